@@ -1,0 +1,1 @@
+"""Pond adapter for Claude Code and Claude.ai exports."""

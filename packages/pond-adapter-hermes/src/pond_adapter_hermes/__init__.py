@@ -1,0 +1,1 @@
+"""Pond adapter for Hermes Agent."""

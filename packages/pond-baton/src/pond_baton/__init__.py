@@ -1,0 +1,1 @@
+"""Validated handoffs at context compaction."""

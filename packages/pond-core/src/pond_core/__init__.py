@@ -1,0 +1,1 @@
+"""Pond's model, store, sync, search and restore."""

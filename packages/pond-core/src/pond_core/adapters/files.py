@@ -1,0 +1,95 @@
+"""Finding a client's files without reading them."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from stat import S_ISDIR, S_ISREG
+
+from attrs import frozen
+
+from pond_core.adapters.protocol import Source
+from pond_core.model.events import Problem
+from pond_core.model.parts import JsonObject
+
+
+@frozen
+class FoundFile:
+    """A regular file, with its `name` relative to the client's root."""
+
+    path: Path
+    name: str
+    size: int
+    fingerprint: str
+
+    def source(self, key: str, *, context: JsonObject | None = None, sidecar_of: str | None = None) -> Source:
+        """The file as a source. A compressed file is archived, and restored, unpacked."""
+        return Source(
+            key=key,
+            name=self.name.removesuffix(".zst"),
+            path=self.path,
+            fingerprint=self.fingerprint,
+            size=self.size,
+            context=context or {},
+            sidecar_of=sidecar_of,
+        )
+
+
+def find_files(path: Path, *folders: str) -> Iterator[FoundFile | Problem]:
+    """Every file in the `folders` of a client's root, such as `"projects"`, in a stable order.
+
+    `path` is the root, something inside one of those folders, or a stray file or folder. A stray one is named as if it
+    lay in the first of `folders`. An unreadable folder or a broken link is a `Problem`.
+    """
+    if present := [folder for folder in folders if (path / folder).is_dir()]:
+        for folder in present:
+            yield from _walk(str(path / folder), folder, set())
+    elif inside := next((above for above in (path, *path.parents) if above.name in folders), None):
+        yield from _walk(str(path), path.relative_to(inside.parent).as_posix(), set())
+    else:
+        kept = path.parts[-1:] if path.is_dir() else path.parts[1:][-2:]
+        yield from _walk(str(path), "/".join((folders[0], *kept)), set())
+
+
+def file_fingerprint(*paths: Path) -> str:
+    """Changes whenever one of the files is written, replaced, made or removed, even at the same size and mtime."""
+    marks = []
+    for path in paths:
+        try:
+            marks.append(_fingerprint(path.stat()))
+        except OSError:
+            marks.append("-")
+    return " ".join(marks)
+
+
+def home_dir(env: Mapping[str, str]) -> Path:
+    home = env.get("USERPROFILE") if sys.platform == "win32" else env.get("HOME")
+    return Path(home) if home else Path.home()
+
+
+def shell_command(*commands: list[str], cwd: str | None = None, env: Mapping[str, str] | None = None) -> str:
+    """Commands joined by `&&` and quoted for a POSIX shell, each with `env`, after changing to `cwd`."""
+    settings = "".join(f"{name}={shlex.quote(value)} " for name, value in (env or {}).items())
+    steps = [f"cd {shlex.quote(cwd)}"] if cwd else []
+    return " && ".join(steps + [settings + shlex.join(command) for command in commands])
+
+
+def _fingerprint(stat: os.stat_result) -> str:
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
+
+
+def _walk(path: str, name: str, visited: set[tuple[int, int]]) -> Iterator[FoundFile | Problem]:
+    try:
+        stat = os.stat(path)  # noqa: PTH116 - strings cost a third of what paths do, on every idle sync
+        if S_ISREG(stat.st_mode):
+            yield FoundFile(Path(path), name, stat.st_size, _fingerprint(stat))
+        elif not S_ISDIR(stat.st_mode):
+            yield Problem("not a regular file", path=path)
+        elif (stat.st_dev, stat.st_ino) not in visited:
+            visited.add((stat.st_dev, stat.st_ino))
+            for child in sorted(os.listdir(path)):  # noqa: PTH208
+                yield from _walk(f"{path}{os.sep}{child}", f"{name}/{child}", visited)
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError) or os.path.lexists(path):  # else the client has just removed it
+            yield Problem(f"cannot read: {error.strerror}", path=path)

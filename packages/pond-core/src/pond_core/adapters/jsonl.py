@@ -1,0 +1,180 @@
+"""Reading and writing JSON lines, with whatever can be read saved from damaged ones."""
+
+import copy
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Self
+
+import attrs
+import orjson
+import xxhash
+
+from pond_core.adapters.fields import source_options
+from pond_core.adapters.protocol import Original
+from pond_core.model.events import Checkpoint, Event, Problem
+from pond_core.model.json import dump_json, load_json
+from pond_core.model.parts import Json, JsonObject
+from pond_core.model.records import Message
+
+_PADDING = b" \t\r\n\x00"
+_BOM = b"\xef\xbb\xbf"
+_STRING_OR_BRACE = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[{}]', re.DOTALL)
+_DEPTH_CHANGE = {ord("{"): 1, ord("}"): -1}
+_MAX_SALVAGE_TRIES = 500  # each try may read the rest of the line
+
+
+@attrs.define
+class Record:
+    """One JSON object of a file. `position` is its line number, made unique where a line holds several records."""
+
+    value: JsonObject
+    line: int
+    position: str
+
+
+@attrs.define
+class RecordParser(ABC):
+    """Parses a file of JSON lines one record at a time, and takes care of damage and checkpoints.
+
+    Subclass it with `attrs.define`. The fields are the checkpoint's state: they must hold JSON values, stay small, and
+    be all that `convert` remembers.
+    """
+
+    @classmethod
+    @abstractmethod
+    def start(cls, original: Original) -> Self:
+        """The parser for a file's first record."""
+
+    @abstractmethod
+    def convert(self, record: Record) -> Iterable[Event]:
+        """The events of one record."""
+
+    def keep(self, record: Record) -> Iterable[Event]:
+        """The events for a record on which `convert` failed: by default a system message, given a `session_id` field."""
+        session_id = getattr(self, "session_id", None)
+        return [unknown_record(session_id, record)] if session_id else []
+
+    def is_record(self, value: JsonObject) -> bool:
+        """Whether an object found in a damaged line is a whole record, rather than something nested in a torn one."""
+        return "type" in value
+
+    @classmethod
+    def parse(cls, original: Original, state: Json = None) -> Iterator[Event]:
+        """Serves as `Adapter.parse`."""
+        parser, number = (cls(**copy.deepcopy(state["parser"])), state["line"]) if state else (cls.start(original), 0)
+        offset, unterminated = original.offset, b""
+        for line in original.stream:
+            if line.endswith(b"\n"):
+                number += 1
+                offset += len(line)
+                yield from parser._convert_line(line, number)
+            else:
+                unterminated = line
+        # The client may still be writing an unterminated line, so the checkpoint stays before it.
+        yield Checkpoint(offset, {"line": number, "parser": copy.deepcopy(attrs.asdict(parser, recurse=False))})
+        yield from parser._convert_line(unterminated, number + 1)
+
+    def _convert_line(self, line: bytes, number: int) -> Iterator[Event]:
+        found, damage = _read_line(line, self.is_record)
+        if damage:
+            yield Problem(damage, number)
+        for index, (raw, value) in enumerate(found):
+            position = f"{number}.{index}" if index else str(number)
+            try:
+                events = list(self.convert(Record(value, number, position)))
+            except Exception as error:
+                yield Problem(f"record kept as a system message ({type(error).__name__}: {error})", number)
+                events = list(self.keep(Record(_as_record(load_json(raw)), number, position)))
+            for event in events:
+                if type(event) is Message and event.source_hash is None:
+                    event.source_hash = xxhash.xxh3_64_intdigest(raw)
+                yield event
+
+
+def unknown_record(session_id: str, record: Record) -> Message:
+    """The system message that keeps a record for which the model has no better place."""
+    return Message(
+        id=f"{session_id}:{record.position}", session_id=session_id, role="system", options=source_options(record.value)
+    )
+
+
+def json_lines(records: Iterable[Json]) -> bytes:
+    return b"".join(dump_json(record) + b"\n" for record in records)
+
+
+def _as_record(value: Json) -> JsonObject:
+    return value if type(value) is dict else {"value": value}
+
+
+def _read_line(line: bytes, is_record: Callable[[JsonObject], bool]) -> tuple[list[tuple[bytes, JsonObject]], str]:
+    """The records in a line, each with its bytes, and what is wrong with the line."""
+    raw = line.strip(_PADDING).removeprefix(_BOM)
+    terminated, damage = line.endswith(b"\n"), "NUL bytes" if b"\x00" in line else ""
+    if not raw:
+        return [], damage
+    try:
+        value = orjson.loads(raw)
+    except ValueError:
+        pass
+    else:
+        if type(value) is dict:
+            return [(raw, value)], damage
+        return [(raw, _as_record(value))] if terminated else [], "the line is not a JSON object"
+    if (value := _load_object(raw)) is not None:
+        return [(raw, value)], damage or _oddity(raw)
+    found = [record for piece in raw.split(b"\x00") if piece for record in _salvage(piece, terminated, is_record)]
+    cause = damage or ("invalid JSON" if terminated else "the last line is incomplete")
+    return found, f"{cause}; {len(found)} whole record(s) recovered" if found else cause
+
+
+def _oddity(raw: bytes) -> str:
+    try:
+        raw.decode()
+    except UnicodeDecodeError:
+        return "invalid UTF-8, read as U+FFFD"
+    return "not strict JSON (a lone surrogate, a control character, an odd number or very deep nesting); read leniently"
+
+
+def _load_object(raw: bytes) -> JsonObject | None:
+    try:
+        value = load_json(raw)
+    except ValueError:
+        return None
+    return value if type(value) is dict else None
+
+
+def _salvage(piece: bytes, closed: bool, is_record: Callable[[JsonObject], bool]) -> Iterator[tuple[bytes, JsonObject]]:
+    """Whole records at the start of a damaged run of bytes, then one at its end.
+
+    Unless the line is `closed`, what looks like a record at the end may be nested in one that is still being written.
+    """
+    while (end := _end_of_first_object(piece)) and (value := _load_object(piece[:end])) is not None:
+        yield piece[:end], value
+        piece = piece[end:].lstrip(_PADDING).removeprefix(_BOM)
+    if closed and piece.endswith(b"}"):
+        for start in islice(_starts(piece), _MAX_SALVAGE_TRIES):
+            end = _end_of_first_object(piece, start)
+            rest = piece[end:].lstrip(_PADDING)[:1] if end else b"-"
+            if rest in (b"", b"{") and (value := _load_object(piece[start:end])) is not None and is_record(value):
+                yield from _salvage(piece[start:], closed, is_record)
+                return
+
+
+def _starts(piece: bytes) -> Iterator[int]:
+    position = 0
+    while (position := piece.find(b'{"', position + 1)) > 0:
+        yield position
+
+
+def _end_of_first_object(data: bytes, start: int = 0) -> int:
+    """Where the brace at `start` closes, or 0."""
+    if not data.startswith(b"{", start):
+        return 0
+    depth = 0
+    for token in _STRING_OR_BRACE.finditer(data, start):
+        depth += _DEPTH_CHANGE.get(data[token.start()], 0)
+        if depth == 0:
+            return token.end()
+    return 0

@@ -1,0 +1,157 @@
+"""What an adapter is: it finds sources, parses their bytes and, optionally, writes sessions for its client."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Protocol, runtime_checkable
+
+import pluggy
+from attrs import Factory, frozen
+
+from pond_core.model.events import Event, Problem
+from pond_core.model.parts import Json, JsonObject
+from pond_core.model.records import Transcript
+
+hookimpl = pluggy.HookimplMarker("pond")
+"""Marks a plugin module's `pond_adapters()`, which returns its adapters."""
+
+
+@frozen(kw_only=True)
+class Source:
+    """One run of bytes to archive: a file, or one session's records out of a database or an export.
+
+    - `key` is its identity within the adapter. It stays the same when the file moves or is compressed, on any host.
+    - `name` is where it is restored to, relative to the client's root, with forward slashes.
+    - `fingerprint` changes whenever the bytes may have changed. While it stays the same, nothing is read.
+    - `read` gives the bytes of a source that is not simply the file at `path`, such as rows as JSON lines. It may be
+      called in another process, so it must pickle: a `functools.partial` of a module's function does.
+    - `context` holds small facts from outside those bytes that `parse` needs. It is archived with them.
+    - `sidecar_of` names the session that a file belongs to if it is to be archived and restored, but not parsed.
+    - `size` is a rough byte count, for progress and for sharing out work.
+
+    A `path` that ends in `.zst` is unpacked as it is read.
+    """
+
+    key: str
+    name: str
+    path: Path
+    fingerprint: str
+    size: int = 0
+    read: Callable[[], bytes] | None = None
+    context: JsonObject = Factory(dict)
+    sidecar_of: str | None = None
+
+
+@frozen
+class Skipped:
+    """A file among the client's sessions that is left out on purpose, and why."""
+
+    path: str
+    reason: str
+
+
+@frozen(kw_only=True)
+class Original:
+    """A source's bytes as `parse` gets them. `stream` can be read once and starts at byte `offset`.
+
+    `offset` is 0 unless `parse` is also given the state of a checkpoint.
+    """
+
+    key: str
+    name: str
+    stream: IO[bytes]
+    offset: int = 0
+    context: JsonObject = Factory(dict)
+
+
+@runtime_checkable
+class Adapter(Protocol):
+    """Reads one client's sessions. `name` is the `source_agent`; raising `version` makes sync parse everything anew."""
+
+    name: str
+    version: int
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        """Where the client keeps its data, given only this environment. The folders need not exist."""
+
+    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+        """List the sources at `root`: the client's root, a folder below it, or one file. Cheap: it runs every sync."""
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        """Turn bytes into events. Pure: the same bytes give the same events, and no file or clock is read."""
+
+
+@runtime_checkable
+class Advisor(Protocol):
+    """An adapter that has something to tell the user, such as that the client is set to delete its history."""
+
+    def advise(self, root: Path) -> Iterable[str]:
+        """One-line warnings about the client at `root`. Sync shows each once."""
+
+
+@frozen(kw_only=True)
+class Target:
+    """Where a session is restored to.
+
+    `cwd` is the project folder to resume in, if one is known; `moved` says that the caller chose another than the
+    session's own. `session_id` is the session's own id in a native restore, and a new UUID in a foreign one. With
+    `exact`, no archived value may change.
+    """
+
+    root: Path
+    session_id: str
+    cwd: str | None
+    now: datetime
+    moved: bool = False
+    exact: bool = False
+
+
+@frozen(kw_only=True)
+class RestoredFile:
+    """A file to write below the target's root.
+
+    `content` is its bytes, or a function that streams them. `changes` says, a line each, how they differ from the
+    archived bytes. `session_id` is set where the client knows the session by another id than `Target.session_id`.
+    `context` is that of the source, on files that come from the archive.
+    """
+
+    name: str
+    content: bytes | Callable[[], Iterable[bytes]]
+    changes: tuple[str, ...] = ()
+    session_id: str | None = None
+    context: JsonObject = Factory(dict)
+
+    def chunks(self) -> Iterable[bytes]:
+        return (self.content,) if isinstance(self.content, bytes) else self.content()
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+
+@runtime_checkable
+class Renderer(Protocol):
+    """An adapter that sessions can be restored into."""
+
+    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+        """Write another client's conversation in this client's format.
+
+        Core has made it plain. It starts with a user message. Every message has a timestamp and a UUID for an id.
+        User messages hold `Text` and base64 image `File` parts; assistant messages hold `Text` and `ToolCall` parts.
+        An assistant message with calls is followed by one tool message per call, in order, each with one `ToolResult`
+        whose `result` is a string. Call ids are unique; they and tool names match `[A-Za-z0-9_-]{1,64}`; `params` is
+        an object.
+
+        Mark what is written, so that `parse` later yields a session with `relation="continuation"` whose parent is
+        `transcript.session.id`, and sets `copied_from` to that id on just these messages.
+        """
+
+    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+        """The shell command that continues the session once `files` are written, with any import before it."""
+
+
+@runtime_checkable
+class NativeRestorer(Protocol):
+    """An adapter whose archived bytes are not always what its client needs to resume."""
+
+    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+        """Turn one session's archived files into those to write: moved to `target.cwd`, or packed for an import."""

@@ -1,0 +1,1 @@
+"""The canonical model: what every client's records become."""

@@ -1,0 +1,55 @@
+"""What `Adapter.parse` yields beside sessions, messages and parts."""
+
+from datetime import datetime
+from typing import TypeAlias
+
+from attrs import define, frozen
+
+from pond_core.model.parts import Json, Part
+from pond_core.model.records import Message, Relation, Session
+
+
+@define(kw_only=True)
+class SessionUpdate:
+    """Facts that a source reveals late. A `title` replaces the earlier one; any other field only fills a null."""
+
+    session_id: str
+    title: str | None = None
+    created_at: datetime | None = None
+    project: str | None = None
+    git_branch: str | None = None
+    repository: str | None = None
+    parent_session_id: str | None = None
+    parent_message_id: str | None = None
+    relation: Relation | None = None
+
+
+@frozen
+class Retract:
+    """The source takes back messages that it wrote earlier. They stay, marked superseded.
+
+    To replace a message, retract its id and yield the new one. Yielding a retracted message unchanged revives it.
+    """
+
+    session_id: str
+    message_ids: tuple[str, ...]
+
+
+@frozen
+class Problem:
+    """Damage or an unknown layout. From `parse`, core fills in `path`."""
+
+    reason: str
+    line: int | None = None
+    path: str | None = None
+
+
+@frozen
+class Checkpoint:
+    """Everything before byte `offset` has been yielded. Given `state`, `parse` can go on from there."""
+
+    offset: int
+    state: Json
+
+
+Event: TypeAlias = Session | SessionUpdate | Message | Part | Retract | Problem | Checkpoint

@@ -1,0 +1,85 @@
+"""JSON that never fails on what real files hold: bad UTF-8, lone surrogates, huge integers, deep nesting."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import orjson
+
+from pond_core.model.parts import Json
+
+# Safely below the limits of orjson's encoder (255) and of Python's stack. What lies deeper is kept as JSON text.
+_MAX_DEPTH = 100
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', re.DOTALL)
+
+
+def load_json(data: bytes | str) -> Json:
+    """Decode one JSON value, with U+FFFD for what is not valid Unicode. Raises `ValueError` if it is not JSON."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        text = data.decode("utf-8", "replace") if isinstance(data, bytes) else data
+        return _tame(json.loads(_quote_deep_values(text.removeprefix("\ufeff")), strict=False))
+
+
+def dump_json(value: Json) -> bytes:
+    """Encode a value as compact UTF-8 JSON."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return json.dumps(_tame(value), ensure_ascii=False, separators=(",", ":"), default=str).encode()
+
+
+def valid_text(text: str) -> str:
+    """The text with U+FFFD in place of each lone surrogate."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _tame(value: Json, depth: int = 0) -> Json:
+    if isinstance(value, str):
+        return valid_text(value)
+    if isinstance(value, float) and value - value != 0:
+        return json.dumps(value)  # NaN and the infinities, which JSON cannot hold
+    if not isinstance(value, dict | list | tuple):
+        return value
+    if depth > _MAX_DEPTH:
+        return valid_text("".join(_encode_without_recursion(value)))
+    if isinstance(value, dict):
+        return {valid_text(str(key)): _tame(item, depth + 1) for key, item in value.items()}
+    return [_tame(item, depth + 1) for item in value]
+
+
+def _encode_without_recursion(root: Json) -> Iterator[str]:
+    pending: list[Json] = [root]  # punctuation waits here as bytes, which no JSON value is
+    while pending:
+        value = pending.pop()
+        if isinstance(value, bytes):
+            yield value.decode()
+        elif isinstance(value, dict):
+            items = [piece for key, item in value.items() for piece in (b",", key, b":", item)]
+            pending += reversed([b"{", *items[1:], b"}"])
+        elif isinstance(value, list | tuple):
+            items = [piece for item in value for piece in (b",", item)]
+            pending += reversed([b"[", *items[1:], b"]"])
+        else:
+            yield json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _quote_deep_values(text: str) -> str:
+    pieces: list[str] = []
+    depth = done = start = 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        first = text[token.start()]
+        if first in "[{":
+            depth += 1
+            if depth == _MAX_DEPTH:
+                start = token.start()
+        elif first in "]}":
+            if depth == _MAX_DEPTH:
+                pieces += (text[done:start], json.dumps(text[start : token.end()]))
+                done = token.end()
+            depth -= 1
+    if depth >= _MAX_DEPTH:
+        raise ValueError("unclosed brackets")
+    return "".join(pieces) + text[done:]

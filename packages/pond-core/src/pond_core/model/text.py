@@ -1,0 +1,66 @@
+"""The plain text of parts and messages: what search reads and what people are shown."""
+
+from pond_core.model.parts import File, Json, Part, Reasoning, Text, ToolCall, ToolResult
+from pond_core.model.records import Message
+
+_BINARY_BLOCKS = frozenset({"image", "input_image", "image_url", "audio", "base64"})
+_TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})
+
+
+def part_text(part: Part) -> str | None:
+    """A part's words without JSON's punctuation and escapes, or None if it has none."""
+    if isinstance(part, Text | Reasoning):
+        return part.text
+    if isinstance(part, ToolResult):
+        return plain_text(part.result)
+    if isinstance(part, ToolCall):
+        return plain_text(part.params)
+    if isinstance(part, File):
+        url = part.data.value if part.data and part.data.kind == "url" else None
+        named = (part.file_name, part.media_type, None if url and url.startswith("data:") else url)
+        return " ".join(filter(None, named)) or None
+    return None
+
+
+def search_text(message: Message) -> str | None:
+    """What the user or the assistant said in a message, without injected text, reasoning or tools."""
+    if message.role != "user" and message.role != "assistant":
+        return None
+    said = [
+        text
+        for part in message.parts
+        if part.provenance == "conversational" and isinstance(part, Text | File) and (text := part_text(part))
+    ]
+    return "\n".join(said) or None
+
+
+def plain_text(value: Json) -> str | None:
+    """The strings and numbers in a JSON value, one a line, leaving out encoded images.
+
+    A list of strings stays on one line, as a command's arguments would be typed.
+    """
+    if value is None or isinstance(value, str):
+        return value
+    lines: list[str] = []
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            if item and not (item.startswith("data:") and ";base64," in item[:100]):
+                lines.append(item)
+        elif isinstance(item, dict):
+            kind = item.get("type")
+            if not isinstance(kind, str):
+                pending += reversed(item.values())
+            elif kind in _TEXT_BLOCKS and "text" in item:
+                pending.append(item["text"])
+            elif kind not in _BINARY_BLOCKS:
+                pending += reversed(item.values())
+        elif isinstance(item, list):
+            if all(isinstance(word, str) for word in item):
+                pending.append(" ".join(item))
+            else:
+                pending += reversed(item)
+        elif item is not None and not isinstance(item, bool):
+            lines.append(str(item))
+    return "\n".join(lines) or None

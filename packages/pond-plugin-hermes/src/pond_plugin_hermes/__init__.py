@@ -1,0 +1,1 @@
+"""Pond, Baton and the reflex inside Hermes Agent."""

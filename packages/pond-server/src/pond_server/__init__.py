@@ -1,0 +1,1 @@
+"""Pond over MCP and HTTP."""

@@ -1,0 +1,1 @@
+"""Read-only web pages for a Pond archive."""
