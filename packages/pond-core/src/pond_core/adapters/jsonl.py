@@ -52,7 +52,7 @@ class RecordParser(ABC):
         """The events of one record."""
 
     def keep(self, record: Record) -> Iterable[Event]:
-        """The events for a record on which `convert` failed: by default a system message, given a `session_id` field."""
+        """The events for a record that `convert` failed on: a system message, if there is a `session_id` field."""
         session_id = getattr(self, "session_id", None)
         return [unknown_record(session_id, record)] if session_id else []
 

@@ -1,0 +1,3 @@
+from pond_cli.main import main
+
+main()

@@ -1,0 +1,35 @@
+"""The entry point. Hooks, and commands that a running server can answer, never get past the standard library."""
+
+import os
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("pond: interrupted", file=sys.stderr)
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail once more
+        status = 141
+    sys.exit(status)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] == ["hook"]:
+        from pond_cli import hook
+
+        return hook.main(arguments[1:])
+
+    from pond_cli import relay
+
+    if (status := relay.forward(arguments)) is not None:
+        return status
+
+    from pond_cli.app import App
+    from pond_cli.root import run
+
+    return run(arguments, App.for_this_process())

@@ -1,0 +1,141 @@
+"""The table of commands, and how failures become messages and exit statuses."""
+
+import json
+import traceback
+from importlib import import_module
+from itertools import pairwise
+
+import click
+
+from pond_cli.app import App
+from pond_cli.options import global_options
+
+# section -> name -> ("module:attribute" under pond_cli.commands, summary). The summaries let --help import nothing.
+COMMANDS = {
+    "Get started": {
+        "init": ("init:init", "Connect your clients, sync, and keep the archive current."),
+        "demo": ("demo:demo", "Try Pond on a few sample sessions."),
+        "sync": ("sync:sync", "Archive what your clients have written."),
+        "status": ("status:status", "Show what the archive holds and how fresh it is."),
+    },
+    "Find and read": {
+        "search": ("search:search", "Find sessions by words, meaning or exact string."),
+        "sessions": ("read:sessions", "List recent sessions."),
+        "get-session": ("read:get_session", "Read a session, a page at a time."),
+        "get-message": ("read:get_message", "Read one message in full."),
+        "sql": ("sql:sql", "Run a read-only SQL query."),
+        "usage": ("usage:usage", "Report tokens and cost."),
+        "export": ("export:export", "Write a session as Markdown, HTML or JSON."),
+        "ui": ("ui:ui", "Read the archive in a browser."),
+    },
+    "Continue": {
+        "resume": ("resume:resume", "Restore a session into its own client or another."),
+        "handoff": ("handoff:handoff", "Write a validated handoff for a session."),
+        "recall": ("search:recall", "Point to past sessions that bear on a prompt."),
+    },
+    "Serve": {
+        "serve": ("serve:serve", "Serve HTTP and MCP."),
+        "mcp": ("serve:mcp", "Serve MCP on standard input and output."),
+        "token": ("token:token", "Create, list and revoke access tokens."),
+        "schedule": ("schedule:schedule", "Keep the archive current across logins."),
+        "skill": ("serve:skill", "Print the skill that teaches agents to use Pond."),
+        "hook": ("handoff:hook", "Answer a Claude Code or Codex hook."),
+    },
+    "Look after the archive": {
+        "erase": ("erase:erase", "Remove sessions for good."),
+        "secrets": ("secrets:secrets", "List likely credentials."),
+        "redact": ("secrets:redact", "Remove a credential everywhere."),
+        "verify": ("verify:verify", "Check every byte, and repair damage."),
+        "copy": ("copy:copy", "Copy to another store, or to and from a backup file."),
+        "storage": ("storage:storage", "Check that an object store can hold an archive."),
+        "ingest": ("sync:ingest", "Add canonical events from JSON lines."),
+        "rebuild": ("sync:rebuild", "Parse the archived originals again."),
+        "optimize": ("sync:optimize", "Compact, index and embed."),
+        "adapters": ("adapters:adapters", "List the installed adapters and their roots."),
+        "completions": ("completions:completions", "Print a shell completion script."),
+    },
+}
+_TARGETS = {name: target for section in COMMANDS.values() for name, (target, _) in section.items()}
+_ALIASES = {"restore": "resume"}
+_EXIT_STATUS = {
+    "validation_failed": 2,
+    "unknown_adapter": 2,
+    "restore_unsupported": 2,
+    "already_exists": 3,
+    "write_failed": 4,
+    "verification_failed": 6,
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_TARGETS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if (target := _TARGETS.get(_ALIASES.get(cmd_name, cmd_name))) is None:
+            return None
+        module, attribute = target.split(":")
+        command: click.Command = getattr(import_module(f"pond_cli.commands.{module}"), attribute)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and not args[0].startswith("-") and args[0] not in _TARGETS | _ALIASES:
+            from difflib import get_close_matches
+
+            guess = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], _TARGETS, 1))
+            ctx.fail(f"No such command {args[0]!r}.{guess}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:11}", summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=_Commands, params=global_options(), context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pond-cli", message="pond %(version)s")
+def pond() -> None:
+    """Keep every AI agent session in storage you own, and get it back."""
+
+
+def run(arguments: list[str], app: App) -> int:
+    """Run a command line and return its exit status."""
+    try:
+        return int(pond.main(arguments or ["--help"], "pond", obj=app, standalone_mode=False) or 0)
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    except click.exceptions.NoArgsIsHelpError as error:
+        app.stderr.write(error.format_message() + "\n")
+        return 2
+    except click.UsageError as error:
+        if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
+            app.format = "json"
+        way_out = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        return _fail(app, "validation_failed", error.format_message() + way_out, {})
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        return _report(app, error)
+
+
+def _report(app: App, error: Exception) -> int:
+    from pond_core import PondError
+
+    if app.verbose:
+        traceback.print_exception(error, file=app.stderr)
+    if isinstance(error, PondError):
+        return _fail(app, error.code, error.message, error.details)
+    if isinstance(error, OSError):
+        return _fail(app, "internal", f"{error.filename}: {error.strerror}" if error.filename else str(error), {})
+    return _fail(app, "internal", f"unexpected {type(error).__name__}: {error}; -v shows where", {})
+
+
+def _fail(app: App, code: str, message: str, details: dict[str, object]) -> int:
+    if app.format == "json":
+        error = {"code": code, "message": message} | ({"details": details} if details else {})
+        app.stdout.write(json.dumps({"error": error}, default=str) + "\n")
+    else:
+        app.note(f"pond: {message}")
+    return _EXIT_STATUS.get(code, 1)

@@ -1,0 +1,5 @@
+"""Finding likely credentials in text."""
+
+
+def mask_secrets(text: str) -> str:
+    return text

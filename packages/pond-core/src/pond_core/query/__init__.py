@@ -1,0 +1,1 @@
+"""Reading sessions and messages, always within the caller's scope."""

@@ -1,0 +1,17 @@
+"""Restore requests."""
+
+from typing import Any
+
+from attrs import frozen
+
+from pond_core.context import Context
+
+__all__ = [
+    "ResumeRequest",
+]
+
+
+@frozen
+class ResumeRequest:
+    def _run(self, context: Context) -> Any:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Finding sessions: by words, by meaning and by exact string."""

@@ -1,0 +1,1 @@
+"""Read-only SQL over the sessions, messages and parts views."""

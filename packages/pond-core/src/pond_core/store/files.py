@@ -1,0 +1,124 @@
+"""A store's small files, and the lease that makes its writers take turns."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+from pond_core.errors import Conflict
+
+
+class Files(Protocol):
+    """Names are relative to the store, with forward slashes. Failures are `OSError`s."""
+
+    def read(self, name: str) -> bytes | None:
+        """A file's bytes, or None if there is no such file."""
+
+    def write(self, name: str, data: bytes) -> None:
+        """Create or replace a file, atomically and durably."""
+
+    def delete(self, name: str) -> None:
+        """Remove a file if it exists."""
+
+    def names(self, folder: str) -> list[str]:
+        """The files directly in a folder, sorted, each with the folder in its name."""
+
+    def lease(self, wait: float) -> AbstractContextManager[None]:
+        """Hold the writers' lease, waiting up to `wait` seconds for it. It lapses if its holder dies."""
+
+
+class LocalFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self._folder / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        write_private(self._folder / name, data)
+
+    def delete(self, name: str) -> None:
+        (self._folder / name).unlink(missing_ok=True)
+
+    def names(self, folder: str) -> list[str]:
+        found = (self._folder / folder).glob("[!.]*")
+        return sorted(f"{folder}/{path.name}" for path in found if path.is_file())
+
+    @contextmanager
+    def lease(self, wait: float) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self._folder / "lease", mode=0o600)
+        try:
+            lock.acquire(timeout=wait, poll_interval=0.02)
+        except Timeout:
+            raise Conflict(f"another writer has held {self._folder} for over {wait:.0f} s; try again later") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def write_private(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Replace a file atomically with one that only its owner can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(6)}")
+    try:
+        with os.fdopen(
+            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600), "wb"
+        ) as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        seal(path.parent)
+
+
+def seal(path: Path) -> None:
+    """Flush a file or a folder to disk. Lance itself neither flushes nor restricts what it writes."""
+    # Windows cannot open a folder, and another process's cleanup may have taken the file.
+    with suppress(FileNotFoundError, PermissionError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def sealing(table: Path) -> Iterator[None]:
+    """Make what the block adds to a table's folder durable and private, data before the manifests that name it."""
+    before = _entries(table)
+    yield
+    added = sorted(_entries(table) - before, key=lambda entry: entry[0] == "_versions")
+    for folder, name in added:
+        path = table / folder / name
+        for item in (*(path.rglob("*") if folder == "_indices" else ()), path):
+            _restrict(item)
+            seal(item)
+    for folder in dict.fromkeys(folder for folder, _ in added):
+        _restrict(table / folder)
+        seal(table / folder)
+    if {folder for folder, _ in added} - {folder for folder, _ in before}:
+        _restrict(table)
+        seal(table)
+    _restrict(table / "_versions" / "latest_version_hint.json")
+
+
+def _restrict(path: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+
+
+def _entries(table: Path) -> set[tuple[str, str]]:
+    folders = [folder for folder in table.glob("*") if folder.is_dir()]
+    return {(folder.name, name) for folder in folders for name in os.listdir(folder)}  # noqa: PTH208 - names only

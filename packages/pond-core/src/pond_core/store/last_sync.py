@@ -1,0 +1,38 @@
+"""How each host's last sync went."""
+
+from datetime import datetime
+
+from attrs import frozen
+
+from pond_core.store.heads import short_hash
+from pond_core.store.store import Store
+from pond_core.wire import to_json
+
+
+@frozen(kw_only=True)
+class LastSync:
+    """`failure` says what went wrong, if a source or the store failed. `problems` counts damaged records too."""
+
+    host: str
+    finished_at: datetime
+    problems: int = 0
+    failure: str | None = None
+
+
+def record_sync(store: Store, outcome: LastSync) -> None:
+    store.write_json(f"hosts/{short_hash(outcome.host)}.json", to_json(outcome))
+
+
+def last_syncs(store: Store) -> list[LastSync]:
+    """One for each host, the latest first."""
+    found = [
+        LastSync(
+            host=fields["host"],
+            finished_at=datetime.fromisoformat(fields["finished_at"]),
+            problems=fields["problems"],
+            failure=fields["failure"],
+        )
+        for name in store.files.names("hosts")
+        if (fields := store.read_json(name))
+    ]
+    return sorted(found, key=lambda outcome: outcome.finished_at, reverse=True)

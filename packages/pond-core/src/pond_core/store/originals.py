@@ -1,0 +1,142 @@
+"""A source's bytes, as a chain of compressed blocks. Revisions and copies share the blocks that they start with."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+import zstandard
+from attrs import frozen
+
+from pond_core.errors import StorageError
+from pond_core.model.parts import JsonObject
+from pond_core.store import where
+from pond_core.store.heads import INGEST, Head, Revision, load_heads
+from pond_core.store.store import Store
+
+BLOCK_BYTES = 2 * 2**20
+
+_LEVEL = 3
+_READ_AHEAD_BYTES = 32 * 2**20
+
+
+@frozen
+class Block:
+    """Where a block lies in its source. The fields are columns of the originals table."""
+
+    id: str
+    previous: str | None
+    offset: int
+    length: int
+    digest: str
+    redacted: bool
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.length
+
+
+@frozen(kw_only=True)
+class ArchivedFile:
+    """The latest archived content of one source. `chunks` streams its bytes, checked against their hashes."""
+
+    adapter: str
+    name: str
+    size: int
+    sidecar: bool
+    redacted: bool
+    context: JsonObject
+    chunks: Callable[[], Iterator[bytes]]
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def block_id(source: str, previous: str | None, source_digest: str) -> str:
+    return digest(f"{source}:{previous or ''}:{source_digest}".encode())[:40]
+
+
+def compress(data: bytes) -> bytes:
+    return zstandard.ZstdCompressor(level=_LEVEL).compress(data)
+
+
+def decompress(block: Block, frame: bytes) -> bytes:
+    try:
+        data = zstandard.ZstdDecompressor().decompress(frame)
+    except zstandard.ZstdError:
+        data = b""
+    if digest(data) != block.digest:
+        raise StorageError(f"the archived block {block.id} does not match its hash; run `pond verify`")
+    return data
+
+
+def load_blocks(store: Store, sources: Iterable[str]) -> dict[str, Block]:
+    """The blocks of these sources by id, without their bytes."""
+    from pond_core.store.schema import ORIGINALS
+
+    columns = ("id", "previous", "offset", "length", "digest", "redacted")
+    return {
+        row["id"]: Block(**row) for row in store.table(ORIGINALS).select("source", set(sources), columns).to_pylist()
+    }
+
+
+def chain(blocks: Mapping[str, Block], revision: Revision) -> list[Block]:
+    """A revision's blocks, first to last."""
+    found, wanted = [], revision.tip
+    while wanted is not None:
+        if wanted not in blocks or len(found) > len(blocks):
+            raise StorageError(f"the archived block {wanted} is missing; run `pond verify`")
+        found.append(blocks[wanted])
+        wanted = blocks[wanted].previous
+    return found[::-1]
+
+
+def read_frames(store: Store, blocks: Sequence[Block]) -> Iterator[tuple[Block, bytes]]:
+    """Each block with its compressed bytes, in bounded memory."""
+    from pond_core.store.schema import ORIGINALS
+
+    start = size = 0
+    for stop, last in enumerate(blocks, 1):
+        size += last.length
+        if size >= _READ_AHEAD_BYTES or stop == len(blocks):
+            rows = store.table(ORIGINALS).select("id", {block.id for block in blocks[start:stop]}, ("id", "data"))
+            frames = dict(zip(rows["id"].to_pylist(), rows["data"].to_pylist(), strict=True))
+            yield from ((block, frames.get(block.id, b"")) for block in blocks[start:stop])
+            start, size = stop, 0
+
+
+def read_bytes(store: Store, blocks: Sequence[Block]) -> Iterator[bytes]:
+    return (decompress(block, frame) for block, frame in read_frames(store, blocks))
+
+
+def heads_of_session(store: Store, session_id: str) -> list[Head]:
+    holds = f"array_has(sessions, {where.literal(session_id)})"
+    return load_heads(store, where.any_of(holds, where.equals("sidecar_of", session_id)))
+
+
+def archived_files(store: Store, session_id: str) -> list[ArchivedFile]:
+    """What a native restore of the session writes: its sources and sidecars, by name. Ingested batches are left out.
+
+    Of copies under one name the latest wins, and a copy that another has since extended is left out.
+    """
+    heads = [head for head in heads_of_session(store, session_id) if head.revisions and head.adapter != INGEST]
+    blocks = load_blocks(store, (head.source for head in heads))
+    chains = {head.id: chain(blocks, head.revisions[-1]) for head in heads}
+    extended = {block.id for blocks_of_head in chains.values() for block in blocks_of_head[:-1]}
+    latest = {
+        head.name: head
+        for head in sorted(heads, key=lambda head: head.revisions[-1].updated_at)
+        if head.revisions[-1].tip not in extended
+    }
+    return [
+        ArchivedFile(
+            adapter=head.adapter,
+            name=name,
+            size=head.revisions[-1].size,
+            sidecar=head.sidecar_of is not None,
+            redacted=any(block.redacted for block in chains[head.id]),
+            context=head.revisions[-1].context,
+            chunks=partial(read_bytes, store, chains[head.id]),
+        )
+        for name, head in sorted(latest.items())
+    ]

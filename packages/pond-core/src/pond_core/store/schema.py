@@ -1,0 +1,144 @@
+"""The physical tables of format version 1. They are private: the SQL views are the public face of the rows."""
+
+import pyarrow as pa
+
+from pond_core.model.records import TOKEN_FIELDS
+from pond_core.store.spec import TIME, IndexSpec, TableSpec, key, packed
+
+LABELS = (pa.field("source_agent", pa.string()), pa.field("project", pa.string()))
+"""On every row that can be read, so that a scope is a plain filter."""
+FLAGS = (pa.field("replayed", pa.bool_()), pa.field("superseded", pa.bool_()))
+
+# A source's bytes are a chain of blocks. `id` hashes the source's bytes and the block before; `digest` hashes the bytes
+# as stored, which differ after a redaction. `data` is a zstd frame.
+ORIGINALS = TableSpec(
+    "originals",
+    pa.schema(
+        [
+            key("id"),
+            ("source", pa.string()),
+            ("previous", pa.string()),
+            ("offset", pa.int64()),
+            ("length", pa.int64()),
+            ("digest", pa.string()),
+            ("redacted", pa.bool_()),
+            pa.field("data", pa.large_binary(), metadata={"lance-encoding:compression": "none"}),
+        ]
+    ),
+)
+
+# `text` is the part's plain text. `data` is the JSON of whatever fields the other columns do not hold (see rows.py).
+# `own` marks calls to Pond's tools and their results, which search leaves out.
+PARTS = TableSpec(
+    "parts",
+    pa.schema(
+        [
+            key("session_id"),
+            key("message_id"),
+            key("id"),
+            ("ordinal", pa.int32()),
+            ("type", pa.string()),
+            ("provenance", pa.string()),
+            ("tool_name", pa.string()),
+            packed("call_id", 16 * 1024),
+            ("is_failure", pa.bool_()),
+            ("own", pa.bool_()),
+            packed("text"),
+            packed("data"),
+            packed("payload"),
+            packed("options"),
+            ("role", pa.string()),
+            ("timestamp", TIME),
+            *LABELS,
+            *FLAGS,
+        ]
+    ),
+    (IndexSpec("session_id", "BITMAP"), IndexSpec("text", "NGRAM")),
+)
+
+# `seq` runs from 0 without gaps. `head` is the copy of a source that wrote the row. `digest` tells a record from
+# another under the same id; `gist` does so between copies, leaving out what a restore may change.
+MESSAGES = TableSpec(
+    "messages",
+    pa.schema(
+        [
+            key("session_id"),
+            key("message_id"),
+            ("seq", pa.int64()),
+            ("timestamp", TIME),
+            ("role", pa.string()),
+            packed("parent_id", 16 * 1024),
+            packed("content"),
+            packed("search_text", 32 * 1024),
+            ("model", pa.string()),
+            packed("response_id", 16 * 1024),
+            *((name, pa.int64()) for name in TOKEN_FIELDS),
+            ("compaction", pa.bool_()),
+            ("part_count", pa.int32()),
+            packed("options", 256 * 1024),
+            *LABELS,
+            *FLAGS,
+            ("identity", pa.int64()),
+            ("copied_from", pa.string()),
+            ("head", pa.string()),
+            ("digest", pa.int64()),
+            ("gist", pa.int64()),
+        ]
+    ),
+    (IndexSpec("session_id", "BITMAP"), IndexSpec("message_id", "BTREE")),
+)
+
+SESSIONS = TableSpec(
+    "sessions",
+    pa.schema(
+        [
+            key("session_id"),
+            *LABELS,
+            ("created_at", TIME),
+            ("updated_at", TIME),
+            ("title", pa.string()),
+            ("preview", pa.string()),
+            ("message_count", pa.int64()),
+            ("git_branch", pa.string()),
+            ("repository", pa.string()),
+            ("host", pa.string()),
+            ("parent_session_id", pa.string()),
+            ("parent_message_id", pa.string()),
+            ("relation", pa.string()),
+            ("requires", pa.list_(pa.string())),
+            packed("options"),
+        ]
+    ),
+)
+
+# One head per copy of a source: see heads.py, whose `Head` has a field for each column.
+SOURCES = TableSpec(
+    "sources",
+    pa.schema(
+        [
+            key("id"),
+            ("generation", pa.int64()),
+            ("source", pa.string()),
+            ("host", pa.string()),
+            ("adapter", pa.string()),
+            ("adapter_version", pa.int64()),
+            ("key", pa.string()),
+            ("name", pa.string()),
+            ("path", pa.string()),
+            ("fingerprint", pa.string()),
+            ("sidecar_of", pa.string()),
+            ("sessions", pa.list_(pa.string())),
+            ("withheld", pa.string()),
+            packed("stamp"),
+            packed("revisions"),
+            packed("checkpoint"),
+        ]
+    ),
+)
+
+# What must not come back. `kind` is "session" (`id` is the session's) or "value" (`data` says how to recognise a
+# redacted value without holding it). A row is `pending` until the erase or redaction that wrote it has finished.
+TOMBSTONES = TableSpec(
+    "tombstones",
+    pa.schema([key("kind"), key("id"), ("created_at", TIME), ("pending", pa.bool_()), ("data", pa.string())]),
+)

@@ -1,0 +1,191 @@
+"""Opening and creating a store. Until a table is asked for, nothing here loads Lance or Arrow."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pond_core.errors import StorageError, UnsupportedStore, WriteFailed
+from pond_core.model.json import dump_json, load_json
+from pond_core.model.parts import Json
+from pond_core.store.files import Files, LocalFiles, seal
+from pond_core.store.location import Location
+
+if TYPE_CHECKING:
+    from pond_core.store.spec import TableSpec
+    from pond_core.store.table import Connection, Table
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+KNOWN_FEATURES: frozenset[str] = frozenset()
+MANIFEST = "pond.json"
+
+_LEASE_WAIT = 900.0
+
+
+class Store:
+    """A store that exists and that this release understands. Safe to share between threads.
+
+    `pond.json` is written last when a store is made. It holds the format version, the features that a program must know
+    before it touches the store, the store's identity, and how the search tables were built.
+    """
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.files: Files = _files(location)
+        self.id = ""
+        self._companions: dict[str, Any] = {}
+        self._resources = ExitStack()
+        self._starting = threading.RLock()
+        self._turn = threading.RLock()
+        self._leased = False
+
+    @classmethod
+    def open(cls, location: Location) -> "Store | None":
+        """The store at the location, or None if there is none."""
+        store = cls(location)
+        if (manifest := store.manifest()) is None:
+            return None
+        store.id = manifest["id"]
+        return store
+
+    @classmethod
+    def create(cls, location: Location) -> "Store":
+        """Make a store, or finish making it, unless another process has just done so."""
+        from pond_core.store.catalog import ALL_TABLES, TOKENIZER
+
+        store = cls(location)
+        if location.folder:
+            _make_private(location.folder)
+        with store.lease():
+            if (manifest := store.manifest()) is None:
+                for spec in ALL_TABLES:
+                    store.connection.create(spec)
+                if location.folder:
+                    seal(location.folder / "tables")
+                manifest = {"format_version": FORMAT_VERSION, "required_features": [], "id": os.urandom(16).hex()}
+                store.write_json(MANIFEST, manifest | {"tokenizer": TOKENIZER, "embedding_model": None})
+        store.id = manifest["id"]
+        return store
+
+    def manifest(self) -> dict[str, Any] | None:
+        """`pond.json`, checked."""
+        manifest = self.read_json(MANIFEST)
+        if manifest is None:
+            return None
+        version = manifest.get("format_version") if isinstance(manifest, dict) else None
+        if type(version) is int and version > FORMAT_VERSION:
+            raise UnsupportedStore(
+                f"{self.location.uri} has store format {version} and this Pond knows up to {FORMAT_VERSION}; "
+                "upgrade Pond to use it"
+            )
+        if type(version) is not int or "id" not in manifest:
+            raise StorageError(
+                f"{self.location.uri}/{MANIFEST} is not a Pond store's manifest; choose another location"
+            )
+        if unknown := sorted(set(map(str, manifest.get("required_features") or ())) - KNOWN_FEATURES):
+            raise UnsupportedStore(
+                f"{self.location.uri} needs features that this Pond lacks ({', '.join(unknown)}); upgrade Pond to use it"
+            )
+        return dict(manifest)
+
+    def read_json(self, name: str) -> Json:
+        """One of the store's small files, or None if it is absent."""
+        try:
+            data = self.files.read(name)
+            return None if data is None else load_json(data)
+        except (OSError, ValueError) as error:
+            raise StorageError(f"cannot read {self.location.uri}/{name}: {_reason(error)}") from error
+
+    def write_json(self, name: str, value: Json) -> None:
+        try:
+            self.files.write(name, dump_json(value) + b"\n")
+        except OSError as error:
+            raise WriteFailed(f"cannot write {self.location.uri}/{name}: {_reason(error)}") from error
+
+    @cached_property
+    def connection(self) -> "Connection":
+        from pond_core.store.table import Connection
+
+        return Connection(self.location)
+
+    def table(self, spec: "TableSpec") -> "Table":
+        """The table's latest version, whichever process wrote it."""
+        return self.connection.table(spec)
+
+    def reconnect(self) -> None:
+        """Forget open tables and everything cached from them."""
+        self.__dict__.pop("connection", None)
+
+    def companion(self, name: str, start: Callable[[], AbstractContextManager[T]]) -> T:
+        """Something costly that lives as long as the store is open, such as a worker process. It is started once."""
+        with self._starting:
+            if name not in self._companions:
+                self._companions[name] = self._resources.enter_context(start())
+            found: T = self._companions[name]
+            return found
+
+    def close(self) -> None:
+        self._resources.close()
+        self._companions.clear()
+        self.reconnect()
+
+    def version_mark(self, *tables: str) -> str | None:
+        """A value that changes with every commit to these tables, if it can be had without loading Lance."""
+        if not self.location.folder:
+            return None
+        try:
+            marks = []
+            for table in tables:
+                versions = self.location.folder / "tables" / f"{table}.lance" / "_versions"
+                newest = min(name for name in os.listdir(versions) if name.endswith(".manifest"))  # noqa: PTH208
+                stat = (versions / newest).stat()
+                marks.append(f"{newest}:{stat.st_size}:{stat.st_mtime_ns}")
+            return " ".join(marks)
+        except (OSError, ValueError):
+            return None
+
+    @contextmanager
+    def lease(self) -> Iterator[None]:
+        """Be the store's only writer, among threads, processes and machines. A holder may take it again."""
+        with self._turn:
+            if self._leased:
+                yield
+                return
+            with ExitStack() as held:
+                try:
+                    held.enter_context(self.files.lease(_LEASE_WAIT))
+                except OSError as error:
+                    raise WriteFailed(f"cannot write to {self.location.uri}: {_reason(error)}") from error
+                self.manifest()  # a later release may have migrated the store since it was opened
+                self._leased = True
+                try:
+                    yield
+                finally:
+                    self._leased = False
+
+
+def _files(location: Location) -> Files:
+    if location.folder:
+        return LocalFiles(location.folder)
+    from pond_core.store.remote import RemoteFiles
+
+    return RemoteFiles(location)
+
+
+def _make_private(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            folder.chmod(0o700)
+        (folder / "tables").mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise StorageError(f"cannot make a store in {folder}: {_reason(error)}; choose another location") from error
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,1 @@
+"""From a client's files to committed rows."""
