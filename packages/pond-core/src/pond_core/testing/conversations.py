@@ -61,8 +61,8 @@ def exchanges(messages: Iterable[Message]) -> list[tuple[Json, ...]]:
             earlier = f"{found.pop()[1]} " if found and found[-1][0] == role else ""
             found.append((role, earlier + words))
         elif isinstance(part, ToolCall):
-            calls[part.call_id] = results = []
-            found.append(("call", part.name, part.params, results))
+            calls[part.call_id] = []
+            found.append(("call", part.name, part.params, calls[part.call_id]))
         elif isinstance(part, ToolResult) and part.call_id in calls:
             calls[part.call_id].append(_words(plain_text(part.result)))
         elif isinstance(part, ToolResult):

@@ -159,7 +159,7 @@ class AdapterSuite:
         for file in () if found else files:  # a file that waits for the client's import need not be found unasked
             found |= read_transcripts(self.adapter, target.root / file.name)
         assert list(found) == [next((file.session_id for file in files if file.session_id), _RESTORED_ID)]
-        _assert_restored(*found.values(), plain)
+        _assert_restored(found.popitem()[1], plain)
 
     def _unaccounted(self, root: Path) -> Iterator[str]:
         named = {root / found.path for found in self.adapter.discover(root) if found.path}

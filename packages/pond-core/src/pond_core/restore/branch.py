@@ -1,0 +1,103 @@
+"""The live branch of a session: what its client would send to the model, without what was edited away or rewound."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from pond_core.model.parts import ToolCall, ToolResult
+from pond_core.model.records import Message
+from pond_core.model.text import search_text
+
+_VARIANT = re.compile(r"~[0-9a-f]+$")
+
+
+def live_branch(messages: Sequence[Message]) -> list[Message]:
+    """The live ones among a session's messages, which come in source order, in the order of the conversation."""
+    ranks = {at: rank for rank, at in enumerate(reversed(list(_Tree(messages).walk_back())))}
+    chain = [messages[at] for at in ranks if not messages[at].superseded]
+    responses = {message.response_id for message in chain} - {None}
+    placed: list[tuple[int, int]] = []
+    anchor, follows_live = -1, True
+    for at, message in enumerate(messages):
+        if message.superseded:
+            continue
+        anchor = ranks.get(at, anchor)
+        # Clients write the blocks of one response, and its parallel calls, as siblings that look like branches.
+        follows_live = (
+            at in ranks
+            or message.response_id in responses
+            or (follows_live and at > 0 and _same_record(messages[at - 1], message))
+        )
+        if follows_live:
+            placed.append((anchor, at))
+    return _with_results([at for _, at in sorted(placed)], messages)
+
+
+def base_id(message: Message) -> str:
+    """The id by which other records name the message, even if it is a later variant."""
+    return _VARIANT.sub("", message.id)
+
+
+class _Tree:
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self._messages = messages
+        self._places: dict[str, list[int]] = {}
+        for at, message in enumerate(messages):
+            self._places.setdefault(base_id(message), []).append(at)
+        self._parents = {message.parent_id for message in messages}
+        # Where no prompt has a parent, links only tie answers to prompts, and say nothing of branches.
+        self._branches = any(message.role != "assistant" and message.parent_id for message in messages)
+
+    def walk_back(self) -> Iterator[int]:
+        """From the last message to the first, by parent where that leads anywhere new, and else in source order."""
+        visited: set[int] = set()
+        earliest, compacted = len(self._messages), False
+        at = self._before(earliest)
+        while at is not None:
+            yield at
+            visited.add(at)
+            earliest, message = min(earliest, at), self._messages[at]
+            compacted = message.compaction or (compacted and not search_text(message))
+            parent = self._parent(at)
+            if parent is not None and parent not in visited:
+                at = parent
+            elif message.parent_id is None and self._is_linked(message) and not compacted:
+                return
+            else:
+                at = self._before(earliest)
+
+    def _is_linked(self, message: Message) -> bool:
+        return self._branches and (message.parent_id is not None or base_id(message) in self._parents)
+
+    def _before(self, end: int) -> int | None:
+        """The last message before `end` that can end a branch. Bookkeeping cannot: it hangs anywhere in the tree."""
+        for at in range(end - 1, -1, -1):
+            message = self._messages[at]
+            if not message.superseded and (message.parts or message.compaction or not self._branches):
+                return at
+        return None
+
+    def _parent(self, at: int) -> int | None:
+        places = self._places.get(self._messages[at].parent_id or "", []) if self._branches else []
+        current = [place for place in places if not self._messages[place].superseded] or places
+        return current[max(bisect_left(current, at) - 1, 0)] if current else None
+
+
+def _same_record(earlier: Message, message: Message) -> bool:
+    """Whether an adapter split one record into both, in which case later records name only one of them."""
+    suffix = base_id(message).removeprefix(base_id(earlier))
+    return suffix != base_id(message) and suffix != "" and not suffix[0].isalnum()
+
+
+def _with_results(live: list[int], messages: Sequence[Message]) -> list[Message]:
+    """The live messages, and the side branches that hold nothing but the results of their calls."""
+    branch = [messages[at] for at in live]
+    parts = [part for message in branch for part in message.parts]
+    unanswered = {part.call_id for part in parts if isinstance(part, ToolCall)} - {None}
+    unanswered -= {part.call_id for part in parts if isinstance(part, ToolResult)}
+    for message in reversed(messages):
+        answers = {part.call_id for part in message.parts if isinstance(part, ToolResult)}
+        if message.role == "tool" and not message.superseded and answers & unanswered:
+            unanswered -= answers
+            branch.append(message)
+    return branch

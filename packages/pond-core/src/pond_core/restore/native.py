@@ -1,0 +1,88 @@
+"""Restoring a session to its own client, from the archived bytes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from attrs import evolve
+
+from pond_core.adapters.protocol import Adapter, NativeRestorer, Renderer, RestoredFile, Target
+from pond_core.context import Context
+from pond_core.model.records import Session
+from pond_core.query.records import children, load_sessions
+from pond_core.restore.plan import Plan, calling, client_of, folder_of
+from pond_core.store import where
+from pond_core.store.originals import ArchivedFile, archived_files
+
+
+def native_plans(context: Context, session: Session, adapter: Adapter | None, target: Target) -> list[Plan]:
+    """The session, its descendants and what they require. None at all if the session has no files of its own."""
+    plans: list[Plan] = []
+    claimed: set[str] = set()
+    moved = {session.id} if target.moved else set()
+    for member in _family(context, session):
+        archived = [file for file in archived_files(context.store, member.id) if file.adapter == client_of(session)]
+        if member is session and all(file.sidecar for file in archived):
+            return []
+        # A subagent moves with its parent. A fork is a session of its own, and stays where it was.
+        if member.relation == "subagent" and member.parent_session_id in moved:
+            moved.add(member.id)
+        own = evolve(
+            target,
+            session_id=member.id.removesuffix(f"~{client_of(member)}"),
+            cwd=target.cwd if member.id in moved else folder_of(member),
+            moved=member.id in moved,
+        )
+        if archived:
+            plans.append(_plan(member, [file for file in archived if file.name not in claimed], adapter, own))
+        claimed.update(file.name for file in archived)
+    absent = {needed for plan in plans for needed in plan.session.requires} - {plan.session.id for plan in plans}
+    notes = [f"the client also needs the session {needed}, which is not in the archive" for needed in sorted(absent)]
+    return [evolve(plans[0], notes=(*notes, *_folder_notes(plans[0], target))), *plans[1:]]
+
+
+def _family(context: Context, session: Session) -> Iterator[Session]:
+    """The session, then its descendants of the same client by generation, then the sessions that they require."""
+    found, generation = {session.id: session}, [session]
+    while generation:
+        yield from generation
+        born = children(context, [member.id for member in generation])
+        generation = _new([child for child in born if client_of(child) == client_of(session)], found)
+    generation = list(found.values())
+    while required := {needed for member in generation for needed in member.requires} - found.keys():
+        generation = _new(load_sessions(context, where.is_in("session_id", required)), found)
+        yield from generation
+
+
+def _new(sessions: list[Session], found: dict[str, Session]) -> list[Session]:
+    new = sorted((session for session in sessions if session.id not in found), key=lambda session: session.id)
+    found.update((session.id, session) for session in new)
+    return new
+
+
+def _plan(session: Session, archived: list[ArchivedFile], adapter: Adapter | None, target: Target) -> Plan:
+    ordered = sorted(archived, key=lambda file: file.sidecar)
+    files = originals = [RestoredFile(name=file.name, content=file.chunks, context=file.context) for file in ordered]
+    command = None
+    with calling(client_of(session)):
+        if files and isinstance(adapter, NativeRestorer):
+            files = list(adapter.restore(originals, target))
+        target = evolve(target, session_id=next(filter(None, (file.session_id for file in files)), target.session_id))
+        if files and isinstance(adapter, Renderer) and session.relation != "subagent":
+            command = adapter.resume_command(files, target)
+    return Plan(
+        session=session,
+        fidelity="native",
+        restored_id=target.session_id,
+        files=files,
+        command=command,
+        verbatim=frozenset(file.name for file in files if any(file.content is one.content for one in originals)),
+        redacted=any(file.redacted for file in archived),
+    )
+
+
+def _folder_notes(plan: Plan, target: Target) -> Iterator[str]:
+    session = plan.session
+    if session.relation == "subagent":
+        yield f"a subagent cannot be resumed by itself; restore its parent, {session.parent_session_id}, or use --to"
+    if plan.command and not target.moved and (folder := folder_of(session)) and not Path(folder).is_dir():
+        yield f"the session's folder {folder} is not on this machine; make it, or restore with --cwd DIR"

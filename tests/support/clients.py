@@ -1,0 +1,118 @@
+"""The real agent clients, run against a scripted model in a network namespace that has nothing but loopback.
+
+    claude = Client("claude-code", tmp_path)
+    run = claude.shell("claude -p hello", script=[{"text": "Hi."}])    # or claude.run("-p", "hello")
+    run = claude.resume(command_that_pond_printed, "go on")
+    run.requests[-1], history(run, "go on")
+
+`../shared/tools/clientrig` does the running, and its mock.py describes scripts. Missing clients are installed.
+"""
+
+import functools
+import importlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from support import hermes
+from support.environment import BIN, REAL_ENVIRONMENT, SHARED, TOOLS
+
+RIG = SHARED / "tools" / "clientrig"
+CLIENTS_DIR = TOOLS / "clients"
+# adapter: (command, root below HOME, corpus folder)
+CLIENTS = {
+    "claude-code": ("claude", ".claude", "claude-code"),
+    "codex-cli": ("codex", ".codex", "codex"),
+    "pi-coding-agent": ("pi", ".pi/agent", "pi"),
+    "gemini-cli": ("gemini", ".gemini", "gemini-cli"),
+    "opencode": ("opencode", ".local/share/opencode", "opencode"),
+    "hermes": ("hermes", ".hermes", "hermes"),
+    "openclaw": ("openclaw", ".openclaw", "openclaw"),
+}
+# The least change that makes a client's interactive resume command take one prompt and exit: (old, new, prompt flags).
+_HEADLESS = {
+    "claude": ("", "", "-p"),
+    "codex": ("codex resume", "codex exec --skip-git-repo-check resume", ""),
+    "pi": ("", "", "-p"),
+    "gemini": ("", "", "-p"),
+    "opencode": (r"opencode (?=-s|--session)", "opencode run ", ""),
+    "hermes": ("", "", "-Q -q"),
+    "openclaw": ("tui --local --session", "agent --local --session-key", "-m"),
+}
+
+
+@functools.cache
+def _rig():
+    if not RIG.is_dir():
+        pytest.skip("the client rig is not at ../shared")
+    sys.path.append(str(RIG))
+    return importlib.import_module("rig")
+
+
+def install(command):
+    """A folder that holds the client under its usual name."""
+    executable = CLIENTS_DIR / command / "node_modules" / _rig().CLIENTS[command][0]
+    link = CLIENTS_DIR / command / "path" / command
+    CLIENTS_DIR.mkdir(parents=True, exist_ok=True)
+    with FileLock(CLIENTS_DIR / "install.lock"):
+        if not executable.exists():
+            environment = REAL_ENVIRONMENT | {"CLIENTS_DIR": str(CLIENTS_DIR)}
+            subprocess.run(["sh", RIG / "install.sh", command], env=environment, check=True)
+        if not link.exists():
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(os.path.relpath(executable, link.parent))
+    return link.parent
+
+
+class Client:
+    """The client that an adapter reads, set up in `home`. Its PATH has the client, and `pond`."""
+
+    def __init__(self, adapter, home):
+        self.adapter, self.home = adapter, Path(home)
+        self.command, root, _ = CLIENTS[adapter]
+        self.root = self.home / root
+        if adapter == "hermes":
+            self._runner = hermes.Hermes(self.home, config={"model": {"context_length": 200_000}})
+        else:
+            folder = install(self.command)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("CLIENTS_DIR", str(CLIENTS_DIR))
+                self._runner = _rig().Client(self.command, self.home)
+            self._runner.env["PATH"] = os.pathsep.join([str(folder), self._runner.env["PATH"], str(BIN)])
+        self.env = self._runner.env
+
+    def shell(self, line, *, script=(), cwd=None, status=0, timeout=300):
+        """Run a shell line beside the model. Its exit status is checked unless `status` is None."""
+        options = {"script": list(script), "cwd": str(cwd or self.home), "timeout": timeout}
+        if self.adapter == "hermes":
+            return self._runner.shell(line, status=status, **options)
+        done = self._runner.run("-c", line, exe="/bin/sh", **options)
+        assert status is None or done.rc == status, f"{line}\n{done.out[-2000:]}{done.err[-2000:]}"
+        return hermes.Run(done.rc, done.out, done.err, done.requests)
+
+    def run(self, *arguments, **options):
+        return self.shell(shlex.join([self.command, *map(str, arguments)]), **options)
+
+    def resume(self, command, prompt, **options):
+        """Run a command that `pond resume` printed, for one prompt."""
+        old, new, flags = _HEADLESS[self.command]
+        return self.shell(f"{re.sub(old, new, command) if old else command} {flags} {shlex.quote(prompt)}", **options)
+
+
+def history(run, prompt):
+    """The messages, in the vendor's own format, of the last request with tools that holds the prompt."""
+    turns = [
+        request.get("messages") or request.get("input") or request.get("contents") or []
+        for request in run.requests
+        if request.get("tools")
+    ]
+    asked = [messages for messages in turns if prompt in json.dumps(messages, ensure_ascii=False)]
+    assert asked, f"the model was never asked\n{run.out[-2000:]}{run.err[-2000:]}"
+    return asked[-1]
