@@ -1,1 +1,13 @@
-"""Pond adapter for pi."""
+"""Pond's adapter for pi, and the entry format that clients built on pi share."""
+
+from pond_adapter_pi.adapter import PiAdapter
+from pond_adapter_pi.entries import EntryParser
+from pond_adapter_pi.render import render_entries, replace_header
+from pond_core.adapters import Adapter, hookimpl
+
+__all__ = ["EntryParser", "PiAdapter", "render_entries", "replace_header"]
+
+
+@hookimpl
+def pond_adapters() -> list[Adapter]:
+    return [PiAdapter()]

@@ -1,0 +1,151 @@
+"""What a row of `messages` holds: a function for each role, and the text that Hermes adds to the user's."""
+
+import re
+from collections.abc import Callable
+
+from pond_adapter_hermes.rows import unpacked
+from pond_core.adapters import (
+    File,
+    FileData,
+    Json,
+    JsonObject,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    as_list,
+    as_object,
+    as_str,
+    source_options,
+    take_str,
+    take_text,
+)
+
+FAILED = "error"
+"""The `finish_reason` by which Pond marks a failed tool result that it writes. Hermes itself has no such flag."""
+
+_SUMMARY = re.compile(
+    r"\A(?:\[PRIOR CONTEXT — .*?)?^\[CONTEXT (?:COMPACTION|SUMMARY).*?(?:--- END OF CONTEXT SUMMARY[^\n]*\s*|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+_INJECTED = re.compile(
+    "|".join(
+        (
+            r"\A\[IMPORTANT: The user has invoked .*?(?:alongside the skill invocation: |\nUser instruction: |\Z)",
+            r"\n\n\[(?:Runtime note:|Loaded as part of the ).*",
+            r"\A\[(?:ASYNC DELEGATION|IMPORTANT: (?:Background process|MCP servers)|auto-continue\]).*",
+            r"\s*^\[Your active task list was preserved.*",
+            r"\A(?:\[(?:System|SYSTEM|System note|IMPORTANT|Note):\s.*?\](?:\n\n|\s*\Z))+",
+            r"\s*<memory-context>.*?</memory-context>\s*",
+        )
+    ),
+    re.DOTALL | re.MULTILINE,
+)
+_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
+
+
+def fill(message: Message, row: JsonObject) -> None:
+    """Move a decoded row's values into `message`. An unknown role leaves it a system message."""
+    if convert := _ROLES.get(as_str(row.get("role")) or ""):
+        message.role = row.pop("role")
+        convert(message, row)
+
+
+def mark_injected(message: Message) -> None:
+    for part in message.parts:
+        if isinstance(part, Text | File):
+            part.provenance = "injected"
+
+
+def _system(message: Message, row: JsonObject) -> None:
+    message.content = take_text(row, "content")
+
+
+def _user(message: Message, row: JsonObject) -> None:
+    message.parts = [piece for part in _content(message, row) for piece in _split(part, _INJECTED)]
+    if row.get("display_kind"):  # set on the rows that Hermes writes in the user's name, to show them differently
+        mark_injected(message)
+
+
+def _assistant(message: Message, row: JsonObject) -> None:
+    # The two columns mostly hold the same text, and then the second stays in the options.
+    thoughts = [take_str(row, "reasoning")]
+    if row.get("reasoning_content") != thoughts[0]:
+        thoughts.append(take_str(row, "reasoning_content"))
+    message.parts = [*(Reasoning(text=text) for text in thoughts if text), *_content(message, row)]
+    if (calls := as_list(row.get("tool_calls"))) and all(isinstance(call, dict) for call in calls):
+        message.parts += map(_tool_call, row.pop("tool_calls"))
+
+
+def _tool(message: Message, row: JsonObject) -> None:
+    result = row.pop("content", None)
+    failed = row.get("finish_reason") == FAILED or _reports_failure(result)
+    call_id, name = take_str(row, "tool_call_id"), take_str(row, "tool_name")
+    message.parts = [ToolResult(call_id=call_id, name=name, is_failure=failed, result=result)]
+
+
+def _reports_failure(result: Json) -> bool:
+    """Hermes's tools answer with a JSON object, to which it may add a warning after a blank line."""
+    answer = as_object(unpacked(result.partition("\n\n[")[0] if isinstance(result, str) else result))
+    return bool(answer.get("error") or answer.get("exit_code") or answer.get("success") is False)
+
+
+def _tool_call(call: JsonObject) -> Part:
+    function = as_object(call.get("function")) or call
+    call_id, name, params = take_str(call, "id"), take_str(function, "name"), function.pop("arguments", None)
+    if call.get("function") == {}:
+        del call["function"]
+    return ToolCall(call_id=call_id, name=name, params=unpacked(params), options=source_options(call))
+
+
+def _content(message: Message, row: JsonObject) -> list[Part]:
+    """Blocks of an unknown kind stay in the row."""
+    parts: list[Part] = [Text(text=text)] if (text := take_str(row, "content")) else []
+    if blocks := as_list(row.get("content")):
+        converted = [(block, _block(as_object(block))) for block in blocks]
+        parts = [part for _, part in converted if part]
+        row["content"] = [block for block, part in converted if not part]
+        if not row["content"]:
+            del row["content"]
+    pieces = [piece for part in parts for piece in _split(part, _SUMMARY)]
+    message.compaction = any(piece.provenance == "injected" for piece in pieces)
+    return pieces
+
+
+def _block(block: JsonObject) -> Part | None:
+    part: Part
+    if block.get("type") in ("text", "input_text", "output_text") and isinstance(block.get("text"), str):
+        part = Text(text=block.pop("text"))
+    elif url := take_str(as_object(block.get("image_url")), "url") or take_str(block, "image_url"):
+        inline = _DATA_URL.fullmatch(url)
+        part = (
+            File(media_type=inline[1], data=FileData("bytes", inline[2])) if inline else File(data=FileData("url", url))
+        )
+    else:
+        return None
+    part.options = source_options({name: value for name, value in block.items() if name != "type" and value != {}})
+    return part
+
+
+def _split(part: Part, injected: re.Pattern[str]) -> list[Part]:
+    """Cut a block into what was said and what Hermes added."""
+    if not isinstance(part, Text) or not part.text or part.provenance == "injected":
+        return [part]
+    pieces: list[Text] = []
+    done = 0
+    for found in injected.finditer(part.text):
+        pieces += (Text(text=part.text[done : found.start()]), Text(text=found[0], provenance="injected"))
+        done = found.end()
+    kept: list[Part] = [piece for piece in (*pieces, Text(text=part.text[done:])) if piece.text]
+    kept[0].options = part.options
+    return kept
+
+
+_ROLES: dict[str, Callable[[Message, JsonObject], None]] = {
+    "system": _system,
+    "user": _user,
+    "assistant": _assistant,
+    "tool": _tool,
+}

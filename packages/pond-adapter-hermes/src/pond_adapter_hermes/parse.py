@@ -1,0 +1,129 @@
+"""A session's rows as events."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+import attrs
+
+from pond_adapter_hermes.lineage import find_compactions, relation
+from pond_adapter_hermes.messages import fill, mark_injected
+from pond_adapter_hermes.rows import USAGE, SessionRows, decoded, digest, is_rewound, row_hash, unpacked
+from pond_core.adapters import (
+    Event,
+    Json,
+    JsonObject,
+    Message,
+    Original,
+    Problem,
+    Relation,
+    Retract,
+    Session,
+    as_count,
+    as_list,
+    as_object,
+    as_str,
+    as_time,
+    source_options,
+    take_str,
+    take_time,
+)
+
+RESTORED = "_pond_restored"
+"""The key in `model_config` that says which session Pond wrote the first `rows` from, and `until` what time."""
+
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_RELATIONS: dict[Json, Relation] = {"subagent": "subagent", "fork": "fork", "continuation": "continuation"}
+
+
+def parse(original: Original) -> Iterator[Event]:
+    rows = SessionRows.load(original.stream)
+    yield from rows.problems
+    if not as_str(rows.session.get("id")):
+        if rows.messages or rows.usage or rows.session:
+            yield Problem("the session's own row is missing")
+        return
+    lineage = rows.lineage or original.context
+    restored = as_object(as_object(unpacked(rows.session.get("model_config"))).get(RESTORED))
+    totals = {name: rows.session.pop(name) for name in _TOKENS if as_count(rows.session.get(name))}
+    model = as_str(rows.session.get("model"))
+    session = _session(rows, lineage, as_str(restored.get("origin")))
+    yield session
+    last = session.created_at
+    for message, rewound in _messages(session, [decoded(row) for row in rows.messages], lineage, restored):
+        last = message.timestamp or last
+        if message.role == "assistant" and not message.copied_from:
+            message.model = model
+        yield message
+        if rewound:
+            yield Retract(session.id, (message.id,))
+    if totals:
+        yield _usage(session, "usage", totals | {"model": model}, last)
+    for row in rows.usage:
+        # Summaries, titles and the like, which the session's totals leave out.
+        if row.get("task"):
+            key = digest(*(row.get(name) for name in ("task", "model", "billing_provider", "billing_base_url")))
+            yield _usage(session, f"usage:{key:x}", row, as_time(row.get("last_seen")) or last)
+
+
+def _session(rows: SessionRows, lineage: JsonObject, origin: str | None) -> Session:
+    kind = as_str(lineage.get("relation")) or relation(rows.session, {})
+    row = {name: value for name, value in rows.session.items() if value is not None}
+    subpath = "/subagent" if kind == "subagent" else "/cron" if row.get("source") == "cron" else ""
+    session = Session(id=row.pop("id"), source_agent=f"hermes{subpath}", relation=_RELATIONS.get(kind))
+    session.created_at = take_time(row, "started_at")
+    session.title, session.git_branch = take_str(row, "title"), take_str(row, "git_branch")
+    if (as_str(row.get("cwd")) or "").strip():
+        session.project = row.pop("cwd")
+    if row.get("parent_session_id") != session.id:
+        session.parent_session_id = take_str(row, "parent_session_id")
+    if origin and origin != session.id and not session.parent_session_id:
+        session.parent_session_id, session.relation = origin, "continuation"
+    beside = {USAGE: [usage for usage in rows.usage if not usage.get("task")], "lineage": rows.lineage}
+    session.options = source_options(row | {name: value for name, value in beside.items() if value})
+    return session
+
+
+def _messages(
+    session: Session, rows: list[JsonObject], lineage: JsonObject, restored: JsonObject
+) -> Iterator[tuple[Message, bool]]:
+    """Each row's message, and whether the user took it back."""
+    compactions = find_compactions(rows)
+    inserted = compactions.inserted | {at for at in as_list(lineage.get("inserted")) if type(at) is int}
+    inherited = {at for at in as_list(lineage.get("copied")) if type(at) is int}
+    seen: Counter[int] = Counter()
+    for at, row in enumerate(rows):
+        mark, was_restored = row_hash(row), _was_restored(row, at, restored)
+        seen[mark] += 1
+        # A row's number cannot be its id: an import and a rewrite both give new ones.
+        own_id = f"{session.id}:{mark >> 16:012x}" + (f".{seen[mark]}" if seen[mark] > 1 else "")
+        message = Message(id=own_id, session_id=session.id, role="system", source_hash=mark)
+        message.timestamp = take_time(row, "timestamp")
+        if row.get("session_id") == session.id:
+            del row["session_id"]
+        if at not in compactions.repeated:
+            fill(message, row)
+        if at in inserted and at not in compactions.repeated:
+            mark_injected(message)
+            message.compaction |= at - 1 not in inserted
+        if at in inherited or was_restored:
+            message.copied_from = session.parent_session_id
+        message.options = source_options(row)
+        yield message, is_rewound(row)
+
+
+def _was_restored(row: JsonObject, position: int, restored: JsonObject) -> bool:
+    """The count alone would take in what was said after an undo, and the time alone what a wrong clock stamped."""
+    time, until = as_time(row.get("timestamp")), as_time(restored.get("until"))
+    return position < (as_count(restored.get("rows")) or 0) and bool(time and until and time <= until)
+
+
+def _usage(session: Session, name: str, row: JsonObject, time: datetime | None) -> Message:
+    """Hermes keeps running totals only. Each new total replaces the last, and their identity lets just one count."""
+    rest = {column: value for column, value in row.items() if value is not None}
+    counts = {column: rest.pop(column) for column in _TOKENS if as_count(rest.get(column)) is not None}
+    message = Message(id=f"{session.id}:{name}", session_id=session.id, role="system", timestamp=time, **counts)
+    model = take_str(rest, "model")
+    return attrs.evolve(
+        message, model=model, identity=f"hermes:{message.id}", source_hash=digest(counts), options=source_options(rest)
+    )

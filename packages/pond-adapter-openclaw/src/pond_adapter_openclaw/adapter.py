@@ -1,0 +1,49 @@
+"""Where OpenClaw keeps its sessions, and the adapter that ties this package together."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pond_adapter_openclaw import restore
+from pond_adapter_openclaw.discover import discover
+from pond_adapter_openclaw.layout import is_rows
+from pond_adapter_openclaw.parse import TranscriptParser, parse_rows
+from pond_core.adapters import (
+    Event,
+    Json,
+    Original,
+    Problem,
+    RestoredFile,
+    Skipped,
+    Source,
+    Target,
+    Transcript,
+    home_dir,
+)
+
+
+class OpenClawAdapter:
+    name = "openclaw"
+    version = 1
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        home = home_dir(env)
+        if chosen := env.get(restore.ROOT_VARIABLE):
+            return [home / chosen[2:] if chosen.startswith("~/") else Path(chosen)]
+        # The move from the former name leaves a link to the new folder.
+        former = home / ".clawdbot"
+        return [home / ".openclaw", *([] if former.is_symlink() else [former])]
+
+    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+        return discover(root)
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        return parse_rows(original) if is_rows(original.name) else TranscriptParser.parse(original, state)
+
+    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+        return restore.render(transcript, target)
+
+    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+        return restore.restore(files, target)
+
+    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+        return restore.resume_command(files, target)

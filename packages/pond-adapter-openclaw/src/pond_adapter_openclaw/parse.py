@@ -1,0 +1,124 @@
+"""OpenClaw's transcripts: pi's entries, in a file or in database rows, and the text that OpenClaw adds to them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+import attrs
+
+from pond_adapter_openclaw.database import EVENTS
+from pond_adapter_pi import EntryParser
+from pond_core.adapters import (
+    Event,
+    JsonObject,
+    Message,
+    Original,
+    Problem,
+    Record,
+    Session,
+    Text,
+    as_object,
+    as_str,
+    load_json,
+)
+
+_SUBPATH = re.compile(r"(?:agent:[^:]+:)?(subagent|cron|hook):")
+_FENCED_JSON = r"\n```json\n.*?\n```"
+_LABEL_END = r"(?:\(untrusted[^)\n]*\):|⟦openclaw:ctx⟧)"
+_WHOLE_PROMPTS = (
+    "A new session was started via /new or /reset",
+    "Read HEARTBEAT.md if it exists",
+    "Pre-compaction memory flush",
+    "[OpenClaw heartbeat poll]",
+    "[Inter-session message]",
+)
+_INJECTED = (
+    rf"\A(?:{'|'.join(map(re.escape, _WHOLE_PROMPTS))}).*",
+    r"^(?:Untrusted context \(metadata[^\n]*|Context: ⟦openclaw:ctx⟧)\n.*",
+    rf"^[^\n]{{1,200}} {_LABEL_END}(?:{_FENCED_JSON}|(?:\n[^\n]+)*)\s*",
+    r"^(?:Context:\n)?<active_memory_plugin>.*?</active_memory_plugin>\s*",
+    r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>\s*",
+    r"^\[Subagent Context\][^\n]*\s*(?:\[Subagent Task\]:?\s*)?",
+    r"\s*^Begin\. Execute the assigned task to completion\.\Z",
+    r"^System(?: \(untrusted\))?: \[\d{4}-[^\n]*\s*",
+    r"(?:\A|(?<=\n\n))\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] *",
+)
+# Answers that OpenClaw writes itself, such as its record of what it delivered to a chat.
+_OWN_MODELS = frozenset({"delivery-mirror", "gateway-injected"})
+
+
+@attrs.define
+class TranscriptParser(EntryParser):
+    """`context` is what `Routes` knows of the session."""
+
+    agent: ClassVar[str] = "openclaw"
+    injected: ClassVar[re.Pattern[str]] = re.compile("|".join(_INJECTED), re.DOTALL | re.MULTILINE)
+
+    def describe(self, session: Session, header: JsonObject) -> Session:
+        session.project, session.title = self.context.get("key"), self.context.get("title")
+        if (parent := self.context.get("parent")) and parent != session.id:
+            session.parent_session_id, session.relation = parent, self.context["relation"]
+        if subpath := _SUBPATH.match(session.project or ""):
+            session.source_agent = f"{self.agent}/{subpath[1]}"
+            session.relation = "subagent" if subpath[1] == "subagent" else session.relation
+        elif session.relation == "subagent":
+            session.source_agent = f"{self.agent}/subagent"
+        return session
+
+    def message(self, record: Record) -> Message:
+        entry = record.value
+        origin = as_object(as_object(entry.get("message")).get("provenance")).get("kind")
+        message = super().message(record)
+        if entry.get("type") == "leaf" and (target := as_str(entry.get("targetId"))):
+            # It moves the conversation to its target, and the next entry may name it as its parent.
+            entry["parentId"], message.parent_id = message.parent_id, target
+        if message.model in _OWN_MODELS or origin == "internal_system":
+            for part in message.parts:
+                if isinstance(part, Text):
+                    part.provenance = "injected"
+        return message
+
+
+def parse_rows(original: Original) -> Iterator[Event]:
+    """A session out of the database: its events in order, then the rows that describe it."""
+    events: list[tuple[int, JsonObject]] = []
+    tables: JsonObject = {}
+    for number, line in enumerate(original.stream.readlines(), 1):
+        record = _load(line)
+        if record is None:
+            yield Problem("the line is not a JSON object", number)
+            continue
+        if isinstance(record.get(EVENTS), dict):
+            events.append((number, record.pop(EVENTS)))
+        for table, row in record.items():
+            tables.setdefault(table, []).append(row)
+    parser = TranscriptParser.start(original)
+    if events:
+        parser.session_id = as_str(events[0][1].get("session_id")) or parser.session_id
+    for number, row in events:
+        for event in _row_events(parser, row, number):
+            if isinstance(event, Session | Message):
+                # A row's own columns lie beside the entry's fields, under the table's name.
+                event.options.setdefault("source", {})[EVENTS] = {k: v for k, v in row.items() if v is not None}
+            if isinstance(event, Session):
+                event.options["source"] |= tables
+            yield event
+
+
+def _row_events(parser: TranscriptParser, row: JsonObject, number: int) -> Iterable[Event]:
+    entry = _load(as_str(row.get("event_json")) or "")
+    if entry is None:
+        yield Problem("the row's event is no JSON object, or cannot be unpacked; the row is kept as it is", number)
+    else:
+        del row["event_json"]
+    if row.get("session_id") == parser.session_id:
+        del row["session_id"]
+    yield from parser.convert(Record(entry or {}, number, str(number)))
+
+
+def _load(text: bytes | str) -> JsonObject | None:
+    try:
+        value = load_json(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None

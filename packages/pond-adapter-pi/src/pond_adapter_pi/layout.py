@@ -1,0 +1,31 @@
+"""How pi names its folders and files."""
+
+import re
+from datetime import datetime
+
+from pond_core.adapters import iso_time
+
+_STAMPED = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)")
+
+
+def folder_for(cwd: str) -> str:
+    return "sessions/--" + re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", cwd)) + "--"
+
+
+def file_for(session_id: str, created_at: datetime) -> str:
+    return f"{re.sub('[:.]', '-', iso_time(created_at))}_{session_id}.jsonl"
+
+
+def session_id_in(path: str) -> str:
+    """The session that a file's name stands for. The path may come from another operating system."""
+    stem = _stem(path)
+    return stamped[1] if (stamped := _STAMPED.fullmatch(stem)) else stem
+
+
+def source_key(name: str) -> str:
+    """pi's own file names are unique wherever they lie; others, such as `session.jsonl`, only with their folder."""
+    return _stem(name) if _STAMPED.fullmatch(_stem(name)) else name
+
+
+def _stem(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1].partition(".jsonl")[0]

@@ -1,0 +1,153 @@
+"""What a pi message holds: a function for each role, and one for each kind of block."""
+
+from collections.abc import Callable
+
+from pond_core.adapters import (
+    File,
+    FileData,
+    Json,
+    JsonObject,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    as_count,
+    as_object,
+    as_str,
+    source_options,
+    take_bool,
+    take_str,
+    take_text,
+)
+
+_TOKENS = {
+    "input": "input_tokens",
+    "output": "output_tokens",
+    "cacheRead": "cache_read_tokens",
+    "cacheWrite": "cache_write_tokens",
+}
+
+
+def fill_from_body(message: Message, body: JsonObject) -> None:
+    """Move what the `message` object of an entry says into `message`. An unknown role leaves it a system message."""
+    if fill := _ROLES.get(as_str(body.get("role")) or ""):
+        fill(message, body)
+    if body.get("role") == message.role:
+        del body["role"]
+    take_usage(message, body)
+
+
+def take_usage(message: Message, holder: JsonObject) -> None:
+    usage = as_object(holder.get("usage"))
+    for key, field in _TOKENS.items():
+        if as_count(usage.get(key)) is not None:
+            setattr(message, field, usage.pop(key))
+
+
+def fill_injected(message: Message, body: JsonObject) -> None:
+    """Content that an extension sends to the model in the user's name."""
+    _user(message, body)
+    for part in message.parts:
+        part.provenance = "injected"
+
+
+def fill_summary(message: Message, body: JsonObject) -> None:
+    message.content = take_text(body, "summary")
+
+
+def fill_compaction(message: Message, body: JsonObject) -> None:
+    fill_summary(message, body)
+    message.compaction = bool(message.content)
+
+
+def _system(message: Message, body: JsonObject) -> None:
+    message.content = take_str(body, "content")
+
+
+def _user(message: Message, body: JsonObject) -> None:
+    message.role = "user"
+    message.parts = _take_parts(body, _USER_BLOCKS)
+
+
+def _assistant(message: Message, body: JsonObject) -> None:
+    message.role = "assistant"
+    message.parts = _take_parts(body, _ASSISTANT_BLOCKS)
+    message.model = take_str(body, "model")
+    message.response_id = take_str(body, "responseId")
+
+
+def _tool_result(message: Message, body: JsonObject) -> None:
+    result = body.pop("content", None)
+    match result:
+        case [{"type": "text", "text": str(text), **more}] if not more:
+            result = text
+    message.role = "tool"
+    message.parts = [
+        ToolResult(
+            call_id=take_str(body, "toolCallId"),
+            name=take_str(body, "toolName"),
+            is_failure=bool(take_bool(body, "isError")),
+            result=result,
+        )
+    ]
+
+
+def _shell_escape(message: Message, body: JsonObject) -> None:
+    """`!command`, which the user said to the shell and not to the model."""
+    message.role = "user"
+    texts = (take_str(body, "command"), take_str(body, "output"))
+    message.parts = [Text(text=text, provenance="injected") for text in texts if text]
+
+
+def _take_parts(body: JsonObject, kinds: dict[str, Callable[[JsonObject], Part]]) -> list[Part]:
+    """Blocks of an unknown kind stay in the body."""
+    if (text := take_text(body, "content")) is not None:
+        return [Text(text=text)]
+    if type(body.get("content")) is not list:
+        return []
+    parts: list[Part] = []
+    unknown: list[Json] = []
+    for block in body.pop("content"):
+        if convert := kinds.get(as_str(as_object(block).get("type")) or ""):
+            del block["type"]
+            parts.append(convert(block))
+            parts[-1].options = source_options(block)
+        else:
+            unknown.append(block)
+    if unknown:
+        body["content"] = unknown
+    return parts
+
+
+def _text(block: JsonObject) -> Part:
+    return Text(text=take_text(block, "text"))
+
+
+def _image(block: JsonObject) -> Part:
+    data = take_str(block, "data")
+    return File(media_type=take_str(block, "mimeType"), data=FileData("bytes", data) if data else None)
+
+
+def _thinking(block: JsonObject) -> Part:
+    return Reasoning(text=take_text(block, "thinking"))
+
+
+def _tool_call(block: JsonObject) -> Part:
+    return ToolCall(call_id=take_str(block, "id"), name=take_str(block, "name"), params=block.pop("arguments", None))
+
+
+_USER_BLOCKS: dict[str, Callable[[JsonObject], Part]] = {"text": _text, "image": _image}
+_ASSISTANT_BLOCKS = _USER_BLOCKS | {"thinking": _thinking, "toolCall": _tool_call}
+_ROLES: dict[str, Callable[[Message, JsonObject], None]] = {
+    "system": _system,
+    "user": _user,
+    "assistant": _assistant,
+    "toolResult": _tool_result,
+    "bashExecution": _shell_escape,
+    "custom": fill_injected,
+    "hookMessage": fill_injected,
+    "branchSummary": fill_summary,
+    "compactionSummary": fill_compaction,
+}
