@@ -29,7 +29,9 @@ from pond_core.search.requests import RecallRequest, SearchRequest
 from pond_core.sql.requests import SqlRequest
 from pond_core.store.location import Location
 from pond_core.store.store import Store
+from pond_core.sync.inventory import AdaptersReport, inventory
 from pond_core.sync.requests import IngestRequest, OptimizeRequest, RebuildRequest, SyncRequest
+from pond_core.sync.roots import enabled_roots
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -141,6 +143,17 @@ class Archive:
     export = _operation(ExportRequest)
 
     resume = _operation(ResumeRequest)
+
+    def adapters(self) -> AdaptersReport:
+        """The installed adapters with their roots, and the plugins that failed to load."""
+        return inventory(self._context)
+
+    def watched_roots(self) -> dict[str, list[Path]]:
+        """The folders that `sync` reads, by adapter. Some may not exist."""
+        roots: dict[str, list[Path]] = {}
+        for root in enabled_roots(self._context):
+            roots.setdefault(root.adapter.name, []).append(root.path)
+        return roots
 
     def sql(self, query: str) -> "pa.Table":
         """Every row of one read-only query. For limits on rows and time, run a `SqlRequest`."""

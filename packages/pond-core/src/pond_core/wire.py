@@ -99,6 +99,10 @@ def _converter() -> "cattrs.Converter":
     for scalar in _NAMES:
         converter.register_structure_hook(scalar, _scalar)
     converter.register_structure_hook(date, _time)
+    converter.register_structure_hook(datetime, _time)
+    converter.register_structure_hook_func(
+        lambda kind: kind == dict[str, Any], lambda value, _: dict(_expect(value, dict, "an object"))
+    )
     converter.register_structure_hook_func(
         lambda kind: kind == str | list[str],
         lambda value, _: value if isinstance(value, str) else converter.structure(value, list[str]),

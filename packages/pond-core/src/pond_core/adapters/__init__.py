@@ -1,5 +1,6 @@
 """Everything that an adapter needs, and all of Pond that it may import."""
 
+from pond_core.adapters.exports import ExportAdapter
 from pond_core.adapters.fields import (
     as_count,
     as_list,
@@ -53,6 +54,7 @@ __all__ = [
     "Advisor",
     "Checkpoint",
     "Event",
+    "ExportAdapter",
     "File",
     "FileData",
     "FoundFile",

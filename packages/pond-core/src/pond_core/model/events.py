@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import TypeAlias
 
-from attrs import define, frozen
+from attrs import define, field, frozen
 
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import Message, Relation, Session
+from pond_core.wire import OMIT_NONE
 
 
 @define(kw_only=True)
@@ -40,7 +41,7 @@ class Problem:
     """Damage or an unknown layout. From `parse`, core fills in `path`."""
 
     reason: str
-    line: int | None = None
+    line: int | None = field(default=None, metadata=OMIT_NONE)
     path: str | None = None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from pond_core.model.events import SessionUpdate
 from pond_core.model.parts import Part
 from pond_core.model.records import TOKEN_FIELDS, Message, Session
 
@@ -66,6 +67,15 @@ class Validator:
             raise Refusal("session_is_own_parent")
         session.options.pop("pond", None)
         self.sessions.add(session.id)
+
+    def update(self, update: SessionUpdate) -> None:
+        labels = (update.project, update.title, update.git_branch, update.repository)
+        _require(str, update.session_id, *labels, update.parent_session_id, update.parent_message_id)
+        _require(datetime, update.created_at)
+        if update.project is not None and not update.project.strip():
+            raise Refusal("empty_project")
+        if update.parent_session_id == update.session_id:
+            raise Refusal("session_is_own_parent")
 
     def message(self, message: Message) -> None:
         """Check a message, but not its parts, and drop any `options.pond`: that stamp is Pond's alone."""

@@ -24,6 +24,7 @@ class Block:
     """Where a block lies in its source. The fields are columns of the originals table."""
 
     id: str
+    source: str
     previous: str | None
     offset: int
     length: int
@@ -74,7 +75,7 @@ def load_blocks(store: Store, sources: Iterable[str]) -> dict[str, Block]:
     """The blocks of these sources by id, without their bytes."""
     from pond_core.store.schema import ORIGINALS
 
-    columns = ("id", "previous", "offset", "length", "digest", "redacted")
+    columns = ("id", "source", "previous", "offset", "length", "digest", "redacted")
     return {
         row["id"]: Block(**row) for row in store.table(ORIGINALS).select("source", set(sources), columns).to_pylist()
     }

@@ -1,33 +1,96 @@
-"""Sync requests."""
+"""The operations that write sessions into the archive."""
 
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
-from pond_core.context import Context
+from pond_core.context import Context, Progress
+from pond_core.model.parts import Json
+from pond_core.sync.reports import EventResult, IngestReport, OptimizeReport, RebuildReport, SyncReport
 
-__all__ = ["IngestRequest", "OptimizeRequest", "RebuildRequest", "SyncRequest"]
+__all__ = [
+    "EventResult",
+    "IngestReport",
+    "IngestRequest",
+    "OptimizeReport",
+    "OptimizeRequest",
+    "RebuildReport",
+    "RebuildRequest",
+    "SyncReport",
+    "SyncRequest",
+]
 
 
 @frozen
 class SyncRequest:
-    def _run(self, context: Context) -> Any:
-        raise NotImplementedError
+    """Archive what is new in the clients' folders: those of every enabled adapter, or of the one named.
+
+    `path` is a client's root, a folder below it or one file, to read in place of the usual roots. `verify` compares
+    every byte with the archive, whatever the files' fingerprints say. `embed=False` leaves embedding for later.
+    """
+
+    adapter: str | None = None
+    path: str | Path | None = field(default=None, kw_only=True)
+    dry_run: bool = field(default=False, kw_only=True)
+    verify: bool = field(default=False, kw_only=True)
+    embed: bool = field(default=True, kw_only=True)
+    progress: Progress | None = field(default=None, kw_only=True)
+
+    def _run(self, context: Context) -> SyncReport:
+        from pond_core.sync.run import sync
+
+        context.require_operator("sync")
+        return sync(context, self)
 
 
 @frozen
 class IngestRequest:
-    def _run(self, context: Context) -> Any:
-        raise NotImplementedError
+    """Add canonical events, each `{"kind": "session" | "message" | "part", "data": {…}}` or that as JSON bytes.
+
+    A bad event is refused alone, and one that is already stored changes nothing.
+    """
+
+    events: Iterable[Json]
+
+    def _run(self, context: Context) -> IngestReport:
+        from pond_core.sync.ingest import ingest
+
+        return ingest(context, self.events)
 
 
 @frozen
 class RebuildRequest:
-    def _run(self, context: Context) -> Any:
-        raise NotImplementedError
+    """Parse the archived originals again, those of every adapter or of the one named. Ids stay as they are.
+
+    `ray` is the address of a Ray cluster to parse on.
+    """
+
+    adapter: str | None = None
+    ray: str | None = field(default=None, kw_only=True)
+    progress: Progress | None = field(default=None, kw_only=True)
+
+    def _run(self, context: Context) -> RebuildReport:
+        from pond_core.sync.rebuild import rebuild_all
+
+        context.require_operator("rebuild")
+        return rebuild_all(context, self)
 
 
-@frozen
+@frozen(kw_only=True)
 class OptimizeRequest:
-    def _run(self, context: Context) -> Any:
-        raise NotImplementedError
+    """Compact the tables, bring every index up to date, drop old versions and, if that is enabled, embed.
+
+    Sync does all of this as it is needed. `ray` is the address of a Ray cluster to embed on.
+    """
+
+    only: Literal["index", "embed"] | None = None
+    ray: str | None = None
+    progress: Progress | None = None
+
+    def _run(self, context: Context) -> OptimizeReport:
+        from pond_core.sync.optimize import optimize
+
+        context.require_operator("optimize")
+        return optimize(context, self)

@@ -1,0 +1,139 @@
+"""Keeping tables quick and small: merging fragments, folding new rows into indexes, dropping old versions.
+
+Rows that no index covers are still found, by a scan, so each step waits until it is worth its cost. Fragments are merged
+before they are indexed where possible, because merging indexed ones rewrites the index.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from attrs import define
+
+from pond_core.store.catalog import ALL_TABLES
+from pond_core.store.spec import IndexSpec, TableSpec
+from pond_core.store.store import Store
+from pond_core.store.table import Table, reading
+
+_SMALL_FRAGMENT_BYTES = 4 * 2**20
+_MAX_LOOSE_FRAGMENTS = 12
+_MAX_SMALL_FRAGMENTS = 64
+_MAX_UNINDEXED_ROWS = {"INVERTED": 64, "NGRAM": 1000}  # an unindexed row is tokenized on every search
+_MAX_UNINDEXED_ROWS_OTHERWISE = 4000
+_MAX_SEGMENTS = 4
+_MAX_VERSIONS = 8
+
+
+@define
+class Upkeep:
+    fragments_merged: int = 0
+    rows_indexed: int = 0
+    bytes_freed: int = 0
+
+
+def keep_up(
+    store: Store,
+    retention: timedelta,
+    *,
+    thorough: bool = False,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Upkeep:
+    """Do what is due, or with `thorough` all there is to do. Versions replaced less than `retention` ago stay."""
+    done = Upkeep()
+    for spec in ALL_TABLES:
+        if thorough or _is_due(store.table(spec), retention):
+            with store.lease():
+                due = _due_indexes(store.table(spec), thorough)
+                done.fragments_merged += _compact(store.table(spec), thorough=thorough, folding=bool(due))
+                for index, rows in due:
+                    if progress and rows > _MAX_UNINDEXED_ROWS_OTHERWISE:
+                        progress(f"Indexing {spec.name}", 0, 0)
+                    _fold(store.table(spec), index, rows, thorough)
+                done.rows_indexed += max((rows for _, rows in due), default=0)
+                done.bytes_freed += _clean(store, spec, retention)
+    return done
+
+
+def unindexed_rows(table: Table) -> dict[str, int]:
+    """By index name."""
+    covered = _coverage(table)
+    rows = {fragment.fragment_id: fragment.metadata.num_rows for fragment in table.dataset.get_fragments()}
+    return {
+        index.name: sum(count for fragment, count in rows.items() if fragment not in covered.get(index.name, ()))
+        for index in table.spec.indexes
+    }
+
+
+def _is_due(table: Table, retention: timedelta) -> bool:
+    if "fine" not in table.memo:
+        table.memo["fine"] = not _due_indexes(table, False) and not _to_merge(table, thorough=False, folding=False)
+    return not table.memo["fine"] or _has_expired_versions(table, retention)
+
+
+def _coverage(table: Table) -> dict[str, set[int]]:
+    with reading(table.spec):
+        indexes = table.dataset.describe_indices()
+    return {index.name: {f for segment in index.segments for f in segment.fragment_ids} for index in indexes}
+
+
+def _due_indexes(table: Table, thorough: bool) -> list[tuple[IndexSpec, int]]:
+    unindexed, due = unindexed_rows(table), []
+    for index in table.spec.indexes:
+        limit = _MAX_UNINDEXED_ROWS.get(index.kind, _MAX_UNINDEXED_ROWS_OTHERWISE)
+        rows = unindexed[index.name]
+        # Ranking takes its word statistics from the indexed rows, so a small table is always indexed.
+        if rows and (thorough or rows >= limit or (index.required and rows * 10 >= table.count())):
+            due.append((index, rows))
+    return due
+
+
+def _to_merge(table: Table, *, thorough: bool, folding: bool) -> set[int]:
+    fragments = table.dataset.get_fragments()
+    if thorough:
+        return {fragment.fragment_id for fragment in fragments}
+    small = {
+        fragment.fragment_id
+        for fragment in fragments
+        if sum(file.file_size_bytes or 0 for file in fragment.data_files()) < _SMALL_FRAGMENT_BYTES
+    }
+    if len(small) > _MAX_SMALL_FRAGMENTS:
+        return small
+    loose = small.difference(*_coverage(table).values())
+    # Only neighbours merge, so fragments that lie alone between large ones do not count.
+    ids = [fragment.fragment_id for fragment in fragments]
+    neighbours = sum(a in loose and b in loose for a, b in zip(ids, ids[1:], strict=False))
+    return loose if neighbours >= (1 if folding else _MAX_LOOSE_FRAGMENTS) else set()
+
+
+def _compact(table: Table, *, thorough: bool, folding: bool) -> int:
+    if not (chosen := _to_merge(table, thorough=thorough, folding=folding)):
+        return 0
+    with table.writing() as dataset:
+        others = [fragment.fragment_id for fragment in dataset.get_fragments() if fragment.fragment_id not in chosen]
+        metrics = dataset.optimize.compact_files(
+            excluded_fragment_ids=others, max_bytes_per_file=256 * 2**20, batch_size=1024
+        )
+    return int(metrics.fragments_removed)
+
+
+def _fold(table: Table, index: IndexSpec, rows: int, thorough: bool) -> None:
+    segments = [found.segments for found in table.dataset.describe_indices() if found.name == index.name]
+    if not segments or rows * 2 >= table.count():
+        table.build_index(index)
+        return
+    # The first segment is the bulk of the index. New rows go to small ones, which are merged with each other.
+    count = len(segments[0])
+    merged = count if thorough else count - 1 if count >= _MAX_SEGMENTS else 0
+    with table.writing() as dataset:
+        dataset.optimize.optimize_indices(index_names=[index.name], num_indices_to_merge=merged)
+
+
+def _has_expired_versions(table: Table, retention: timedelta) -> bool:
+    if table.dataset.count_versions() <= _MAX_VERSIONS:
+        return False
+    oldest = table.dataset.checkout_version(table.dataset.version_refs()[_MAX_VERSIONS // 2]["version"])
+    return bool(oldest.get_version()["timestamp"].astimezone(UTC) < datetime.now(UTC) - retention)
+
+
+def _clean(store: Store, spec: TableSpec, retention: timedelta) -> int:
+    with store.table(spec).writing() as dataset:
+        return int(dataset.cleanup_old_versions(older_than=retention).bytes_removed)

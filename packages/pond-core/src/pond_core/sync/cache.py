@@ -1,0 +1,49 @@
+"""What lets an idle sync finish without loading Lance. It holds hashes only, and is safe to delete."""
+
+from contextlib import suppress
+
+from attrs import Factory, define
+
+from pond_core.config import user_dir
+from pond_core.context import Context
+from pond_core.model.json import dump_json, load_json
+from pond_core.store.files import write_private
+from pond_core.store.heads import short_hash
+
+
+@define
+class SyncCache:
+    """True of the store as it was at `mark`.
+
+    `sources` has a hash for each source that is archived as it stands, with the reason if it is withheld. `roots` has
+    the number of sources in each root whose adapter can fingerprint it whole. `cleanup_due` is in epoch seconds.
+    """
+
+    mark: str | None = None
+    sources: dict[str, str | None] = Factory(dict)
+    roots: dict[str, int] = Factory(dict)
+    cleanup_due: float | None = None
+
+
+def store_mark(context: Context) -> str | None:
+    """Changes whenever a source that was up to date might no longer be."""
+    versions = context.store.version_mark("sources", "tombstones")
+    settings = context.config.sync
+    return versions and short_hash(versions, settings.host, *settings.exclude_projects)
+
+
+def load_cache(context: Context) -> SyncCache:
+    """The cache if it still holds, else an empty one with no `mark`."""
+    with suppress(OSError, ValueError, TypeError):
+        cache = SyncCache(**load_json((user_dir("cache", context.env) / f"sync-{context.store.id}.json").read_bytes()))
+        if cache.mark == store_mark(context):
+            return cache
+    return SyncCache()
+
+
+def save_cache(context: Context, cache: SyncCache) -> None:
+    fields = {"mark": cache.mark, "sources": cache.sources, "roots": cache.roots, "cleanup_due": cache.cleanup_due}
+    if cache.mark:
+        with suppress(OSError):
+            path = user_dir("cache", context.env) / f"sync-{context.store.id}.json"
+            write_private(path, dump_json(fields), durable=False)

@@ -1,0 +1,117 @@
+"""Canonical events in their wire form, and the built-in adapter that reads archived batches of them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import xxhash
+
+from pond_core.adapters.protocol import Original, Source
+from pond_core.errors import InvalidRequest
+from pond_core.model.events import Checkpoint, Event, Problem
+from pond_core.model.json import load_json
+from pond_core.model.parts import PART_TYPES, Json, Part
+from pond_core.model.records import Message, Session
+from pond_core.model.validator import Refusal
+from pond_core.store.heads import INGEST
+from pond_core.wire import from_json
+
+KINDS = ("session", "message", "part")
+
+_SET_BY_CORE = {
+    "updated_at",
+    "message_count",
+    "host",
+    "preview",
+    "parts",
+    "source_hash",
+    "seq",
+    "superseded",
+    "replayed",
+}
+
+
+@attrs.frozen
+class PartEvent:
+    session_id: str
+    message_id: str
+    part: Part
+
+
+def decode(event: Json) -> Session | Message | PartEvent:
+    """Raises `Refusal`. Fields that the model lacks are kept in `options.source`."""
+    if not isinstance(event, dict) or event.get("kind") not in KINDS or not isinstance(event.get("data"), dict):
+        raise Refusal("invalid_field", 'an event is {"kind": "session", "message" or "part", "data": {…}}')
+    data = {name: value for name, value in event["data"].items() if value is not None}
+    if event["kind"] == "session":
+        return _structure(Session, data)
+    if event["kind"] == "message":
+        return _structure(Message, data)
+    session_id, message_id, kind = (data.pop(name, None) for name in ("session_id", "message_id", "type"))
+    if not isinstance(session_id, str) or not isinstance(message_id, str):
+        raise Refusal("invalid_field", "a part needs session_id and message_id")
+    if not isinstance(kind, str) or kind not in PART_TYPES:
+        raise Refusal("invalid_field", f"type must be one of {', '.join(PART_TYPES)}")
+    if data.get("provenance") not in ("conversational", "injected"):
+        raise Refusal("invalid_provenance")
+    part = _structure(PART_TYPES[kind], data)
+    if part.id == "" or not 0 <= (part.ordinal or 0) < 2**31:
+        raise Refusal("invalid_field", "a part's id cannot be empty, nor its ordinal negative or huge")
+    return PartEvent(session_id, message_id, part)
+
+
+def record_hash(lines: Iterable[bytes]) -> int:
+    """The `source_hash` of a message, from its own line and those of the parts that came with it."""
+    return xxhash.xxh3_64_intdigest(b"".join(line.rstrip(b"\n") for line in lines))
+
+
+class IngestAdapter:
+    """One source holds every batch that one host ingested for one session."""
+
+    name = INGEST
+    version = 1
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        return ()
+
+    def discover(self, root: Path) -> Iterator[Source]:
+        return iter(())
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        """A part may come in a later batch than its message, so nothing is yielded until all is read."""
+        records: list[tuple[Event, list[bytes]]] = []
+        latest: dict[str, tuple[Message, list[bytes]]] = {}
+        offset = original.offset
+        for number, line in enumerate(original.stream, 1):
+            offset += len(line)
+            try:
+                event = decode(load_json(line))
+            except (ValueError, Refusal) as error:
+                records.append((Problem(str(error), number), []))
+                continue
+            if isinstance(event, Session):
+                records.append((event, []))
+            elif isinstance(event, Message):
+                latest[event.id] = event, [line]
+                records.append(latest[event.id])
+            elif event.message_id in latest:
+                latest[event.message_id][0].parts.append(event.part)
+                latest[event.message_id][1].append(line)
+        for record, lines in records:
+            if isinstance(record, Message):
+                record.source_hash = record_hash(lines)
+            yield record
+        yield Checkpoint(offset, None)
+
+
+def _structure(kind: type[Any], data: dict[str, Json]) -> Any:
+    known = attrs.fields_dict(kind).keys() - _SET_BY_CORE
+    try:
+        made = from_json(kind, {name: value for name, value in data.items() if name in known})
+    except InvalidRequest as error:
+        raise Refusal("invalid_field", error.message) from None
+    if unknown := {name: value for name, value in data.items() if name not in known}:
+        source = made.options.get("source", {})
+        made.options["source"] = unknown | (source if isinstance(source, dict) else {"source": source})
+    return made

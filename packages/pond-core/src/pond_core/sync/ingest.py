@@ -1,0 +1,83 @@
+"""Adding canonical events that a caller sends. What is accepted and new becomes an original, one for each session."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from pond_core.context import Context
+from pond_core.errors import WriteFailed
+from pond_core.model.json import dump_json, load_json
+from pond_core.model.parts import Json
+from pond_core.store.heads import INGEST, select_heads
+from pond_core.store.upkeep import keep_up
+from pond_core.sync.admission import Admission
+from pond_core.sync.events import IngestAdapter
+from pond_core.sync.gate import Gate, open_gate
+from pond_core.sync.jobs import Job, NewBytes
+from pond_core.sync.plan import new_head
+from pond_core.sync.rebuild import rebuild
+from pond_core.sync.reports import EventResult, IngestReport
+from pond_core.sync.workers import run_here
+from pond_core.sync.writer import Tally, Writer
+
+_BATCH_EVENTS = 50_000
+
+
+def ingest(context: Context, events: Iterable[Json]) -> IngestReport:
+    results: list[EventResult] = []
+    relabeled: set[str] = set()
+    ids: dict[str, str] = {}
+    for batch in _batches(events):
+        with context.store.lease():
+            gate = open_gate(context)
+            admission = Admission(context, gate, batch, first_index=len(results), ids=ids)
+            _archive(context, gate, admission)
+        results += admission.results
+        relabeled |= admission.relabeled
+    if any(result.status == "inserted" for result in results):
+        keep_up(context.store, context.config.maintenance.retention)
+    rejected = sum(result.status == "error" for result in results)
+    return IngestReport(
+        accepted=len(results) - rejected, rejected=rejected, relabeled_sessions=len(relabeled), results=results
+    )
+
+
+def _batches(events: Iterable[Json]) -> Iterator[Sequence[Json]]:
+    """Events as JSON values, or the error that decoding one gave. A message is never parted from its parts."""
+    batch: list[Json] = []
+    for given in events:
+        try:
+            event = load_json(given if isinstance(given, bytes) else dump_json(given))
+        except (ValueError, TypeError) as error:
+            event = ValueError(f"not JSON: {error}")
+        if len(batch) >= _BATCH_EVENTS and not (isinstance(event, dict) and event.get("kind") == "part"):
+            yield batch
+            batch = []
+        batch.append(event)
+    if batch:
+        yield batch
+
+
+def _archive(context: Context, gate: Gate, admission: Admission) -> None:
+    adapter, tally = IngestAdapter(), Tally()
+    fresh = {session: new_head(context, INGEST, adapter.version, session, "ingest") for session in admission.lines}
+    stored = {head.id: head for head in select_heads(context.store, "id", (head.id for head in fresh.values()))}
+    writer = Writer(context, gate, tally)
+    jobs = []
+    for session, lines in admission.lines.items():
+        head, data = stored.get(fresh[session].id, fresh[session]), b"".join(line + b"\n" for line in lines)
+        job = Job(
+            number=len(jobs),
+            adapter=adapter,
+            head=head,
+            context={},
+            input=NewBytes(data),
+            size=len(data),
+            redactor=gate.redactor,
+        )
+        jobs.append(writer.expect(job))
+    for chunk in run_here([jobs]):
+        writer.add(chunk)
+    writer.flush()
+    if tally.failures or tally.contested:
+        raise WriteFailed("the events could not be archived; send them again")
+    if admission.extended:
+        rebuild(context, gate, lambda head: head.adapter == INGEST and head.key in admission.extended)

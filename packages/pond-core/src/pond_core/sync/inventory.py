@@ -1,0 +1,64 @@
+"""The installed adapters, and where each looks."""
+
+from attrs import frozen
+
+from pond_core.adapters.protocol import Renderer
+from pond_core.adapters.registry import BrokenPlugin
+from pond_core.context import Context
+from pond_core.style import PLAIN, Style
+from pond_core.sync.roots import is_enabled, usual_roots
+
+
+@frozen
+class AdapterRoot:
+    path: str
+    exists: bool
+
+
+@frozen(kw_only=True)
+class AdapterInfo:
+    """`resumable` says that other clients' sessions can be restored into this one."""
+
+    name: str
+    version: int
+    enabled: bool
+    resumable: bool
+    roots: list[AdapterRoot]
+
+
+@frozen
+class AdaptersReport:
+    adapters: list[AdapterInfo]
+    broken: list[BrokenPlugin]
+
+    def render(self, style: Style = PLAIN) -> str:
+        width = max((len(adapter.name) for adapter in self.adapters), default=0)
+        lines = []
+        for adapter in self.adapters:
+            found = [root.path for root in adapter.roots if root.exists]
+            missing = f"not found at {adapter.roots[0].path}" if adapter.roots else "give it a file with sync --path"
+            place = (
+                ", ".join(found) if found and adapter.enabled else style.faint(missing if adapter.enabled else "off")
+            )
+            lines.append(
+                f"{style.strong(adapter.name.ljust(width))}  {'read, resume' if adapter.resumable else 'read':12}  {place}"
+            )
+        lines += [style.warning(f"plugin {plugin.name} failed to load: {plugin.reason}") for plugin in self.broken]
+        return (
+            "\n".join(lines)
+            or "No adapter is installed. Install one, such as pond-adapter-claude (see docs/install.md)."
+        )
+
+
+def inventory(context: Context) -> AdaptersReport:
+    adapters = [
+        AdapterInfo(
+            name=adapter.name,
+            version=adapter.version,
+            enabled=is_enabled(context, adapter),
+            resumable=isinstance(adapter, Renderer),
+            roots=[AdapterRoot(str(root.path), root.path.exists()) for root in usual_roots(context, adapter)],
+        )
+        for adapter in context.registry().adapters.values()
+    ]
+    return AdaptersReport(adapters, list(context.registry().broken))

@@ -1,0 +1,142 @@
+"""What the writing operations report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from attrs import Factory, define, field, frozen
+
+from pond_core.adapters.protocol import Skipped
+from pond_core.model.events import Problem
+from pond_core.style import PLAIN, Style, counted
+from pond_core.wire import OMIT_NONE
+
+_MAX_LISTED = 20
+
+
+@define(kw_only=True)
+class SyncReport:
+    """Each source found is counted once: in `archived`, `unchanged`, `skipped` or `failed`.
+
+    `problems` lists the failures, and damaged records, whose bytes are archived all the same.
+    """
+
+    sessions_added: int = 0
+    sessions_updated: int = 0
+    messages_added: int = 0
+    archived: int = 0
+    unchanged: int = 0
+    failed: int = 0
+    embedded: int = 0
+    skipped: list[Skipped] = Factory(list)
+    problems: list[Problem] = Factory(list)
+    warnings: list[str] = Factory(list)
+    dry_run: bool = False
+
+    def render(self, style: Style = PLAIN) -> str:
+        changes = (
+            f"{counted(self.sessions_added, 'new session')}, {self.sessions_updated:,} updated, "
+            f"{counted(self.messages_added, 'new message')}"
+        )
+        changed = self.sessions_added or self.sessions_updated or self.archived
+        if changed:
+            headline = f"Would archive {changes}." if self.dry_run else f"Archived {changes}."
+        else:
+            headline = "Nothing new was archived." if self.failed or not self.unchanged else "Up to date."
+        counts = {
+            "read": self.archived,
+            "unchanged": self.unchanged,
+            "skipped": len(self.skipped),
+            "failed": self.failed,
+        }
+        lines = [style.strong(headline)]
+        if any(counts.values()):
+            lines.append(style.faint("Sources: " + ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) + "."))
+        reasons = Counter(skipped.reason for skipped in self.skipped)
+        lines += [style.faint(f"  skipped {count:,}: {reason}") for reason, count in reasons.most_common(_MAX_LISTED)]
+        if self.embedded:
+            lines.append(f"Embedded {counted(self.embedded, 'text')}.")
+        lines += _listed(self.problems, style)
+        lines += [f"{style.warning('Warning:')} {warning}" for warning in self.warnings]
+        if self.sessions_added and not self.dry_run:
+            lines.append(f"Next: {style.command('sessions')}, or {style.command('search', query='some words')}")
+        return "\n".join(lines)
+
+
+@frozen(kw_only=True)
+class RebuildReport:
+    """`failed` counts the sources that could not be parsed again; their rows are as they were."""
+
+    sources: int
+    sessions: int
+    messages: int
+    failed: int
+    problems: list[Problem]
+
+    def render(self, style: Style = PLAIN) -> str:
+        rebuilt = f"{counted(self.sessions, 'session')} and {counted(self.messages, 'message')}"
+        return "\n".join(
+            [style.strong(f"Rebuilt {rebuilt} from {counted(self.sources, 'source')}."), *_listed(self.problems, style)]
+        )
+
+
+@frozen(kw_only=True)
+class OptimizeReport:
+    fragments_merged: int = 0
+    rows_indexed: int = 0
+    bytes_freed: int = 0
+    embedded: int = 0
+
+    def render(self, style: Style = PLAIN) -> str:
+        done = {
+            f"merged {counted(self.fragments_merged, 'fragment')}": self.fragments_merged,
+            f"indexed {counted(self.rows_indexed, 'row')}": self.rows_indexed,
+            f"freed {self.bytes_freed / 1e6:,.1f} MB": self.bytes_freed,
+            f"embedded {counted(self.embedded, 'text')}": self.embedded,
+        }
+        summary = ", ".join(what for what, amount in done.items() if amount) or "nothing to do"
+        return f"{summary[0].upper()}{summary[1:]}."
+
+
+@frozen
+class EventError:
+    """`reason` is one of the validator's."""
+
+    reason: str
+    message: str
+
+
+@define(kw_only=True)
+class EventResult:
+    """`pk` is a session's id, or the ids that lead to a message or a part."""
+
+    index: int
+    kind: str | None = None
+    pk: str | list[str] | None = None
+    status: Literal["inserted", "matched", "error"] = "inserted"
+    error: EventError | None = field(default=None, metadata=OMIT_NONE)
+
+
+@frozen(kw_only=True)
+class IngestReport:
+    """`relabeled_sessions` came with another project or source agent than the stored one, which was kept."""
+
+    accepted: int
+    rejected: int
+    relabeled_sessions: int
+    results: list[EventResult]
+
+    def render(self, style: Style = PLAIN) -> str:
+        statuses = Counter(result.status for result in self.results)
+        headline = f"{counted(statuses['inserted'], 'event')} added, {statuses['matched']:,} already stored"
+        refused = [Problem(r.error.message, path=f"event {r.index + 1}") for r in self.results if r.error]
+        return "\n".join([style.strong(f"{headline}, {self.rejected:,} refused."), *_listed(refused, style)])
+
+
+def _listed(problems: Sequence[Problem], style: Style) -> Iterator[str]:
+    if problems:
+        yield style.warning(f"{counted(len(problems), 'problem')}:")
+    for problem in problems[:_MAX_LISTED]:
+        yield f"  {problem.path}{f':{problem.line}' if problem.line else ''}: {problem.reason}"
+    if len(problems) > _MAX_LISTED:
+        yield f"  and {len(problems) - _MAX_LISTED:,} more; --format json lists them all"

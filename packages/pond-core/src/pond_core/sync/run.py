@@ -1,0 +1,94 @@
+"""A sync from start to end. While nothing has changed, it stays clear of Lance and Arrow."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from pond_core.adapters.protocol import Advisor, Skipped
+from pond_core.context import Context
+from pond_core.errors import PondError
+from pond_core.store.heads import short_hash
+from pond_core.store.last_sync import LastSync, record_sync
+from pond_core.sync.cache import load_cache, save_cache
+from pond_core.sync.reports import SyncReport
+from pond_core.sync.requests import SyncRequest
+from pond_core.sync.roots import Root, requested_roots
+from pond_core.sync.survey import survey
+
+WITHHELD = {"erased": "the session was erased", "excluded": "the project is excluded by the configuration"}
+
+
+def sync(context: Context, request: SyncRequest) -> SyncReport:
+    roots = requested_roots(context, request.adapter, request.path)
+    report = SyncReport(dry_run=request.dry_run)
+    report.warnings += [f"plugin {p.name} failed to load: {p.reason}" for p in context.registry().broken]
+    try:
+        _archive(context, request, roots, report)
+    except PondError as error:
+        with suppress(PondError):
+            _record(context, request, report, error.message)
+        raise
+    first = report.problems[0] if report.failed else None
+    _record(context, request, report, first and f"{report.failed} source(s) failed; {first.path}: {first.reason}")
+    if not (report.archived or report.unchanged or report.skipped or report.failed):
+        looked = ", ".join(str(root.path) for root in roots if request.adapter or root.path.exists())
+        report.warnings.append(f"no sessions were found in {looked or 'any usual place; see `pond adapters`'}")
+    report.warnings += _advice(context, roots, remember=not request.dry_run)
+    if context.config.embeddings.enabled and request.embed and not request.dry_run:
+        from pond_core.search.embedding import embed_pending
+
+        try:
+            report.embedded = embed_pending(context, progress=request.progress)
+        except PondError as error:
+            report.warnings.append(f"nothing was embedded: {error.message}")
+    return report
+
+
+def _archive(context: Context, request: SyncRequest, roots: list[Root], report: SyncReport) -> None:
+    cache = load_cache(context)
+    found = survey(roots, {} if request.verify else cache.roots)
+    report.skipped, report.problems, report.failed = [*found.skipped], found.failures, len(found.failures)
+    report.unchanged = found.unchanged
+    pending = []
+    for item in found.found:
+        if request.verify or (withheld := cache.sources.get(item.state, "unknown")) == "unknown":
+            pending.append(item)
+        elif withheld:
+            report.skipped.append(Skipped(str(item.source.path), WITHHELD[withheld]))
+        else:
+            report.unchanged += 1
+    if pending or cache.mark is None or (cache.cleanup_due or float("inf")) < time.time():
+        from pond_core.sync.pipeline import archive_sources
+
+        cache = archive_sources(context, request, pending, cache, report)
+    elif found.roots.items() <= cache.roots.items():
+        return
+    if not request.dry_run:
+        if not report.failed and len(report.skipped) == len(found.skipped):
+            cache.roots = dict([*cache.roots.items(), *found.roots.items()][-100:])
+        save_cache(context, cache)
+
+
+def _record(context: Context, request: SyncRequest, report: SyncReport, failure: str | None) -> None:
+    if not request.dry_run:
+        host, now = context.config.sync.host, datetime.now(UTC)
+        record_sync(context.store, LastSync(host=host, finished_at=now, problems=len(report.problems), failure=failure))
+
+
+def _advice(context: Context, roots: list[Root], *, remember: bool) -> list[str]:
+    """The adapters' warnings that this host has not been given yet."""
+    advice: list[str] = []
+    for root in roots:
+        if isinstance(root.adapter, Advisor) and root.path.exists():
+            try:
+                advice += root.adapter.advise(root.path)
+            except Exception as error:
+                advice.append(f"the {root.adapter.name} adapter could not check {root.path}: {error}")
+    if not advice:
+        return []
+    file = f"advice/{short_hash(context.config.sync.host)}.json"
+    given = context.store.read_json(file) or []
+    new = [line for line in dict.fromkeys(advice) if short_hash(line) not in given]
+    if new and remember:
+        context.store.write_json(file, [*given, *map(short_hash, new)])
+    return new

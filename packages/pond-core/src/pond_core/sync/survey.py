@@ -1,0 +1,76 @@
+"""Asking the adapters what there is, without reading it."""
+
+from collections.abc import Iterable, Mapping
+
+import xxhash
+from attrs import Factory, define, frozen
+
+from pond_core.adapters.protocol import Adapter, Skipped, Source
+from pond_core.model.events import Problem
+from pond_core.model.json import dump_json
+from pond_core.sync.roots import Root
+
+
+@frozen
+class Found:
+    """A source as it stands. `fingerprint` covers its name and context too."""
+
+    adapter: Adapter
+    source: Source
+    fingerprint: str
+
+    @property
+    def state(self) -> str:
+        return state_hash(
+            self.adapter.name, self.adapter.version, self.source.key, str(self.source.path), self.fingerprint
+        )
+
+
+@define
+class Survey:
+    """`roots` counts the sources under each fingerprinted root; those of `unchanged` ones were not listed again."""
+
+    found: list[Found] = Factory(list)
+    skipped: list[Skipped] = Factory(list)
+    failures: list[Problem] = Factory(list)
+    roots: dict[str, int] = Factory(dict)
+    unchanged: int = 0
+
+
+def state_hash(*facts: object) -> str:
+    return xxhash.xxh3_128_hexdigest(dump_json(facts))
+
+
+def survey(roots: Iterable[Root], known_roots: Mapping[str, int]) -> Survey:
+    result = Survey()
+    for root in roots:
+        try:
+            if root.path.exists():
+                _survey_root(root, known_roots, result)
+            elif root.named:
+                result.failures.append(Problem("the configured root does not exist", path=str(root.path)))
+        except Exception as error:
+            reason = f"the {root.adapter.name} adapter could not list it: {type(error).__name__}: {error}"
+            result.failures.append(Problem(reason, path=str(root.path)))
+    result.found = list({(f.adapter.name, f.source.key, f.source.path): f for f in result.found}.values())
+    return result
+
+
+def _survey_root(root: Root, known_roots: Mapping[str, int], result: Survey) -> None:
+    adapter = root.adapter
+    fingerprint = getattr(adapter, "fingerprint", None)
+    state = fingerprint and state_hash(adapter.name, adapter.version, str(root.path), fingerprint(root.path))
+    if state in known_roots:
+        result.unchanged += known_roots[state]
+        result.roots[state] = known_roots[state]
+        return
+    before, troubles = len(result.found), len(result.skipped) + len(result.failures)
+    for item in adapter.discover(root.path):
+        if isinstance(item, Source):
+            result.found.append(Found(adapter, item, state_hash(item.fingerprint, item.name, item.context)))
+        elif isinstance(item, Skipped):
+            result.skipped.append(item)
+        else:
+            result.failures.append(Problem(item.reason, item.line, item.path or str(root.path)))
+    if state and troubles == len(result.skipped) + len(result.failures):
+        result.roots[state] = len(result.found) - before

@@ -1,0 +1,195 @@
+"""Committing chunks, a large batch at a time. The head goes last: it is the only evidence that a source is archived."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from attrs import Factory, define, evolve
+
+from pond_core.context import Context
+from pond_core.model.events import Problem
+from pond_core.store.heads import Head, Revision, advance_heads, select_heads
+from pond_core.store.schema import MESSAGES
+from pond_core.store.tombstones import load_tombstones
+from pond_core.sync.batch import Batch, Run, Share
+from pond_core.sync.encode import Encoder
+from pond_core.sync.gate import Gate
+from pond_core.sync.jobs import ArchivedBytes, Chunk, Job, Outcome
+from pond_core.sync.rows import delete_sessions, write_batch, write_blocks
+
+_BATCH_BYTES = 96 * 2**20
+
+
+@define
+class Tally:
+    """What a writer has done. `contested` jobs were dropped because another writer got in between."""
+
+    sessions_added: set[str] = Factory(set)
+    sessions_updated: set[str] = Factory(set)
+    messages_added: int = 0
+    archived: int = 0
+    unchanged: int = 0
+    failures: list[Problem] = Factory(list)
+    problems: list[Problem] = Factory(list)
+    heads: list[Head] = Factory(list)
+    contested: list[Head] = Factory(list)
+
+
+class Writer:
+    def __init__(self, context: Context, gate: Gate, tally: Tally, *, dry_run: bool = False) -> None:
+        self._store, self._gate, self._tally, self._dry_run = context.store, gate, tally, dry_run
+        self._runs: dict[int, Run] = {}
+        self._chunks: list[Chunk] = []
+        self._repeats: list[Head] = []
+        self._rebuilt: set[str] = set()
+        self._withheld: dict[str, str] = {}
+
+    def expect(self, job: Job) -> Job:
+        self._runs[job.number] = Run(job)
+        return job
+
+    def note_repeats(self, heads: Sequence[Head]) -> None:
+        """Heads that move without adding a byte."""
+        self._repeats += heads
+
+    def note_withheld(self, heads: Sequence[Head]) -> None:
+        """Heads that stand, so that the sidecars of withheld sessions stay out too."""
+        self._withheld |= {session: head.withheld for head in heads if head.withheld for session in head.sessions}
+
+    def add(self, chunk: Chunk) -> None:
+        self._chunks.append(chunk)
+        if sum(chunk.source_bytes for chunk in self._chunks) >= _BATCH_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._chunks or self._repeats:
+            shares, tables = self._gather()
+            with self._store.lease():
+                self._commit(shares, tables)
+
+    def _gather(self) -> tuple[list[Share], dict[str, pa.Table]]:
+        shares, tables, first_row = [], defaultdict(list), 0
+        for chunk in self._chunks:
+            shares += [
+                Share(self._runs[piece.job], piece, first_row) for piece in chunk.pieces if piece.job in self._runs
+            ]
+            for name, table in chunk.tables.items():
+                if name != MESSAGES.name:
+                    table = table.set_column(table.column_names.index("row"), "row", pc.add(table["row"], first_row))
+                tables[name].append(table)
+            first_row += chunk.tables[MESSAGES.name].num_rows if chunk.tables else 0
+        self._chunks = []
+        return shares, Encoder().tables() | {name: pa.concat_tables(found) for name, found in tables.items()}
+
+    def _commit(self, shares: list[Share], tables: dict[str, pa.Table]) -> None:
+        shares, repeats = self._uncontested(shares)
+        for share in shares:
+            self._report_problems(share)
+        shares = [share for share in shares if share.piece.job in self._runs]
+        rebuilding = {
+            name for s in shares if isinstance(s.run.job.input, ArchivedBytes) for name in s.run.job.head.sessions
+        }
+        forgotten = rebuilding - self._rebuilt
+        self._rebuilt |= rebuilding
+
+        batch = Batch(self._store, shares, tables[MESSAGES.name], forgotten)
+        for share in shares:
+            batch.settle_sessions(share)
+        for share in shares:
+            share.run.withheld = self._reason_to_withhold(share.run, batch)
+        admitted = [share for share in shares if not share.run.withheld]
+        batch.settle_messages(admitted)
+        open_to = {name for share in admitted for name in share.run.sessions}
+        names = [name for name in batch.ledgers if name in open_to and not self._gate.withholds(batch.sessions[name])]
+        heads = [head for share in shares if (head := self._finish(share))]
+        self._count(batch, names)
+        if not self._dry_run:
+            write_blocks(self._store, [block for share in admitted for block in share.piece.blocks])
+            delete_sessions(self._store, sorted(forgotten))
+            write_batch(self._store, batch, tables, names)
+            if heads or repeats:
+                advance_heads(self._store, [*heads, *repeats])
+        self._tally.heads += (*heads, *repeats)
+        self._tally.unchanged += len(repeats)
+
+    def _uncontested(self, shares: list[Share]) -> tuple[list[Share], list[Head]]:
+        """Drop the work that was planned before another writer moved its head, or erased or redacted anything."""
+        repeats, self._repeats = self._repeats, []
+        planned = {head.id: head for head in (*repeats, *(share.run.job.head for share in shares))}
+        generations = {head.id: head.generation for head in select_heads(self._store, "id", planned)}
+        overtaken = load_tombstones(self._store).version != self._gate.tombstones.version
+        lost = {name for name, head in planned.items() if overtaken or generations.get(name, 0) != head.generation}
+        self._tally.contested += (planned[name] for name in lost)
+        for share in shares:
+            if share.run.job.head.id in lost:
+                self._runs.pop(share.piece.job, None)
+        return [s for s in shares if s.run.job.head.id not in lost], [head for head in repeats if head.id not in lost]
+
+    def _report_problems(self, share: Share) -> None:
+        path, outcome = share.run.job.head.path, share.piece.outcome
+        share.run.damaged |= bool(share.piece.problems)
+        self._tally.problems += (evolve(problem, path=path) for problem in share.piece.problems)
+        if outcome and outcome.failure:
+            self._tally.failures.append(Problem(outcome.failure, path=path))
+            del self._runs[share.piece.job]
+
+    def _reason_to_withhold(self, run: Run, batch: Batch) -> str | None:
+        """New bytes that may hold a withheld session are not archived. Archived bytes are parsed in any case."""
+        head = run.job.head
+        if isinstance(run.job.input, ArchivedBytes):
+            return None
+        if head.sidecar_of:
+            return (
+                "erased" if head.sidecar_of in self._gate.tombstones.sessions else self._withheld.get(head.sidecar_of)
+            )
+        reasons = (self._gate.withholds(batch.sessions[name]) for name in run.ids.values() if name in batch.sessions)
+        reason = run.withheld or next(filter(None, reasons), None)
+        if reason:
+            self._withheld |= dict.fromkeys(run.sessions, reason)
+        return reason
+
+    def _finish(self, share: Share) -> Head | None:
+        """The head that this piece leads to, if it is a job's last."""
+        run, outcome = share.run, share.piece.outcome
+        if outcome is None:
+            return None
+        job = self._runs.pop(share.piece.job).job
+        head = evolve(job.head, sessions=run.sessions, withheld=run.withheld)
+        if run.withheld:
+            return evolve(head, checkpoint=None)
+        if isinstance(job.input, ArchivedBytes):
+            self._tally.archived += job.input.last
+            return evolve(head, checkpoint=outcome.checkpoint) if job.input.last else None
+        self._tally.archived += outcome.parsed
+        self._tally.unchanged += not outcome.parsed
+        checkpoint = outcome.checkpoint if outcome.parsed else head.checkpoint
+        return evolve(head, revisions=_revisions(job, outcome), checkpoint=checkpoint)
+
+    def _count(self, batch: Batch, names: Sequence[str]) -> None:
+        tally = self._tally
+        for name in names:
+            entries = batch.ledgers[name].entries.values()
+            added = sum(entry.row is not None for entry in entries)
+            tally.messages_added += added
+            if batch.stored(name) is None:
+                tally.sessions_added.add(name)
+            elif name not in tally.sessions_added and (
+                added or batch.sessions[name] != batch.stored(name) or any(entry.changed for entry in entries)
+            ):
+                tally.sessions_updated.add(name)
+
+
+def _revisions(job: Job, outcome: Outcome) -> tuple[Revision, ...]:
+    now, revisions = time.time(), job.head.revisions
+    if outcome.change == "rewritten":
+        return (
+            *revisions,
+            Revision(tip=outcome.tip, size=outcome.size, begun_at=now, updated_at=now, context=job.context),
+        )
+    updated_at = now if outcome.change == "appended" else revisions[-1].updated_at
+    return (
+        *revisions[:-1],
+        evolve(revisions[-1], tip=outcome.tip, size=outcome.size, updated_at=updated_at, context=job.context),
+    )
