@@ -39,7 +39,7 @@ CLIENTS = {
 # The least change that makes a client's interactive resume command take one prompt and exit: (old, new, prompt flags).
 _HEADLESS = {
     "claude": ("", "", "-p"),
-    "codex": ("codex resume", "codex exec --skip-git-repo-check resume", ""),
+    "codex": (r"codex (resume \S+)(.*)", r"codex exec --skip-git-repo-check\2 \1", ""),
     "pi": ("", "", "-p"),
     "gemini": ("", "", "-p"),
     "opencode": (r"opencode (?=-s|--session)", "opencode run ", ""),

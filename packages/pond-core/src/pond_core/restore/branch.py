@@ -1,41 +1,28 @@
 """The live branch of a session: what its client would send to the model, without what was edited away or rewound."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from pond_core.model.parts import ToolCall, ToolResult
 from pond_core.model.records import Message
 from pond_core.model.text import search_text
-
-_VARIANT = re.compile(r"~[0-9a-f]+$")
+from pond_core.sync.ledger import base_id
 
 
 def live_branch(messages: Sequence[Message]) -> list[Message]:
     """The live ones among a session's messages, which come in source order, in the order of the conversation."""
     ranks = {at: rank for rank, at in enumerate(reversed(list(_Tree(messages).walk_back())))}
-    chain = [messages[at] for at in ranks if not messages[at].superseded]
-    responses = {message.response_id for message in chain} - {None}
-    placed: list[tuple[int, int]] = []
-    anchor, follows_live = -1, True
+    live = {at for at in ranks if not messages[at].superseded}
+    # Clients write the blocks of one response, its parallel calls and their results as siblings: these are no branches.
+    responses = {messages[at].response_id for at in live} - {None}
     for at, message in enumerate(messages):
-        if message.superseded:
-            continue
-        anchor = ranks.get(at, anchor)
-        # Clients write the blocks of one response, and its parallel calls, as siblings that look like branches.
-        follows_live = (
-            at in ranks
-            or message.response_id in responses
-            or (follows_live and at > 0 and _same_record(messages[at - 1], message))
-        )
-        if follows_live:
-            placed.append((anchor, at))
-    return _with_results([at for _, at in sorted(placed)], messages)
-
-
-def base_id(message: Message) -> str:
-    """The id by which other records name the message, even if it is a later variant."""
-    return _VARIANT.sub("", message.id)
+        beside = message.response_id in responses or (at - 1 in live and _same_record(messages[at - 1], message))
+        if beside and not message.superseded:
+            live.add(at)
+    live.update(_stray_results(messages, live))
+    anchors = list(accumulate(range(len(messages)), lambda anchor, at: ranks.get(at, anchor), initial=-1))[1:]
+    return [messages[at] for at in sorted(live, key=lambda at: (anchors[at], at))]
 
 
 class _Tree:
@@ -43,7 +30,7 @@ class _Tree:
         self._messages = messages
         self._places: dict[str, list[int]] = {}
         for at, message in enumerate(messages):
-            self._places.setdefault(base_id(message), []).append(at)
+            self._places.setdefault(base_id(message.id), []).append(at)
         self._parents = {message.parent_id for message in messages}
         # Where no prompt has a parent, links only tie answers to prompts, and say nothing of branches.
         self._branches = any(message.role != "assistant" and message.parent_id for message in messages)
@@ -67,7 +54,7 @@ class _Tree:
                 at = self._before(earliest)
 
     def _is_linked(self, message: Message) -> bool:
-        return self._branches and (message.parent_id is not None or base_id(message) in self._parents)
+        return self._branches and (message.parent_id is not None or base_id(message.id) in self._parents)
 
     def _before(self, end: int) -> int | None:
         """The last message before `end` that can end a branch. Bookkeeping cannot: it hangs anywhere in the tree."""
@@ -85,19 +72,19 @@ class _Tree:
 
 def _same_record(earlier: Message, message: Message) -> bool:
     """Whether an adapter split one record into both, in which case later records name only one of them."""
-    suffix = base_id(message).removeprefix(base_id(earlier))
-    return suffix != base_id(message) and suffix != "" and not suffix[0].isalnum()
+    suffix = base_id(message.id).removeprefix(base_id(earlier.id))
+    return suffix != base_id(message.id) and suffix != "" and not suffix[0].isalnum()
 
 
-def _with_results(live: list[int], messages: Sequence[Message]) -> list[Message]:
-    """The live messages, and the side branches that hold nothing but the results of their calls."""
-    branch = [messages[at] for at in live]
-    parts = [part for message in branch for part in message.parts]
+def _stray_results(messages: Sequence[Message], live: set[int]) -> list[int]:
+    """The tool messages on side branches that hold the only results of live calls."""
+    parts = [part for at in live for part in messages[at].parts]
     unanswered = {part.call_id for part in parts if isinstance(part, ToolCall)} - {None}
     unanswered -= {part.call_id for part in parts if isinstance(part, ToolResult)}
-    for message in reversed(messages):
+    found = []
+    for at, message in reversed(list(enumerate(messages))):
         answers = {part.call_id for part in message.parts if isinstance(part, ToolResult)}
         if message.role == "tool" and not message.superseded and answers & unanswered:
             unanswered -= answers
-            branch.append(message)
-    return branch
+            found.append(at)
+    return found

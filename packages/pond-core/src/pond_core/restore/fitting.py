@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pond_core.model.json import dump_json
 from pond_core.model.parts import Json, Part, Text, ToolCall, ToolResult
 from pond_core.model.records import Message
-from pond_core.restore.branch import base_id
 from pond_core.restore.requests import OmissionKind
 from pond_core.restore.turns import Turn, plain_turns, summary_of
+from pond_core.sync.ledger import base_id
 
 _BYTES_PER_TOKEN = 4
 _IMAGE_BYTES = 1600 * _BYTES_PER_TOKEN  # models charge by area, not by encoded size
@@ -37,7 +37,7 @@ def _since_compaction(branch: Sequence[Message]) -> list[Message] | None:
     if at is None:
         return None
     first_kept = branch[at].options.get("first_kept_id")
-    start = next((index for index in range(at) if base_id(branch[index]) == first_kept), at)
+    start = next((index for index in range(at) if base_id(branch[index].id) == first_kept), at)
     return [branch[at], *branch[start:at], *branch[at + 1 :]]
 
 

@@ -9,12 +9,12 @@ from pond_core.context import Context
 from pond_core.errors import RestoreUnsupported
 from pond_core.model.records import Message, Session, Transcript
 from pond_core.query.records import children, load_sessions, transcript
-from pond_core.restore.branch import base_id
 from pond_core.restore.conversation import plain_conversation
 from pond_core.restore.plan import Plan, calling, folder_of
 from pond_core.restore.requests import OMISSIONS, Omission
 from pond_core.store import where
 from pond_core.store.originals import archived_files
+from pond_core.sync.ledger import base_id
 
 
 def foreign_plan(
@@ -56,6 +56,6 @@ def _history(context: Context, session: Session) -> list[Message]:
         if not (parents := load_sessions(context, where.equals("session_id", parent_id))):
             break
         earlier = transcript(context, parents[0]).messages
-        ends = [at + 1 for at, message in enumerate(earlier) if base_id(message) == session.parent_message_id]
+        ends = [at + 1 for at, message in enumerate(earlier) if base_id(message.id) == session.parent_message_id]
         messages, session = earlier[: max(ends, default=len(earlier))] + messages, parents[0]
     return messages

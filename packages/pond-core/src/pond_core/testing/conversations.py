@@ -2,8 +2,10 @@
 
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from pond_core.model.json import load_json
 from pond_core.model.parts import File, FileData, Json, Part, Text, ToolCall, ToolResult
 from pond_core.model.records import Message, Role, Session, Transcript
 from pond_core.model.text import plain_text
@@ -55,7 +57,7 @@ def exchanges(messages: Iterable[Message]) -> list[tuple[Json, ...]]:
     """
     live = [message for message in messages if not message.superseded]
     found: list[tuple[Json, ...]] = []
-    calls: dict[str | None, list[str]] = {}
+    calls: dict[str | None, list[Json]] = {}
     for role, part in ((message.role, part) for message in live for part in message.parts):
         if isinstance(part, Text) and (words := _words(part.text)):
             earlier = f"{found.pop()[1]} " if found and found[-1][0] == role else ""
@@ -64,10 +66,19 @@ def exchanges(messages: Iterable[Message]) -> list[tuple[Json, ...]]:
             calls[part.call_id] = []
             found.append(("call", part.name, part.params, calls[part.call_id]))
         elif isinstance(part, ToolResult) and part.call_id in calls:
-            calls[part.call_id].append(_words(plain_text(part.result)))
+            calls[part.call_id].append(_outcome(part.result))
         elif isinstance(part, ToolResult):
             found.append(("result without a call", part.call_id))
     return found
+
+
+def _outcome(result: Json) -> Json:
+    """A result's words, or its value if it is a JSON object, whether or not a client wrote that as a string."""
+    with suppress(ValueError):
+        value = load_json(result) if isinstance(result, str) else result
+        if isinstance(value, dict) and len(value) > 1:
+            return value
+    return _words(plain_text(result))
 
 
 def _words(text: str | None) -> str:

@@ -5,12 +5,13 @@ import random
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import ClassVar
 
 import pytest
+from attrs import evolve
 
 from pond_core.adapters.protocol import Adapter, Renderer, Source, Target
 from pond_core.model.events import Checkpoint, Event, Problem
@@ -21,6 +22,7 @@ from pond_core.model.text import search_text
 from pond_core.testing.conversations import awkward_conversation, exchanges
 from pond_core.testing.damage import DAMAGES, mistyped
 from pond_core.testing.samples import Sample, read_samples, read_transcripts, refusals, transcripts
+from pond_core.testing.stored import round_trip_faults, synced_in_pieces
 from pond_core.testing.values import json_records, leaves, lost_values
 
 _SHOWN_FAULTS = 15
@@ -144,12 +146,27 @@ class AdapterSuite:
                         changed = sample.with_data(b"".join([*lines[:index], line, *lines[index + 1 :]]))
                         _assert_none((f"with {change}: {fault}" for fault in self._mistyping_faults(changed)), sample)
 
+    def test_sessions_restore_as_they_were_once_the_sources_are_gone(self, copies: list[Path], tmp_path: Path) -> None:
+        for number, root in enumerate(copies):
+            _assert_none(round_trip_faults(self.adapter, root, tmp_path / str(number)))
+
+    def test_syncing_in_pieces_stores_the_same_as_syncing_once(self, few: list[Sample], tmp_path: Path) -> None:
+        if not (files := [sample for sample in few if sample.source.read is None]):
+            pytest.skip("no source is a file that could grow")
+        sample, size = files[-1], len(files[-1].data)
+        cuts = sorted({*random.Random(size).sample(range(size), 3), sample.data.find(b"\n", size // 2) % size, size})
+        pieces, restored = synced_in_pieces(sample, cuts, tmp_path / "pieces")
+        assert restored == sample.data
+        assert pieces == synced_in_pieces(sample, [size], tmp_path / "once")[0], f"{sample.source.name} cut at {cuts}"
+
     def test_rendering_then_parsing_gives_the_conversation_and_its_origin(self, tmp_path: Path) -> None:
         if not isinstance(self.adapter, Renderer):
             pytest.skip("the adapter only reads")
         plain = awkward_conversation()
         target = Target(root=tmp_path / "a root", session_id=_RESTORED_ID, cwd=str(tmp_path), now=datetime.now(UTC))
         files = list(self.adapter.render(awkward_conversation(), target))
+        later = self.adapter.render(awkward_conversation(), evolve(target, now=target.now + timedelta(days=40)))
+        assert [file.name for file in later] == [file.name for file in files], "a second restore would add a copy"
         for file in files:
             (target.root / file.name).parent.mkdir(parents=True, exist_ok=True)
             (target.root / file.name).write_bytes(file.read())
