@@ -1,0 +1,117 @@
+"""Where Claude Code keeps its sessions, and which of the files there are what."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from pond_adapter_claude.code import restore
+from pond_adapter_claude.code.layout import AGENT, Place
+from pond_adapter_claude.code.parse import TranscriptParser
+from pond_core.adapters import (
+    Event,
+    FoundFile,
+    Json,
+    JsonObject,
+    Original,
+    Problem,
+    RestoredFile,
+    Skipped,
+    Source,
+    Target,
+    Transcript,
+    as_object,
+    as_str,
+    find_files,
+    home_dir,
+    load_json,
+)
+
+_ROOT_MARKS = ("settings.json", ".credentials.json", ".claude.json", "history.jsonl", "statsig", "shell-snapshots")
+_AGENT_FACTS = ("agentType", "description", "toolUseId")
+_DEFAULT_RETENTION_DAYS = 30
+_LONG_ENOUGH_DAYS = 3650
+
+
+class ClaudeCode:
+    name = AGENT
+    version = 1
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        return [Path(env.get("CLAUDE_CONFIG_DIR") or home_dir(env) / ".claude")]
+
+    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+        if _is_root(root) and not (root / "projects").is_dir():
+            return
+        found = list(find_files(root, "projects"))
+        names = {file.name for file in found if isinstance(file, FoundFile)}
+        for file in found:
+            if isinstance(file, Problem):
+                yield file
+            elif file.name.endswith(".zst") and file.name.removesuffix(".zst") in names:
+                yield Skipped(str(file.path), "a compressed copy of the file beside it")
+            else:
+                yield _classify(_from_innermost_root(file))
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        return TranscriptParser.parse(original, state)
+
+    def advise(self, root: Path) -> Iterable[str]:
+        if not (root / "projects").is_dir():
+            return
+        settings = root / "settings.json"
+        days = _read_object(settings).get("cleanupPeriodDays")
+        default = type(days) not in (int, float)
+        if default or days < _LONG_ENOUGH_DAYS:
+            period = f"{_DEFAULT_RETENTION_DAYS} days by default" if default else f"{days} day{'s' * (days != 1)}"
+            yield (
+                f"Claude Code deletes its sessions after {period}, and Pond keeps only what it has synced by then: "
+                f'sync regularly, or set "cleanupPeriodDays": 36500 in {settings}'
+            )
+
+    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+        return [restore.render(transcript, target)]
+
+    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+        return restore.relocate(files, target.cwd) if target.moved and target.cwd else files
+
+    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+        return restore.resume_command(target)
+
+
+def _is_root(path: Path) -> bool:
+    return path.name == ".claude" or any((path / mark).exists() for mark in _ROOT_MARKS)
+
+
+def _from_innermost_root(file: FoundFile) -> FoundFile:
+    """Names a file by its own root, where a folder of backups holds whole roots."""
+    _, nested, below = file.name.partition("/.claude/projects/")
+    return evolve(file, name=f"projects/{below}") if nested else file
+
+
+def _classify(file: FoundFile) -> Source | Skipped | Problem:
+    name = file.name.removesuffix(".zst")
+    place = Place.of(name)
+    # The project's folder is part of the key: one session id can lie in two of them, with different records.
+    key = name.removeprefix("projects/")
+    if file.path.name.startswith("."):
+        return Skipped(str(file.path), "a hidden file")
+    if place.is_agent and name.endswith(".jsonl"):
+        meta = _read_object(file.path.with_name(f"{place.stem}.meta.json")) if place.owner else {}
+        return file.source(key, context={fact: meta[fact] for fact in _AGENT_FACTS if as_str(meta.get(fact))})
+    if place.owner:
+        return file.source(key, sidecar_of=place.child_id(place.owner) if place.is_agent else place.owner)
+    if "/memory/" in name and not name.endswith(".jsonl"):
+        return Skipped(str(file.path), "project memory, which belongs to no session")
+    if place.rest == "history.jsonl" or ".jsonl" not in place.rest:
+        return Skipped(str(file.path), "not a transcript")
+    if name.endswith(".jsonl"):
+        return file.source(key)
+    return Problem("unknown kind of transcript; name it <session id>.jsonl to archive it", path=str(file.path))
+
+
+def _read_object(path: Path) -> JsonObject:
+    try:
+        return as_object(load_json(path.read_bytes())) if path.is_file() else {}
+    except (OSError, ValueError):
+        return {}

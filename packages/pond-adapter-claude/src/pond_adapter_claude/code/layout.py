@@ -1,0 +1,62 @@
+"""What a file's place below `projects/` says about it."""
+
+import re
+from typing import Self
+
+from attrs import frozen
+
+AGENT = "claude-code"
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_SESSION_FOLDERS = ("subagents", "tool-results")
+_MAX_SLUG = 200
+_BASE_36 = "0123456789abcdefghijklmnopqrstuvwxyz"
+
+
+@frozen
+class Place:
+    """A file's name, cut into the project's folder, the session whose folder it lies in (if any), and the rest."""
+
+    folder: str
+    owner: str | None
+    rest: str
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        parts = name.split("/")
+        for index in range(2, len(parts) - 1):
+            if parts[index + 1] in _SESSION_FOLDERS or (index == 2 and _UUID.fullmatch(parts[index])):
+                return cls("/".join(parts[:index]), parts[index], "/".join(parts[index + 1 :]))
+        return cls("/".join(parts[:-1]), None, parts[-1])
+
+    @property
+    def stem(self) -> str:
+        return self.rest.rpartition("/")[2].removesuffix(".jsonl").removesuffix(".meta.json")
+
+    @property
+    def is_agent(self) -> bool:
+        """Whether it is a subagent's transcript, or the description that goes with one."""
+        placed = self.owner is None or self.rest.startswith("subagents/")
+        return placed and self.stem.startswith("agent-") and self.rest.endswith((".jsonl", ".meta.json"))
+
+    def child_id(self, parent: str) -> str:
+        return f"{parent}/{self.rest.removeprefix('subagents/').removesuffix('.jsonl').removesuffix('.meta.json')}"
+
+
+def project_folder(cwd: str) -> str:
+    """The folder in which Claude Code looks for the sessions of `cwd`. Like JavaScript, it counts UTF-16 units."""
+    data = cwd.encode("utf-16-le", "surrogatepass")
+    units = [int.from_bytes(data[at : at + 2], "little") for at in range(0, len(data), 2)]
+    slug = "".join(chr(unit) if unit < 128 and chr(unit).isalnum() else "-" for unit in units)
+    return f"projects/{slug}" if len(slug) <= _MAX_SLUG else f"projects/{slug[:_MAX_SLUG]}-{_short_hash(units)}"
+
+
+def _short_hash(units: list[int]) -> str:
+    value = 0
+    for unit in units:
+        value = (value * 31 + unit) % 2**32
+    value, digits = min(value, 2**32 - value), ""
+    while value:
+        value, digit = divmod(value, 36)
+        digits = _BASE_36[digit] + digits
+    return digits or "0"

@@ -1,0 +1,82 @@
+"""Where Codex keeps its threads, and what other files say about each."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pond_adapter_codex import restore
+from pond_adapter_codex.companions import revert_points, thread_titles
+from pond_adapter_codex.layout import AGENT, RolloutName
+from pond_adapter_codex.parse import RolloutParser
+from pond_core.adapters import (
+    Event,
+    FoundFile,
+    Json,
+    Original,
+    Problem,
+    RestoredFile,
+    Skipped,
+    Source,
+    Target,
+    Transcript,
+    find_files,
+    home_dir,
+)
+
+_FOLDERS = ("sessions", "archived_sessions")
+_ROOT_MARKS = ("config.toml", "auth.json", "history.jsonl", "version.json", "installation_id")
+_NOT_ROLLOUTS = ("history.jsonl", "session_index.jsonl")
+
+
+class Codex:
+    name = AGENT
+    version = 1
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        return [Path(env.get("CODEX_HOME") or home_dir(env) / ".codex")]
+
+    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+        whole = any((root / folder).is_dir() for folder in _FOLDERS)
+        if not whole and (root.name == ".codex" or any((root / mark).exists() for mark in _ROOT_MARKS)):
+            return
+        rollouts, others = _sort_out(root)
+        yield from others
+        # A part of a root must give its files the same context as the whole does.
+        home = (
+            root if whole else next((above.parent for above in (root, *root.parents) if above.name in _FOLDERS), root)
+        )
+        titles = thread_titles(home / "session_index.jsonl")
+        cuts = revert_points(rollouts if home == root else _sort_out(home)[0])
+        for name, file in rollouts.items():
+            facts = {"title": titles.get(name.thread_id), "reverted_at": cuts.get(name)}
+            yield file.source(name.stem, context={key: fact for key, fact in facts.items() if fact is not None})
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        return RolloutParser.parse(original, state)
+
+    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+        return [restore.render(transcript, target)]
+
+    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+        if target.moved and target.cwd and not target.exact:
+            return [restore.relocate(file, target.cwd) for file in files]
+        return files
+
+    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+        return restore.resume_command(files, target)
+
+
+def _sort_out(path: Path) -> tuple[dict[RolloutName, FoundFile], list[Skipped | Problem]]:
+    """The rollouts, once each wherever they lie and however they are packed, and an account of every other file."""
+    rollouts: dict[RolloutName, FoundFile] = {}
+    others: list[Skipped | Problem] = []
+    for file in find_files(path, *_FOLDERS):
+        if isinstance(file, Problem):
+            others.append(file)
+        elif file.path.name in _NOT_ROLLOUTS or file.path.name.startswith(".") or ".json" not in file.path.name:
+            others.append(Skipped(str(file.path), "not a rollout"))
+        elif not file.name.endswith((".jsonl", ".jsonl.zst")):
+            others.append(Problem("unknown kind of rollout; only .jsonl and .jsonl.zst are read", path=str(file.path)))
+        elif (twin := rollouts.setdefault(name := RolloutName.of(file.name), file)) is not file:
+            rollouts[name], spare = sorted((twin, file), key=lambda copy: (copy.name.endswith(".zst"), -copy.size))
+            others.append(Skipped(str(spare.path), f"a copy of {rollouts[name].name}"))
+    return rollouts, others

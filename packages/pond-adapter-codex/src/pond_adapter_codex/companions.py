@@ -1,0 +1,74 @@
+"""Facts about a rollout that lie outside it: its thread's title, and how much of it a revert took back."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pond_adapter_codex.layout import RolloutName
+from pond_core.adapters import FoundFile, JsonObject, as_count, as_object, as_str, load_json
+
+
+def thread_titles(index: Path) -> dict[str | None, str]:
+    """The index gains a line each time that a thread is named."""
+    try:
+        entries = [_load_object(line) for line in index.read_bytes().split(b"\n")] if index.is_file() else []
+    except OSError:
+        return {}
+    return {entry["id"]: entry["thread_name"] for entry in entries if as_str(entry.get("id")) and _is_named(entry)}
+
+
+def revert_points(rollouts: Mapping[RolloutName, FoundFile]) -> dict[RolloutName, int]:
+    """For each earlier file of a reverted thread, the ordinal from which its records are no longer history."""
+    threads: dict[str | None, list[RolloutName]] = {name.thread_id: [] for name in rollouts if name.revert_id}
+    for name in rollouts:
+        if name.thread_id in threads:
+            threads[name.thread_id].append(name)
+    cuts = {}
+    for names in threads.values():
+        base = None
+        for name in sorted(names, reverse=True):
+            if base is not None:
+                on_the_way = base.get("thread_id") == name.rollout_id
+                cuts[name] = (on_the_way and as_count(base.get("end_ordinal_exclusive"))) or 0
+                if not on_the_way:
+                    continue
+            if name.revert_id:
+                base = _history_base(rollouts[name].path)
+        # With a file of the chain missing or unreadable, nothing is known about those before it.
+        if base and not any(base.get("thread_id") == name.rollout_id for name in names):
+            cuts = {name: cut for name, cut in cuts.items() if cut or name not in names}
+    return cuts
+
+
+def _history_base(path: Path) -> JsonObject | None:
+    """Empty if the file starts its thread afresh, and None if its header cannot be read."""
+    header = as_object(_load_object(_first_line(path)).get("payload"))
+    return as_object(header.get("history_base")) if header else None
+
+
+def _first_line(path: Path) -> bytes:
+    try:
+        if path.suffix != ".zst":
+            with path.open("rb") as file:
+                return file.readline()
+        import io
+
+        import zstandard
+
+        try:
+            with zstandard.open(path, "rb") as packed:
+                return io.BufferedReader(packed).readline()
+        except zstandard.ZstdError:
+            return b""
+    except OSError:
+        return b""  # sync reports the file when it fails to read it
+
+
+def _is_named(entry: JsonObject) -> bool:
+    return bool((as_str(entry.get("thread_name")) or "").strip())
+
+
+def _load_object(line: bytes) -> JsonObject:
+    try:
+        return as_object(load_json(line))
+    except ValueError:
+        return {}

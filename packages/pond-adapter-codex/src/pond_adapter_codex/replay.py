@@ -1,0 +1,92 @@
+"""Recognising the history that a fork replays.
+
+A fork's file opens with its parent's records under new timestamps and with whole kinds of them left out, and records
+have no ids. What a copy does keep is its turn. So a record's identity is its turn, its kind, its number among that
+turn's records of the kind, and a digest of what it says. Files from before turns had ids name a turn by the thread in
+which it took place and the prompts that led to it, which needs the point where the replay ends.
+"""
+
+from zlib import crc32
+
+from attrs import Factory, define
+
+from pond_core.adapters import JsonObject, Message, Text, ToolCall, ToolResult, as_count, as_str, epoch_ms
+
+# A replay is written in one burst. A longer pause ends it; turn ids allow patience, as they end it themselves.
+_PAUSE_MS, _PAUSE_WITHIN_TURN_MS = 1000, 10_000
+_SHORTEST_UNIQUE_TURN_ID = 16  # early versions counted turns from 0 in every thread
+
+
+@define
+class Replay:
+    """Follows one file. `origin` is the thread whose history is being replayed, and None once that is over."""
+
+    thread: str
+    origin: str | None = None
+    first_own_ordinal: int | None = None
+    nested: bool = False  # the origin is a fork too
+    latest_ms: int | None = None
+    turn: str | None = None
+    prompts: int = 0
+    counts: dict[str, int] = Factory(dict)
+
+    def advance(self, kind: str, payload: JsonObject, ordinal: int | None, message: Message) -> None:
+        """Take note of a record before it is consumed."""
+        turn = as_str(payload.get("turn_id")) if kind in ("task_started", "turn_started", "turn_context") else None
+        if turn and len(turn) < _SHORTEST_UNIQUE_TURN_ID:
+            turn = None
+        if self.origin:
+            if self._is_own(kind, payload, ordinal, turn) or self._paused(message):
+                self.origin, self.turn, self.counts = None, None, {}
+            elif kind == "session_meta" and payload.get("forked_from_id"):
+                self.nested = True
+        if turn and turn != self.turn:
+            self.turn, self.counts = turn, {}
+
+    def identify(self, kind: str, message: Message, unique_by: str | None = None) -> None:
+        """Set the message's `identity` and `copied_from`. Given `unique_by`, its number does not matter."""
+        digest = ""
+        if message.parts:
+            kind, digest = self._describe(kind, message)
+        if unique_by is None:
+            number = self.counts[kind] = self.counts.get(kind, 0) + 1
+            unique_by = f"{number}:{digest}"
+        message.copied_from = self.origin
+        if self.turn:
+            message.identity = f"{self.turn}:{kind}:{unique_by}"
+        elif not (self.origin and self.nested):  # else the thread in which the turn took place is unknown
+            message.identity = f"{self.origin or self.thread}:{self.prompts:x}:{kind}:{unique_by}"
+
+    def _describe(self, kind: str, message: Message) -> tuple[str, str]:
+        last = message.parts[-1]
+        if isinstance(last, ToolCall | ToolResult):
+            return kind, last.call_id or ""
+        digest = crc32("".join(part.text or "" for part in message.parts if type(part) is Text).encode())
+        if is_prompt(message):
+            kind = "prompt"
+            if not self.turn:
+                self.prompts, self.counts = crc32(b"%x" % digest, self.prompts), {}
+        return f"{message.role}.{kind}", f"{digest:x}"
+
+    def _is_own(self, kind: str, payload: JsonObject, ordinal: int | None, turn: str | None) -> bool:
+        if self.first_own_ordinal is not None and as_count(ordinal) is not None:
+            return (ordinal or 0) >= self.first_own_ordinal
+        if turn and _is_timed(turn) and _is_timed(self.thread):
+            return turn > self.thread
+        return payload.get("id" if kind == "session_meta" else "thread_id") == self.thread
+
+    def _paused(self, message: Message) -> bool:
+        if message.timestamp is None or self.first_own_ordinal is not None:
+            return False
+        now = epoch_ms(message.timestamp)
+        before, self.latest_ms = self.latest_ms or now, max(now, self.latest_ms or now)
+        return now - before > (_PAUSE_WITHIN_TURN_MS if self.turn else _PAUSE_MS)
+
+
+def is_prompt(message: Message) -> bool:
+    return message.role == "user" and any(part.provenance == "conversational" for part in message.parts)
+
+
+def _is_timed(uuid: str) -> bool:
+    """Version 7 UUIDs sort by the time at which they were made."""
+    return len(uuid) == 36 and uuid[14] == "7"

@@ -1,0 +1,118 @@
+"""Writing threads that Codex resumes."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+
+from attrs import evolve
+
+from pond_adapter_codex.header import RESTORED_FROM
+from pond_core.adapters import (
+    File,
+    JsonObject,
+    Message,
+    Part,
+    RestoredFile,
+    Target,
+    Text,
+    ToolCall,
+    ToolResult,
+    Transcript,
+    as_object,
+    dump_json,
+    home_dir,
+    iso_time,
+    json_lines,
+    load_json,
+    shell_command,
+)
+
+_CWD_FIELD = re.compile(rb'"cwd"\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*")')
+
+
+def render(transcript: Transcript, target: Target) -> RestoredFile:
+    origin = {RESTORED_FROM: transcript.session.id}
+    started = transcript.session.created_at or target.now
+    # No `model_provider`: Codex refuses a thread whose provider is not configured.
+    meta = {"id": target.session_id, "timestamp": iso_time(started), "cwd": target.cwd or "/", "source": "cli"}
+    header = meta | {"originator": "pond", "cli_version": "0.0.0"} | origin
+    lines = [{"timestamp": iso_time(started), "type": "session_meta", "payload": header} | origin]
+    lines += [
+        {"timestamp": iso_time(message.timestamp or started), "type": envelope, "payload": payload} | origin
+        for message in transcript.messages
+        for envelope, payload in _payloads(message)
+    ]
+    name = f"sessions/{started:%Y/%m/%d}/rollout-{started:%Y-%m-%dT%H-%M-%S}-{target.session_id}.jsonl"
+    return RestoredFile(name=name, content=json_lines(lines))
+
+
+def relocate(file: RestoredFile, cwd: str) -> RestoredFile:
+    """Put `cwd` in the header, by which Codex lists a project's threads.
+
+    Forks and reverts point into a paginated file by byte offset, so its header keeps its length: a shorter path is
+    padded, and a longer one is left to the resume command.
+    """
+    line, _ = _split_header(file)
+    try:
+        meta = as_object(as_object(load_json(line)).get("payload"))
+    except ValueError:
+        return file
+    found = next((found for found in _CWD_FIELD.finditer(line) if load_json(found[1]) == meta.get("cwd")), None)
+    if found is None or meta["cwd"] == cwd:
+        return file
+    new = dump_json(cwd)
+    if meta.get("history_mode") == "paginated":
+        if len(new) > len(found[1]):
+            return file
+        new = new.ljust(len(found[1]))
+    header = line[: found.start(1)] + new + line[found.end(1) :]
+    change = f"line 1: cwd {meta['cwd']} -> {cwd}"
+    return evolve(file, content=partial(_with_header, file, header), changes=(*file.changes, change))
+
+
+def resume_command(files: Sequence[RestoredFile], target: Target) -> str:
+    at_home = target.root == home_dir(os.environ) / ".codex" and not os.environ.get("CODEX_HOME")
+    commands = [["codex", "resume", target.session_id]]
+    if target.moved and target.cwd:
+        commands[0] += ["--cd", target.cwd]  # or Codex offers to go back to the folder of the last turn
+    if any(file.name.startswith("archived_sessions/") and target.session_id in file.name for file in files):
+        commands.insert(0, ["codex", "unarchive", target.session_id])
+    return shell_command(*commands, cwd=target.cwd, env={} if at_home else {"CODEX_HOME": str(target.root)})
+
+
+def _split_header(file: RestoredFile) -> tuple[bytes, Iterator[bytes]]:
+    chunks, start = iter(file.chunks()), b""
+    for chunk in chunks:
+        start += chunk
+        if b"\n" in chunk:
+            break
+    line, newline, rest = start.partition(b"\n")
+    return line, chain([newline + rest], chunks)
+
+
+def _with_header(file: RestoredFile, header: bytes) -> Iterator[bytes]:
+    return chain([header], _split_header(file)[1])
+
+
+def _payloads(message: Message) -> Iterator[tuple[str, JsonObject]]:
+    """The model's history, and the events without which Codex neither lists the thread nor shows its turns."""
+    if content := [block for part in message.parts if (block := _block(part, message.role))]:
+        yield "response_item", {"type": "message", "role": message.role, "content": content}
+        text = "\n\n".join(block["text"] for block in content if "text" in block)
+        yield "event_msg", {"type": "user_message" if message.role == "user" else "agent_message", "message": text}
+    for part in message.parts:
+        if isinstance(part, ToolCall):
+            call = {"name": part.name, "arguments": dump_json(part.params).decode(), "call_id": part.call_id}
+            yield "response_item", {"type": "function_call", **call}
+        elif isinstance(part, ToolResult):
+            yield "response_item", {"type": "function_call_output", "call_id": part.call_id, "output": part.result}
+
+
+def _block(part: Part, role: str) -> JsonObject | None:
+    if isinstance(part, Text):
+        return {"type": "input_text" if role == "user" else "output_text", "text": part.text}
+    if isinstance(part, File) and part.data:
+        return {"type": "input_image", "image_url": f"data:{part.media_type};base64,{part.data.value}"}
+    return None
