@@ -1,9 +1,234 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
 from pond_adapter_hermes import HermesAdapter
-from pond_core.testing import AdapterSuite
-from support.environment import corpus_roots, needs_shared
+from pond_core import Archive
+from pond_core.adapters import Problem, Skipped, Source, Target
+from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_transcripts
+from support.environment import CORPUS, corpus_roots, needs_shared
+from support.hermes import Hermes
+
+HERMES = HermesAdapter()
+COMPACTED = "20261225_052430_7d8ab0"
+TOTAL = "SELECT sum(input_tokens) AS n FROM messages WHERE NOT replayed"
+SUMMARY = "[CONTEXT COMPACTION — REFERENCE ONLY] All is well.\n\n--- END OF CONTEXT SUMMARY — go on ---"
+SCHEMA = """
+CREATE TABLE sessions (id PRIMARY KEY, source DEFAULT 'cli', model_config, parent_session_id, end_reason,
+    started_at DEFAULT 1000, input_tokens DEFAULT 0);
+CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id, role, content, timestamp,
+    active DEFAULT 1, compacted DEFAULT 0);
+"""
 
 
 @needs_shared
 class TestHermes(AdapterSuite):
-    adapter = HermesAdapter()
+    adapter = HERMES
     roots = corpus_roots("hermes")
+
+
+class State:
+    """A `state.db`, changed in the ways that Hermes changes it."""
+
+    def __init__(self, root):
+        self.root, self.time = root, 1_800_000_000.0
+        root.mkdir(parents=True)
+        with closing(sqlite3.connect(root / "state.db")) as connection:
+            connection.executescript(SCHEMA)
+        self.execute("INSERT INTO sessions (id) VALUES ('s')")
+
+    def execute(self, statement, *parameters):
+        return query(self.root / "state.db", statement, *parameters)
+
+    def say(self, *texts, session="s", apart=1.0):
+        """Texts in capitals are the assistant's."""
+        self.time += 1
+        for text in texts:
+            self.time += apart
+            values = (session, "assistant" if text.isupper() else "user", text, self.time)
+            self.execute("INSERT INTO messages (session_id, role, content, timestamp) VALUES (?, ?, ?, ?)", *values)
+
+    def compact(self, *texts, apart=1e-6):
+        self.execute("UPDATE messages SET active = 0, compacted = 1 WHERE active")
+        self.say(*texts, apart=apart)
+
+    def conversation(self, session="s"):
+        messages = read_transcripts(HERMES, self.root)[session].messages
+        own = [message for message in messages if not message.superseded and not message.copied_from]
+        return [part.text for message in own for part in message.parts if part.provenance == "conversational"]
+
+
+def query(path, statement, *parameters):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.row_factory = sqlite3.Row
+        return [dict(row) for row in connection.execute(statement, parameters)]
+
+
+@pytest.fixture
+def state(tmp_path):
+    return State(tmp_path / "root")
+
+
+@pytest.fixture
+def archive(tmp_path):
+    with Archive.open(tmp_path / "store") as archive:
+        yield archive
+
+
+@pytest.fixture
+def real_root(tmp_path):
+    return shutil.copytree(CORPUS / "hermes" / "mock-model", tmp_path / "real", copy_function=shutil.copyfile)
+
+
+def test_what_compactions_copy_is_said_once_but_what_the_user_repeats_is_said_again(state):
+    state.say("start", "OK", "more", "OK")
+    state.compact("start", SUMMARY, "more", "OK")
+    state.say("more", "OK")
+    state.compact("a brief from a plugin", "NOTED", "more", "OK")
+    state.say("start", "DONE")
+    assert state.conversation() == ["start", "OK", "more", "OK", "more", "OK", "start", "DONE"]
+    messages = read_transcripts(HERMES, state.root)["s"].messages
+    first_kept = [message.options["first_kept_id"] for message in messages if message.compaction]
+    assert first_kept == [messages[2].id, messages[8].id]
+
+
+def test_copies_are_found_whatever_their_times(state):
+    state.say("start", "OK", "more", "FINE")
+    state.compact(SUMMARY, "more", "FINE", apart=1)
+    state.say("more", "FINE")
+    assert state.conversation() == ["start", "OK", "more", "FINE", "more", "FINE"]
+
+
+def test_a_compaction_that_keeps_nothing_hides_nothing(state):
+    state.say("start", "OK")
+    state.compact(SUMMARY)
+    state.say("new question", "OK")
+    assert state.conversation() == ["start", "OK", "new question", "OK"]
+
+
+def test_changing_rows_and_totals_are_stored_and_counted_once(state, archive):
+    def stored():
+        archive.sync("hermes", path=state.root)
+        rows = archive.sql("SELECT superseded FROM messages WHERE role <> 'system' ORDER BY seq").to_pylist()
+        return [row["superseded"] for row in rows], archive.sql(TOTAL).to_pylist()[0]["n"]
+
+    state.say("one", "TWO", "three", "FOUR")
+    state.execute("UPDATE sessions SET input_tokens = 100")
+    assert stored() == ([False] * 4, 100)
+    state.execute("UPDATE messages SET id = id + 10")  # a rewrite
+    state.execute("UPDATE messages SET active = 0 WHERE id > 12")  # an undo
+    assert stored() == ([False, False, True, True], 100)
+    state.compact(SUMMARY, "one", "TWO")
+    state.execute("UPDATE sessions SET input_tokens = 250")
+    assert stored() == ([False, False, True, True, False], 250)
+    archive.rebuild()
+    assert stored() == ([False, False, True, True, False], 250)
+
+
+def test_totals_go_on_in_a_copy_of_the_database(state, archive, tmp_path):
+    state.say("one", "TWO")
+    for tokens in (50, 100):
+        state.execute("UPDATE sessions SET input_tokens = ?", tokens)
+        archive.sync("hermes", path=state.root)
+    state.root = shutil.copytree(state.root, tmp_path / "another machine")
+    for tokens in (250, 300):
+        state.say("three", "FOUR")
+        state.execute("UPDATE sessions SET input_tokens = ?", tokens)
+        archive.sync("hermes", path=state.root)
+        assert archive.sql(TOTAL).to_pylist() == [{"n": tokens}]
+
+
+@pytest.mark.parametrize(
+    ("end_reason", "config", "relation", "own"),
+    [
+        ("compression", {}, "continuation", ["two", "NEW"]),
+        ("branched", {}, "fork", ["two", "NEW"]),
+        ("cli_close", {"_branched_from": "s"}, "fork", ["two", "NEW"]),
+        ("compression", {"_delegate_from": "s"}, "subagent", ["one", "OLD", "two", "NEW"]),
+    ],
+)
+def test_a_child_is_told_by_its_kind_and_its_copies_are_marked(state, end_reason, config, relation, own):
+    state.say("one", "OLD")
+    state.execute("UPDATE sessions SET end_reason = ?", end_reason)
+    state.execute("INSERT INTO sessions (id, parent_session_id, model_config) VALUES ('c', 's', ?)", json.dumps(config))
+    state.say("one", "OLD", "two", "NEW", session="c")
+    assert read_transcripts(HERMES, state.root)["c"].session.relation == relation
+    assert state.conversation("c") == own
+
+
+def test_a_list_of_parts_gives_text_and_an_image(state):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    state.say("\0json:" + json.dumps([{"type": "text", "text": "see"}, image]))
+    text, file = read_transcripts(HERMES, state.root)["s"].messages[0].parts
+    assert (text.text, file.media_type, file.data.value) == ("see", "image/png", "AAAA")
+
+
+def test_bad_files_are_reported_and_cost_no_session(state):
+    (state.root / "profiles" / "broken").mkdir(parents=True)
+    (state.root / "profiles" / "broken" / "state.db").write_text("not a database, whatever its name says")
+    (state.root / "history.jsonl").write_text('{"prompt": "hi"}\n')
+    line = json.dumps({"id": "x", "started_at": 1, "messages": [{"role": "user", "content": "hi"}]})
+    (state.root / "export.jsonl").write_text(f"{line[:40]}\n{line}\n")
+    assert [type(found) for found in HERMES.discover(state.root)] == [Source, Source, Source, Skipped, Problem]
+    assert set(read_transcripts(HERMES, state.root)) == {"s", "x"}
+
+
+@needs_shared
+def test_token_sums_equal_what_hermes_recorded(real_root):
+    found = read_transcripts(HERMES, real_root).values()
+    (recorded,) = query(real_root / "state.db", "SELECT sum(input_tokens) AS n FROM session_model_usage")
+    assert sum(message.input_tokens or 0 for one in found for message in one.messages) == recorded["n"]
+
+
+@needs_shared
+def test_an_exact_restore_gives_the_rows_and_never_touches_a_database_that_is_there(real_root, archive, tmp_path):
+    archive.sync("hermes", path=real_root)
+    database = tmp_path / "out" / "state.db"
+    archive.resume(COMPACTED, out_dir=database.parent, exact=True)
+    for rows in ("sessions WHERE id", "messages WHERE session_id", "session_model_usage WHERE session_id"):
+        statement = f"SELECT * FROM {rows} = ? ORDER BY 1, 2, 3"
+        assert query(database, statement, COMPACTED) == query(real_root / "state.db", statement, COMPACTED)
+    before = database.read_bytes()
+    archive.resume("20261225_052212_834b0c", out_dir=database.parent, exact=True)
+    assert database.read_bytes() == before
+    assert set(read_transcripts(HERMES, database.parent)) == {COMPACTED, "20261225_052212_834b0c"}
+
+
+@pytest.mark.clients
+def test_hermes_continues_a_rendered_conversation_under_any_root(tmp_path):
+    hermes = Hermes(tmp_path, root=tmp_path / "it's elsewhere")
+    del hermes.env["HERMES_HOME"]
+    target = Target(root=hermes.root, session_id="restored", cwd=str(tmp_path), now=datetime.now(UTC))
+    (file,) = HERMES.render(awkward_conversation(), target)
+    (hermes.root / file.name).parent.mkdir()
+    (hermes.root / file.name).write_bytes(file.read())
+    run = hermes.shell(HERMES.resume_command([file], target) + " -Q -q 'go on'")
+    marks = ["I will read it", "mcp__shell__run", "exit 1", "Just tell me.", "Nothing is wrong.", "Are you there?"]
+    assert sorted(marks, key=json.dumps(run.requests[-1]["messages"]).index) == marks
+    found = read_transcripts(HERMES, hermes.root)["restored"]
+    assert found.session.parent_session_id == awkward_conversation().session.id
+    own = [message for message in found.messages if not message.copied_from]
+    assert exchanges(own) == [("user", "go on"), ("assistant", "Done.")]
+
+
+@needs_shared
+@pytest.mark.clients
+@pytest.mark.parametrize("in_use", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["new home", "home in use"])
+def test_hermes_continues_its_own_compacted_session_as_the_same_one(real_root, archive, tmp_path, in_use):
+    archive.sync("hermes", path=real_root)
+    (before,) = archive.sql(TOTAL).to_pylist()
+    hermes = Hermes(tmp_path / "home")
+    if in_use:
+        hermes.chat("something else")
+    (restored,) = archive.resume(COMPACTED, out_dir=hermes.root, cwd=tmp_path).sessions
+    run = hermes.shell(f"{restored.resume_command} -Q -q 'go on'")
+    sent = [message["content"] for message in run.requests[-1]["messages"][1:]]
+    assert (len(sent), "CONTEXT COMPACTION" in sent[1], sent[-1]) == (9, True, "go on")
+    assert archive.sync("hermes", path=hermes.root).sessions_added == in_use
+    prompts = f"SELECT superseded FROM messages WHERE session_id = '{COMPACTED}' AND role = 'user'"
+    assert archive.sql(prompts).to_pylist() == [{"superseded": False}] * 9
+    assert archive.sql(TOTAL).to_pylist() == [{"n": before["n"] + 1000 * (1 + in_use)}]

@@ -1,9 +1,164 @@
+import json
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+
 from pond_adapter_pi import PiAdapter
-from pond_core.testing import AdapterSuite
-from support.environment import corpus_roots, needs_shared
+from pond_core import Archive
+from pond_core.adapters import Problem, Source, Target
+from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_transcripts
+from support.clients import Client, history
+from support.environment import CORPUS, corpus_roots, needs_shared
+
+PI = PiAdapter()
+TOTAL = "SELECT sum(input_tokens) AS n FROM messages WHERE NOT replayed"
 
 
 @needs_shared
 class TestPi(AdapterSuite):
-    adapter = PiAdapter()
+    adapter = PI
     roots = corpus_roots("pi")
+
+
+def stamp(second):
+    return f"2026-01-02T03:04:{second:02}.000Z"
+
+
+def header(session_id, second=0, **more):
+    return {"type": "session", "version": 3, "id": session_id, "timestamp": stamp(second), "cwd": "/work/app"} | more
+
+
+def said(role, text, second, **more):
+    usage = {"usage": {"input": 100, "output": 10}} if role == "assistant" else {}
+    body = {"role": role, "content": [{"type": "text", "text": text}], "timestamp": 1767323040000 + second * 1000}
+    return {"type": "message", "timestamp": stamp(second), "message": body | usage} | more
+
+
+def chained(*entries, prefix="e"):
+    return [
+        entry | {"id": f"{prefix}{at}", "parentId": f"{prefix}{at - 1}" if at else None}
+        for at, entry in enumerate(entries)
+    ]
+
+
+def write(root, first, entries):
+    path = root / "sessions" / "--work-app--" / f"2026-01-02T03-04-00-000Z_{first['id']}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in (first, *entries)))
+    return path
+
+
+@pytest.fixture
+def archive(tmp_path):
+    with Archive.open(tmp_path / "store") as archive:
+        yield archive
+
+
+def test_a_fork_names_its_parent_and_its_copies_count_once(tmp_path, archive):
+    start = [said("user", "plan the walrus", 1), said("assistant", "planned", 2)]
+    write(tmp_path, header("parent"), chained(*start))
+    windows_path = r"C:\Users\me\.pi\agent\sessions\--x--\2026-01-02T03-04-00-000Z_parent.jsonl"
+    own = [said("user", "again", 11), said("assistant", "planned", 12)]
+    write(tmp_path, header("child", 10, parentSession=windows_path), chained(*start, *own))
+    archive.sync(PI.name, path=tmp_path)
+    replayed = archive.sql("SELECT session_id FROM messages WHERE replayed").to_pylist()
+    assert replayed == [{"session_id": "child"}] * 2
+    assert archive.sql(TOTAL).to_pylist() == [{"n": 200}]
+    child = read_transcripts(PI, tmp_path)["child"].session
+    assert (child.relation, child.parent_session_id) == ("fork", "parent")
+
+
+def test_a_file_that_pi_migrates_in_place_keeps_its_messages(tmp_path, archive):
+    old = header("old", provider="anthropic", modelId="m", thinkingLevel="off")
+    del old["version"]
+    summary = {"type": "compaction", "timestamp": stamp(3), "summary": "so far"}
+    entries = [said("user", "one", 1), said("assistant", "two", 2)]
+    write(tmp_path, old, [*entries, summary | {"firstKeptEntryIndex": 2}])
+    archive.sync(PI.name, path=tmp_path)
+    before = read_transcripts(PI, tmp_path)["old"].messages
+    migrated = chained(*entries, summary | {"firstKeptEntryId": "r1"}, prefix="r")
+    write(tmp_path, old | {"version": 3}, [*migrated, said("user", "a branch", 4, id="new", parentId="r0")])
+    assert archive.sync(PI.name, path=tmp_path).messages_added == 1
+    assert archive.sql("SELECT count(*) AS n FROM messages WHERE NOT superseded").to_pylist() == [{"n": 4}]
+    assert archive.sql(TOTAL).to_pylist() == [{"n": 100}]
+    after = read_transcripts(PI, tmp_path)["old"].messages
+    assert after[3].parent_id == before[0].id
+    assert before[2].options["first_kept_id"] == after[2].options["first_kept_id"] == before[1].id
+
+
+def test_what_pi_adds_to_a_prompt_is_injected(tmp_path):
+    skill = '<skill name="review" location="/s/SKILL.md">\nBe strict.\n</skill>\n\n'
+    shell = {"type": "message", "message": {"role": "bashExecution", "command": "ls", "output": "a.py"}}
+    note = {"type": "custom_message", "customType": "x", "content": "from an extension"}
+    write(tmp_path, header("s"), chained(said("user", skill + "check auth.py", 1), shell, note))
+    parts = [part for message in read_transcripts(PI, tmp_path)["s"].messages for part in message.parts]
+    assert [part.text for part in parts if part.provenance == "conversational"] == ["check auth.py"]
+    assert [part.text for part in parts if part.provenance == "injected"] == [skill, "ls", "a.py", "from an extension"]
+
+
+@needs_shared
+def test_format_4_gives_its_name_and_counts_usage_once():
+    (found,) = read_transcripts(PI, CORPUS / "pi" / "pond").values()
+    assert found.session.title == "harness-v2 storage rewrite"
+    assert sum(message.input_tokens or 0 for message in found.messages) == 120
+
+
+def test_an_unknown_layout_is_reported_and_settings_are_left_alone(tmp_path):
+    (tmp_path / "auth.json").write_text("{}")
+    (tmp_path / "notes.jsonl").write_text("{}\n")
+    assert list(PI.discover(tmp_path)) == []
+    write(tmp_path, header("s"), []).with_name("sessions.sqlite").touch()
+    assert [type(found) for found in PI.discover(tmp_path)] == [Source, Problem]
+
+
+def test_moving_a_session_changes_only_its_header(tmp_path, archive):
+    path = write(tmp_path / "old", header("s"), chained(said("user", "one", 1)))
+    archive.sync(PI.name, path=tmp_path / "old")
+    archive.resume("s", out_dir=tmp_path / "new", cwd=tmp_path)
+    (moved,) = (tmp_path / "new").rglob("*.jsonl")
+    first, _, rest = moved.read_bytes().partition(b"\n")
+    assert json.loads(first) == header("s", cwd=str(tmp_path))
+    assert rest == path.read_bytes().partition(b"\n")[2]
+    assert moved.parent.name == f"-{str(tmp_path).replace('/', '-')}--"
+
+
+@needs_shared
+@pytest.mark.clients
+def test_pi_continues_a_rendered_conversation_under_any_root(tmp_path):
+    pi = Client(PI.name, tmp_path / "home")
+    root = shutil.move(pi.root, tmp_path / "it's elsewhere")
+    target = Target(root=root, session_id="restored", cwd=str(tmp_path), now=datetime.now(UTC))
+    (file,) = PI.render(awkward_conversation(), target)
+    (root / file.name).parent.mkdir(parents=True)
+    (root / file.name).write_bytes(file.read())
+    sent = json.dumps(history(pi.resume(PI.resume_command([file], target), "go on"), "go on"))
+    marks = ["I will read it", "mcp__shell__run", "exit 1", "Just tell me.", "Nothing is wrong.", "Are you there?"]
+    assert sorted(marks, key=sent.index) == marks
+    found = read_transcripts(PI, root)["restored"]
+    assert found.session.parent_session_id == awkward_conversation().session.id
+    own = [message for message in found.messages if not message.copied_from]
+    assert exchanges(own) == [("user", "go on"), ("assistant", "Done.")]
+
+
+@needs_shared
+@pytest.mark.clients
+@pytest.mark.parametrize(
+    ("folder", "session_id", "sent", "not_sent"),
+    [
+        ("pi-mono", "d703a1a9-1b7b-4fb1-b512-c9738b1fe617", "theme", "side lane probe"),
+        ("pond", "v4-main-session", "Explored the SQLite backend", "side lane probe"),
+    ],
+    ids=["format 1", "format 4"],
+)
+def test_pi_continues_other_formats_as_the_same_session(tmp_path, archive, folder, session_id, sent, not_sent):
+    archive.sync(PI.name, path=next((CORPUS / "pi" / folder).rglob(f"*{session_id}.jsonl")))
+    pi = Client(PI.name, tmp_path / "home")
+    (restored,) = archive.resume(session_id, out_dir=pi.root, cwd=tmp_path).sessions
+    request = json.dumps(history(pi.resume(restored.resume_command, "carry on now"), "carry on now"))
+    assert sent in request
+    assert not_sent not in request
+    report = archive.sync(PI.name, path=pi.root)
+    assert (report.sessions_added, list(report.problems)) == (0, [])
+    assert 2 <= report.messages_added < 10
+    assert archive.sql("SELECT * FROM messages WHERE superseded OR replayed").num_rows == 0

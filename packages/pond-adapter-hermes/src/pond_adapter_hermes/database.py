@@ -7,11 +7,14 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import attrs
+
 from pond_adapter_hermes.lineage import trace
 from pond_adapter_hermes.rows import MESSAGES, SESSIONS, USAGE, SessionRows, digest
 from pond_core.adapters import Json, JsonObject, Snapshot, sqlite_snapshot
 
 _REQUIRED = {SESSIONS: {"id"}, MESSAGES: {"id", "session_id", "role", "content"}}
+_LINKS = ("id", "parent_session_id", "source", "model_config", "end_reason")
 _FLAGS = ("active", "compacted")
 _REWRITTEN = ("content", "api_content", "tool_calls")
 # Hermes adds the columns that it misses when it opens a database, but it relies on these keys and defaults.
@@ -20,23 +23,36 @@ _USAGE_KEY = ("session_id", "model", "billing_provider", "billing_base_url", "bi
 _FROM_ZERO = ("_count", "_tokens", "_streak", "_finalized", "archived", "compacted", "hidden", "observed")
 
 
-def list_sessions(path: Path) -> dict[str, tuple[str, int]]:
-    """A fingerprint and a size for each session. Raises `sqlite3.Error` unless the file is a database of Hermes."""
-    marks: dict[str, list[Json]] = defaultdict(list)
-    sizes: dict[str, int] = defaultdict(int)
+@attrs.define
+class Listed:
+    """A session before it is read. Its `marks` change when its rows do."""
+
+    marks: list[int] = attrs.Factory(list)
+    size: int = 0
+    lineage: JsonObject = attrs.Factory(dict)
+
+
+def list_sessions(path: Path) -> dict[str, Listed]:
+    """Raises `sqlite3.Error` unless the file is a database of Hermes."""
+    listed: dict[str, Listed] = defaultdict(Listed)
+    links: dict[str, JsonObject] = {}
     with sqlite_snapshot(path) as db:
         for table, required in _REQUIRED.items():
             if not required <= set(db.columns(table)):
                 raise sqlite3.DatabaseError(f"unknown layout: there is no table {table}({', '.join(sorted(required))})")
         for row in db.rows("SELECT * FROM sessions"):
-            marks[str(row["id"])].append(digest(row))
+            listed[str(row["id"])].marks.append(digest(row))
+            links[str(row["id"])] = {name: row.get(name) for name in _LINKS}
         for row in db.rows(_summary_query(db.columns(MESSAGES))):
-            marks[str(row["session_id"])].append(row)
-            sizes[str(row["session_id"])] = int(row["content"])
+            listed[str(row["session_id"])].marks.append(digest(row))
+            listed[str(row["session_id"])].size = int(row["content"])
         for row in db.rows("SELECT * FROM session_model_usage") if db.columns(USAGE) else ():
-            if str(row["session_id"]) in marks:
-                marks[str(row["session_id"])].append(row)
-    return {session_id: (f"{digest(mark):x}", sizes[session_id]) for session_id, mark in marks.items()}
+            if str(row["session_id"]) in listed:
+                listed[str(row["session_id"])].marks.append(digest(row))
+        for session_id, session in links.items():
+            if parent := links.get(str(session["parent_session_id"])):
+                listed[session_id].lineage = trace(session, parent, partial(_without_tool_output, db))
+    return dict(listed)
 
 
 def read_session(path: Path, session_id: str) -> bytes:
@@ -48,9 +64,8 @@ def read_rows(path: Path, session_id: str) -> SessionRows:
     with sqlite_snapshot(path) as db:
         rows = SessionRows(_session(db, session_id) or {"id": session_id}, _messages(db, session_id))
         if db.columns(USAGE):
-            rows.usage = list(db.rows("SELECT * FROM session_model_usage WHERE session_id = ?", (session_id,)))
-        parent_id = str(rows.session.get("parent_session_id") or "")
-        rows.lineage = trace(rows.session, rows.messages, _session(db, parent_id), partial(_messages, db, parent_id))
+            usage = db.rows("SELECT * FROM session_model_usage WHERE session_id = ?", (session_id,))
+            rows.usage = sorted(usage, key=lambda row: [str(row.get(name)) for name in _USAGE_KEY])
     return rows
 
 
@@ -84,6 +99,13 @@ def _session(db: Snapshot, session_id: str) -> JsonObject:
 
 def _messages(db: Snapshot, session_id: str) -> list[JsonObject]:
     return list(db.rows("SELECT * FROM messages WHERE session_id = ? ORDER BY id", (session_id,)))
+
+
+def _without_tool_output(db: Snapshot, session_id: str) -> list[JsonObject]:
+    """Enough of a session's rows to tell copies by, at a fraction of their size."""
+    columns = "".join(f", {name}" for name in db.columns(MESSAGES) if name in (*_FLAGS, "tool_call_id", "tool_calls"))
+    said = "CASE role WHEN 'tool' THEN NULL ELSE content END AS content"
+    return list(db.rows(f"SELECT role, {said}{columns} FROM messages WHERE session_id = ? ORDER BY id", (session_id,)))
 
 
 def _create_statement(table: str, columns: list[str]) -> str:

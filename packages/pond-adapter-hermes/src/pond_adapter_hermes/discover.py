@@ -11,7 +11,7 @@ from attrs import frozen
 from pond_adapter_hermes.database import list_sessions, read_session
 from pond_adapter_hermes.layout import DATABASE, IMPORTS, export_name, rows_name
 from pond_adapter_hermes.lineage import trace
-from pond_adapter_hermes.rows import SessionRows
+from pond_adapter_hermes.rows import SessionRows, digest
 from pond_core.adapters import JsonObject, Problem, Skipped, Source, as_str, file_fingerprint
 
 _Found = Source | Skipped | Problem
@@ -26,7 +26,7 @@ def fingerprint(root: Path) -> str:
     paths = [path for _, files in _homes(root) for path in files]
     logs = [folder for folder in (root / _LOGS, *root.glob(f"profiles/*/{_LOGS}")) if folder.is_dir()]
     wals = [Path(f"{path}-wal") for path in paths if path.suffix in _DATABASE_SUFFIXES]
-    return xxhash.xxh3_128_hexdigest(file_fingerprint(*paths, *wals, *logs))
+    return xxhash.xxh3_128_hexdigest(file_fingerprint(*paths, *wals, *logs).encode())
 
 
 def discover(root: Path) -> Iterator[_Found]:
@@ -63,13 +63,23 @@ def _database(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
     sessions = list_sessions(path)
     if not sessions:
         yield Skipped(str(path), "it holds no session")
-    for session_id, (mark, size) in sessions.items():
+    for session_id, listed in sessions.items():
         if session_id in stored:
             yield Skipped(str(path), _IMPORTED)
             continue
         stored.add(session_id)
         name, read = rows_name(home, session_id), partial(read_session, path, session_id)
-        yield Source(key=f"{home}{session_id}", name=name, path=path, fingerprint=mark, size=size, read=read)
+        # A file that waits for its import must never pass for a later, shorter state of the session in the database.
+        key = f"{home}{IMPORTS}/{session_id}" if path.parent.parent.name == IMPORTS else f"{home}{session_id}"
+        yield Source(
+            key=key,
+            name=name,
+            path=path,
+            fingerprint=f"{digest(listed.marks):x}",
+            size=listed.size,
+            read=read,
+            context=listed.lineage,
+        )
 
 
 @frozen
@@ -120,7 +130,8 @@ def _export(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
 
 def _lineage(child: _Line, parent: _Line) -> JsonObject:
     own, earlier = SessionRows.load([child.read()]), SessionRows.load([parent.read()])
-    return trace(own.session, own.messages, earlier.session, earlier.messages.copy)
+    messages = {rows.session["id"]: rows.messages for rows in (own, earlier)}
+    return trace(own.session, earlier.session, messages.__getitem__)
 
 
 def _logs(folder: Path, stored: set[str]) -> Iterator[Skipped | Problem]:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import attrs
 
-from pond_adapter_hermes.rows import decoded, is_rewound, likeness, unpacked
+from pond_adapter_hermes.rows import Likeness, decoded, is_rewound, likeness, unpacked
 from pond_core.adapters import JsonObject, as_object
 
 # Rows that Hermes inserts in one go are stamped a microsecond apart; separate writes lie much further apart.
@@ -15,18 +15,16 @@ _LONGEST_INSERT = 0.01
 _MOST_NEW_ROWS = 2
 
 
-def trace(
-    session: JsonObject,
-    messages: Sequence[JsonObject],
-    parent: JsonObject,
-    parent_messages: Callable[[], Sequence[JsonObject]],
-) -> JsonObject:
-    """How a session relates to its parent, and the positions of the rows `copied` and `inserted` at its start."""
+def trace(session: JsonObject, parent: JsonObject, messages: Callable[[str], Sequence[JsonObject]]) -> JsonObject:
+    """How a session relates to its parent, and the positions of the rows `copied` and `inserted` at its start.
+
+    This is the context of the session's source. `messages` gives the rows of a session by its id.
+    """
     kind = relation(session, parent)
     if kind not in ("fork", "continuation"):
-        return {"relation": kind} if kind else {}
-    earlier = [likeness(decoded(row)) for row in parent_messages() if not is_rewound(row)]
-    own = [likeness(decoded(row)) for row in messages]
+        return {"relation": kind}
+    earlier = [likeness(decoded(row)) for row in messages(parent["id"]) if not is_rewound(row)]
+    own = [likeness(decoded(row)) for row in messages(session["id"])]
     if kind == "fork":
         copied, inserted = list(range(_shared_start(own, earlier))), []
     else:
@@ -56,6 +54,17 @@ class Compactions:
     repeated: set[int] = attrs.Factory(set)
     inserted: set[int] = attrs.Factory(set)
 
+    def first_kept(self, summary: int) -> int | None:
+        """Where the originals begin whose copies follow a summary: they are the last rows before its compaction."""
+        written = self.repeated | self.inserted | {summary}
+        start, end = summary, summary
+        while start - 1 in written:
+            start -= 1
+        while end + 1 in written:
+            end += 1
+        kept = len(self.repeated.intersection(range(summary + 1, end + 1)))
+        return start - kept if 0 < kept <= start else None
+
 
 def find_compactions(rows: Sequence[JsonObject]) -> Compactions:
     """A compaction flags every live row `compacted`, then inserts a summary and copies of the first and last rows.
@@ -70,7 +79,7 @@ def find_compactions(rows: Sequence[JsonObject]) -> Compactions:
     keys = [likeness(row) for row in rows]
     times = [time if isinstance(time := row.get("timestamp"), int | float) else 0 for row in rows]
     in_bulk = _inserted_together(times)
-    originals: dict[int, list[float]] = {}
+    originals: dict[Likeness, list[float]] = {}
     for at, (key, time) in enumerate(zip(keys, times, strict=True)):
         if any(was == time or (at in in_bulk and was < time - _LONGEST_INSERT) for was in originals.get(key, ())):
             found.repeated.add(at)
@@ -101,13 +110,13 @@ def _before_first_copy(start: int, in_bulk: set[int], repeated: set[int]) -> set
     return set()
 
 
-def _kept_rows(after: Sequence[int], before: Sequence[int]) -> list[int]:
+def _kept_rows(after: Sequence[Likeness], before: Sequence[Likeness]) -> list[int]:
     """The copies among the first rows after a compaction: they run up to a copy of the last row before it."""
     known, kept = set(before), []
     for at, key in enumerate(after):
         if key in known:
             kept.append(at)
-        elif at + 1 - len(kept) > _MOST_NEW_ROWS:
+        elif (new := at + 1 - len(kept)) > _MOST_NEW_ROWS or (new > 1 and key.role != "assistant"):
             break
     ends = [at for at in kept if after[at] == before[-1]]
     # The same words may recur, so the true end is the one with the longest run of the last rows before it.
@@ -115,11 +124,11 @@ def _kept_rows(after: Sequence[int], before: Sequence[int]) -> list[int]:
     return [at for at in kept if at <= end]
 
 
-def _shared_start(own: Sequence[int], earlier: Sequence[int]) -> int:
+def _shared_start(own: Sequence[Likeness], earlier: Sequence[Likeness]) -> int:
     """A branch starts with its parent's live rows, which begin at the parent's start or at a compaction."""
     return max((_shared_length(own, earlier[at:]) for at, key in enumerate(earlier) if [key] == own[:1]), default=0)
 
 
-def _shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+def _shared_length(one: Sequence[Likeness], other: Sequence[Likeness]) -> int:
     differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))

@@ -43,7 +43,7 @@ def parse(original: Original) -> Iterator[Event]:
         if rows.messages or rows.usage or rows.session:
             yield Problem("the session's own row is missing")
         return
-    lineage = rows.lineage or original.context
+    lineage = original.context
     restored = as_object(as_object(unpacked(rows.session.get("model_config"))).get(RESTORED))
     totals = {name: rows.session.pop(name) for name in _TOKENS if as_count(rows.session.get(name))}
     model = as_str(rows.session.get("model"))
@@ -79,8 +79,8 @@ def _session(rows: SessionRows, lineage: JsonObject, origin: str | None) -> Sess
         session.parent_session_id = take_str(row, "parent_session_id")
     if origin and origin != session.id and not session.parent_session_id:
         session.parent_session_id, session.relation = origin, "continuation"
-    beside = {USAGE: [usage for usage in rows.usage if not usage.get("task")], "lineage": rows.lineage}
-    session.options = source_options(row | {name: value for name, value in beside.items() if value})
+    by_model = [usage for usage in rows.usage if not usage.get("task")]
+    session.options = source_options(row | ({USAGE: by_model} if by_model else {}))
     return session
 
 
@@ -92,12 +92,14 @@ def _messages(
     inserted = compactions.inserted | {at for at in as_list(lineage.get("inserted")) if type(at) is int}
     inherited = {at for at in as_list(lineage.get("copied")) if type(at) is int}
     seen: Counter[int] = Counter()
+    ids: list[str] = []
     for at, row in enumerate(rows):
         mark, was_restored = row_hash(row), _was_restored(row, at, restored)
         seen[mark] += 1
         # A row's number cannot be its id: an import and a rewrite both give new ones.
         own_id = f"{session.id}:{mark >> 16:012x}" + (f".{seen[mark]}" if seen[mark] > 1 else "")
         message = Message(id=own_id, session_id=session.id, role="system", source_hash=mark)
+        ids.append(own_id)
         message.timestamp = take_time(row, "timestamp")
         if row.get("session_id") == session.id:
             del row["session_id"]
@@ -109,6 +111,8 @@ def _messages(
         if at in inherited or was_restored:
             message.copied_from = session.parent_session_id
         message.options = source_options(row)
+        if message.compaction and (first_kept := compactions.first_kept(at)) is not None:
+            message.options["first_kept_id"] = ids[first_kept]
         yield message, is_rewound(row)
 
 

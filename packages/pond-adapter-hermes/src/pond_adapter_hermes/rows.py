@@ -1,7 +1,7 @@
 """One session's rows, whether they came from the database or from an export."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import NamedTuple, Self
 
 import attrs
 import xxhash
@@ -9,11 +9,14 @@ import xxhash
 from pond_core.adapters import Json, JsonObject, Problem, as_list, as_object, dump_json, json_lines, load_json
 
 SESSIONS, MESSAGES, USAGE = "sessions", "messages", "session_model_usage"
-LINEAGE = "lineage"
-"""No table of Hermes: what `lineage.trace` learnt from the parent's rows."""
 
 _PART_LIST = "\0json:"
 _JSON_COLUMNS = ("tool_calls", "reasoning_details", "codex_reasoning_items", "codex_message_items")
+
+
+class Likeness(NamedTuple):
+    role: str
+    digest: int
 
 
 @attrs.define
@@ -21,7 +24,6 @@ class SessionRows:
     session: JsonObject = attrs.Factory(dict)
     messages: list[JsonObject] = attrs.Factory(list)
     usage: list[JsonObject] = attrs.Factory(list)
-    lineage: JsonObject = attrs.Factory(dict)
     problems: list[Problem] = attrs.Factory(list)
 
     @classmethod
@@ -38,7 +40,7 @@ class SessionRows:
 
     def dump(self) -> bytes:
         """A line for each row. Those that change on every turn come last, so that revisions share their start."""
-        tables = {MESSAGES: self.messages, LINEAGE: [self.lineage], USAGE: self.usage, SESSIONS: [self.session]}
+        tables = {MESSAGES: self.messages, USAGE: self.usage, SESSIONS: [self.session]}
         return json_lines({table: row} for table, rows in tables.items() for row in rows if row)
 
     def _add(self, record: Json) -> None:
@@ -50,8 +52,6 @@ class SessionRows:
                 self.messages.append(row)
             case {"session_model_usage": dict(row)}:
                 self.usage.append(row)
-            case {"lineage": dict(row)}:
-                self.lineage = row
             case {"sessions": dict(row)}:
                 self.session = row
             case _:
@@ -82,11 +82,11 @@ def is_rewound(row: JsonObject) -> bool:
     return row.get("active") == 0 and not row.get("compacted")
 
 
-def likeness(row: JsonObject) -> int:
+def likeness(row: JsonObject) -> Likeness:
     """Equal for a decoded row and the copies that Hermes makes, in which it may shorten arguments and tool output."""
     calls = [as_object(call).get("id") for call in as_list(row.get("tool_calls"))]
     said = None if row.get("tool_call_id") else row.get("content")
-    return digest(row.get("role"), row.get("tool_call_id"), calls, _trimmed(said))
+    return Likeness(str(row.get("role")), digest(row.get("tool_call_id"), calls, _trimmed(said)))
 
 
 def row_hash(row: JsonObject) -> int:

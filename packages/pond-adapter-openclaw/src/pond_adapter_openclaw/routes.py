@@ -42,8 +42,8 @@ class Routes:
             if file := as_str(entry.get("sessionFile")):
                 self._files[file.replace("\\", "/").rpartition("/")[2].removesuffix(".jsonl")] = session_id
             for earlier in (entry.get("previousSessionId"), *as_list(entry.get("usageFamilySessionIds"))):
-                if as_str(earlier):
-                    self.add(earlier, key)
+                if earlier_id := as_str(earlier):
+                    self.add(earlier_id, key)
 
     def add_windows(self, windows: Iterable[JsonObject]) -> None:
         """Take rows of `session_windows`, each with the `label` and the fork source of its node if it is current."""

@@ -21,6 +21,7 @@ from pond_core.adapters import (
     Session,
     SessionUpdate,
     Text,
+    as_count,
     as_object,
     as_str,
     dump_json,
@@ -122,6 +123,8 @@ class EntryParser(RecordParser):
         if entry.get("type") == "message" and message.role != "system":
             del entry["type"]
         message.options = source_options(entry)
+        if message.compaction and (first_kept := self._first_kept(entry)):
+            message.options["first_kept_id"] = first_kept
         return message
 
     def _header(self, record: Record) -> Iterator[Event]:
@@ -163,6 +166,14 @@ class EntryParser(RecordParser):
             role="system",
             parent_id=f"{self.session_id}:{parent + 1}" if parent else None,
         )
+
+    def _first_kept(self, compaction: JsonObject) -> str | None:
+        """The oldest message that pi goes on sending beside the summary."""
+        entry_id = as_str(compaction.get("firstKeptEntryId"))
+        if not self.numbered:
+            return entry_id
+        place = self.places.get(entry_id or "") or as_count(compaction.get("firstKeptEntryIndex"))
+        return f"{self.session_id}:{place + 1}" if place else None
 
     def _precedes_session(self, message: Message) -> bool:
         return bool(message.timestamp and self.created_ms and epoch_ms(message.timestamp) < self.created_ms)
