@@ -1,1 +1,11 @@
-"""Pond adapter for ChatGPT exports."""
+"""Pond adapter for ChatGPT data exports."""
+
+from pond_adapter_chatgpt.adapter import ChatGPTAdapter
+from pond_core.adapters import Adapter, hookimpl
+
+__all__ = ["ChatGPTAdapter", "pond_adapters"]
+
+
+@hookimpl
+def pond_adapters() -> list[Adapter]:
+    return [ChatGPTAdapter()]

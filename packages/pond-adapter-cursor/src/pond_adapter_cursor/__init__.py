@@ -1,1 +1,11 @@
 """Pond adapter for Cursor."""
+
+from pond_adapter_cursor.adapter import CursorAdapter
+from pond_core.adapters import Adapter, hookimpl
+
+__all__ = ["CursorAdapter", "pond_adapters"]
+
+
+@hookimpl
+def pond_adapters() -> list[Adapter]:
+    return [CursorAdapter()]

@@ -1,1 +1,11 @@
 """Pond adapter for Gemini CLI."""
+
+from pond_adapter_gemini.adapter import GeminiAdapter
+from pond_core.adapters import Adapter, hookimpl
+
+__all__ = ["GeminiAdapter", "pond_adapters"]
+
+
+@hookimpl
+def pond_adapters() -> list[Adapter]:
+    return [GeminiAdapter()]

@@ -1,0 +1,113 @@
+"""Where Cursor keeps its sessions: agent transcripts in `~/.cursor`, and the editor's database."""
+
+import sqlite3
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import xxhash
+
+from pond_adapter_cursor import composer, database
+from pond_adapter_cursor.transcript import AGENT, TranscriptParser
+from pond_core.adapters import (
+    Event,
+    FoundFile,
+    Json,
+    Original,
+    Problem,
+    Skipped,
+    Source,
+    file_fingerprint,
+    find_files,
+    home_dir,
+)
+
+_TRANSCRIPTS = "agent-transcripts"
+_APP_DATA = {"darwin": "Library/Application Support", "win32": "AppData/Roaming", "linux": ".config"}
+_DATABASE = Path("User", "globalStorage", "state.vscdb")
+
+
+class CursorAdapter:
+    name = AGENT
+    version = 1
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        chosen = {"win32": env.get("APPDATA"), "darwin": None}.get(sys.platform, env.get("XDG_CONFIG_HOME"))
+        app_data = Path(chosen or home_dir(env) / _APP_DATA.get(sys.platform, ".config"))
+        return [home_dir(env) / ".cursor", app_data / "Cursor"]
+
+    def fingerprint(self, root: Path) -> str:
+        paths = [*_databases(root), *_editor_databases(root)]
+        marks = [file_fingerprint(path, Path(f"{path}-wal")) for path in paths]
+        marks += [f"{found.path} {found.fingerprint if isinstance(found, FoundFile) else ''}" for found in _files(root)]
+        marks += map(str, root.glob("chats/*/*/store.db"))
+        return xxhash.xxh3_128_hexdigest("\n".join(marks).encode(errors="replace"))
+
+    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+        for path in _databases(root):
+            try:
+                yield from database.sources(path)
+            except (sqlite3.Error, OSError) as error:
+                yield Problem(f"cannot read the database: {error}", path=str(path))
+        in_editor: set[str] = set()
+        for path in _editor_databases(root):
+            with suppress(sqlite3.Error, OSError):  # reported when its own root is synced
+                in_editor |= database.chat_ids(path)
+        transcribed = set()
+        for found in _files(root):
+            if isinstance(found, FoundFile):
+                transcribed.add(found.path.stem)
+            yield found if isinstance(found, Problem) else _classify(found, in_editor)
+        if unread := [path for path in root.glob("chats/*/*/store.db") if path.parent.name not in transcribed]:
+            reason = f"unknown layout: {len(unread)} CLI session(s) have a store.db and no agent transcript"
+            yield Problem(reason, path=str(root / "chats"))
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        if original.name.startswith(f"{database.FOLDER}/"):
+            return composer.parse(original)
+        return TranscriptParser.parse(original, state)
+
+
+def _databases(root: Path) -> list[Path]:
+    if root.is_file():
+        return [root] if ".vscdb" in root.name else []
+    places = (root.joinpath(*_DATABASE.parts[depth:]) for depth in range(len(_DATABASE.parts)))
+    return [path for path in places if path.is_file()]
+
+
+def _editor_databases(root: Path) -> list[Path]:
+    """The editor's databases in the home folder that a root of transcripts lies in."""
+    homes = [above.parent for above in (root, *root.parents) if above.name == ".cursor"]
+    return [path for home in homes for folder in _APP_DATA.values() for path in _databases(home / folder / "Cursor")]
+
+
+def _files(root: Path) -> Iterator[FoundFile | Problem]:
+    """Only the folders of transcripts: beside them lie the credentials of MCP servers."""
+    folders = [*sorted(root.glob(f"projects/*/{_TRANSCRIPTS}")), *sorted(root.glob(f"*/{_TRANSCRIPTS}"))]
+    folders += [root / name for name in (_TRANSCRIPTS, database.FOLDER) if (root / name).is_dir()]
+    if not folders and ({_TRANSCRIPTS, database.FOLDER} & set(root.parts) or root.suffix == ".jsonl"):
+        folders = [root]
+    for folder in folders:
+        for found in find_files(folder.absolute(), _TRANSCRIPTS, database.FOLDER):
+            if isinstance(found, FoundFile) and found.name.startswith(_TRANSCRIPTS):
+                project = next((above.parent.name for above in found.path.parents if above.name == _TRANSCRIPTS), "")
+                name = f"projects/{project or 'unknown'}/{found.name}"
+                found = FoundFile(found.path, name, found.size, found.fingerprint)
+            yield found
+
+
+def _classify(file: FoundFile, in_editor: set[str]) -> Source | Skipped | Problem:
+    session_id = file.path.stem
+    if file.name.startswith(database.FOLDER):  # rows that a restore wrote
+        return file.source(f"{database.FOLDER}/{session_id}")
+    key = file.name.split("/", 2)[2]
+    if session_id in in_editor:  # where it also has its times, reasoning and tool results
+        return file.source(key, sidecar_of=session_id)
+    if file.path.suffix == ".jsonl":
+        return file.source(key)
+    if file.path.suffix == ".txt":
+        return Problem(
+            "unknown layout: a transcript in plain text, of a chat that the editor lacks", path=str(file.path)
+        )
+    return Skipped(str(file.path), "not a transcript")

@@ -1,0 +1,121 @@
+"""Where Gemini CLI keeps its sessions."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from pond_adapter_gemini import parse, render
+from pond_adapter_gemini.projects import MARKER, known_projects, marked_project
+from pond_core.adapters import (
+    Event,
+    FoundFile,
+    Json,
+    JsonObject,
+    Original,
+    Problem,
+    RestoredFile,
+    Skipped,
+    Source,
+    Target,
+    Transcript,
+    as_object,
+    find_files,
+    home_dir,
+    load_json,
+)
+
+_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_SIDECAR = re.compile(rf"(?:tool-outputs/session-)?({_UUID})/.+")
+_HASHED_FOLDER = re.compile("tmp/[0-9a-f]{64}/")
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+class GeminiAdapter:
+    name = parse.AGENT
+    version = 1
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        return [Path(env.get("GEMINI_CLI_HOME") or home_dir(env)) / ".gemini"]
+
+    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+        files = []
+        for found in find_files(root, "tmp") if (root / "tmp").is_dir() else _find_below(root):
+            if isinstance(found, Problem):
+                yield found
+            else:
+                files.append(found)
+        projects = cache(known_projects)
+
+        @cache
+        def context(folder: Path) -> JsonObject:
+            project = marked_project(folder) or projects(folder.parent.parent).get(folder.name)
+            return {"project": project} if project else {}
+
+        keys: set[str] = set()
+        # An upgrade copies a hashed folder to a named one and goes on there, so the named one has first pick of keys.
+        for file in sorted(files, key=lambda file: bool(_HASHED_FOLDER.match(file.name))):
+            inside = "/".join(file.name.split("/")[2:])
+            key = file.name if inside in keys else inside
+            keys.add(key)
+            if inside.startswith("chats/") and inside.endswith((".json", ".jsonl")):
+                folder = next((above.parent for above in file.path.parents[:2] if above.name == "chats"), None)
+                yield file.source(key, context=context(folder) if folder else None)
+            elif sidecar := _SIDECAR.fullmatch(inside):
+                yield file.source(key, sidecar_of=sidecar[1])
+            elif inside.startswith("chats/") and not file.path.name.startswith("."):
+                yield Problem("not a session in a known format (.json or .jsonl)", path=str(file.path))
+            elif inside == MARKER:
+                yield Skipped(str(file.path), "the project's path, which is archived with each of its sessions")
+            else:
+                yield Skipped(str(file.path), "belongs to no session")
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        return parse.parse(original)
+
+    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+        return render.render(transcript, target)
+
+    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+        return files if target.exact else render.restore(files, target)
+
+    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+        return render.resume_command(files, target, is_default=target.root in self.default_roots(os.environ))
+
+    def advise(self, root: Path) -> Iterable[str]:
+        if not (root / "tmp").is_dir():
+            return []
+        retention = as_object(as_object(_settings(root).get("general")).get("sessionRetention"))
+        if retention.get("enabled") is False:
+            return []
+        limit = f" or beyond the newest {retention['maxCount']}" if retention.get("maxCount") else ""
+        return [
+            f"Gemini CLI deletes sessions older than {retention.get('maxAge') or '30d'}{limit}; sync more often than "
+            f"that, or set general.sessionRetention.enabled to false in {root / 'settings.json'}"
+        ]
+
+
+def _find_below(path: Path) -> Iterator[FoundFile | Problem]:
+    """The files at a path that is not a root with sessions, named as they would be in one."""
+    if path.name == ".gemini" or (path / "settings.json").exists():
+        return
+    # The nearest folder called "tmp" may well be the system's, so the client's own layout has to confirm it.
+    for found in find_files(path, "tmp"):
+        if isinstance(found, FoundFile):
+            parts = found.path.absolute().parts
+            if "chats" in parts[-3:-1]:
+                name = "/".join(("tmp", *parts[-3 if parts[-2] == "chats" else -4 :]))
+                found = FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
+            elif found.path == path or found.path.name.startswith("session-"):
+                name = f"tmp/{found.path.absolute().parent.name or 'project'}/chats/{found.path.name}"
+                found = FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
+        yield found
+
+
+def _settings(root: Path) -> JsonObject:
+    try:
+        text = (root / "settings.json").read_text(encoding="utf-8")
+        return as_object(load_json(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)))
+    except (OSError, ValueError):
+        return {}

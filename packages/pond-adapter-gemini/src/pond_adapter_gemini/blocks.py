@@ -1,0 +1,127 @@
+"""The blocks of one Gemini record, as parts. Each function takes what it uses out of the record."""
+
+import re
+from collections.abc import Iterator
+
+from pond_core.adapters import (
+    File,
+    FileData,
+    Json,
+    JsonObject,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    as_count,
+    as_list,
+    as_object,
+    as_str,
+    source_options,
+    take_str,
+    take_text,
+)
+
+SUMMARY = re.compile(r"\s*(?:<scratchpad>.*?</scratchpad>\s*)?(?:```xml\s*)?<state_snapshot>", re.DOTALL)
+_INJECTED = (
+    "<session_context>",
+    "<hook_context>",
+    "<system_note>",
+    "This is the Gemini CLI. We are setting up the context",
+    "I ran the following shell command:",
+    "System: Please continue.",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "Got it. Thanks for the context!",
+    "Got it. Thanks for the additional context!",
+)
+_REFERENCES_START, _REFERENCES_END = "--- Content from referenced files ---", "--- End of content ---"
+
+
+def blocks(content: Json) -> list[Json]:
+    """Content is a string, a block or a list of either."""
+    found = content if type(content) is list else [] if content is None else [content]
+    return [{"text": block} if type(block) is str else block for block in found]
+
+
+def spoken(content: Json) -> str:
+    """The text of a record without its thoughts, however it is cut into blocks."""
+    found = map(as_object, blocks(content))
+    return "".join(as_str(block.get("text")) or "" for block in found if not block.get("thought"))
+
+
+def take_parts(record: JsonObject) -> list[Part]:
+    """Thoughts, text and files. Other blocks stay in the record."""
+    parts: list[Part] = list(_take_thoughts(record))
+    rest, in_references = [], False
+    for block in blocks(record.pop("content", None)):
+        part = _take_text(as_object(block)) or _take_file(as_object(block))
+        if part is None:
+            rest.append(block)
+            continue
+        text = (part.text or "").lstrip() if isinstance(part, Text) else ""
+        in_references = in_references or text.startswith(_REFERENCES_START)
+        if in_references or text.startswith(_INJECTED) or SUMMARY.match(text):
+            part.provenance = "injected"
+        in_references = in_references and not text.startswith(_REFERENCES_END)
+        part.options = source_options(block)
+        if part != Text(text=""):
+            parts.append(part)
+    if rest:
+        record["content"] = rest
+    return parts
+
+
+def take_call(call: JsonObject) -> ToolCall:
+    return ToolCall(call_id=take_str(call, "id"), name=take_str(call, "name"), params=call.pop("args", None))
+
+
+def take_response(response: JsonObject, *, failed: bool = False) -> ToolResult:
+    """A `functionResponse`, whose body is `{"output": …}`, `{"error": …}` or anything that a tool chose."""
+    body = response.pop("response", None)
+    keys = list(as_object(body))
+    return ToolResult(
+        call_id=take_str(response, "id"),
+        name=take_str(response, "name"),
+        is_failure=failed or "error" in keys,
+        result=body[keys[0]] if keys in (["output"], ["error"]) else body,
+    )
+
+
+def take_result(call: JsonObject) -> ToolResult | None:
+    """The result in an entry of `toolCalls`, which may list the results of its sibling calls too."""
+    failed = call.get("status") in ("error", "cancelled")
+    for block in blocks(call.get("result")):
+        response = as_object(as_object(block).get("functionResponse"))
+        if response and response.get("id") in (None, call.get("id")):
+            return take_response(response, failed=failed)
+    return ToolResult(result=call.pop("result"), is_failure=failed) if call.get("result") else None
+
+
+def usage(tokens: JsonObject) -> list[int]:
+    """Input, output and cached tokens. Gemini counts cached tokens as input, and thoughts apart from output."""
+    count = {name: as_count(tokens.get(name)) or 0 for name in ("input", "output", "cached", "thoughts", "tool")}
+    fresh = max(count["input"] - count["cached"], 0) + count["tool"]
+    return [fresh, count["output"] + count["thoughts"], count["cached"]]
+
+
+def _take_thoughts(record: JsonObject) -> Iterator[Reasoning]:
+    thoughts = as_list(record.get("thoughts"))
+    if thoughts and all(type(thought) is dict for thought in thoughts):
+        for thought in record.pop("thoughts"):
+            text = "\n".join(filter(None, (take_text(thought, "subject"), take_text(thought, "description"))))
+            yield Reasoning(text=text, options=source_options(thought))
+
+
+def _take_text(block: JsonObject) -> Part | None:
+    if (text := take_text(block, "text")) is None:
+        return None
+    return Reasoning(text=text) if block.get("thought") else Text(text=text)
+
+
+def _take_file(block: JsonObject) -> Part | None:
+    if data := take_str(file := as_object(block.get("inlineData")), "data"):
+        return File(media_type=take_str(file, "mimeType"), data=FileData("bytes", data))
+    if url := take_str(file := as_object(block.get("fileData")), "fileUri"):
+        return File(media_type=take_str(file, "mimeType"), data=FileData("url", url))
+    return None

@@ -1,0 +1,227 @@
+"""Gemini's messages, each of which the log may state many times.
+
+The client writes a message again whenever it learns more: its usage, its calls, their results. Each statement here
+yields only what is new, under ids that depend on what it is rather than on when it came: `<id>` for the words,
+`<id>:call:<n>` and `<id>:result:<n>` for the tools. So a log and a `.json` file of one session give the same messages.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import xxhash
+from attrs import Factory, define, evolve
+
+from pond_adapter_gemini import blocks
+from pond_core.adapters import (
+    Event,
+    Json,
+    JsonObject,
+    Message,
+    Part,
+    Retract,
+    Role,
+    Text,
+    ToolCall,
+    ToolResult,
+    as_list,
+    as_object,
+    as_str,
+    as_time,
+    dump_json,
+    source_options,
+    take_str,
+    take_text,
+    take_time,
+)
+
+ORIGIN = "pondOrigin"
+ESCAPED = "pondEscaped"
+ESCAPE = "\u200b"
+_ROLES: dict[str | None, Role] = {"user": "user", "gemini": "assistant"}
+
+
+@define
+class _Entry:
+    """What has been yielded for one of the client's messages."""
+
+    id: str
+    role: Role
+    timestamp: datetime | None
+    copied_from: str | None
+    words: int
+    model: str | None = None
+    is_conversation: bool = False
+    yielded: list[str] = Factory(list)
+    calls: list["_Call"] = Factory(list)
+    usage: list[int] | None = None
+
+
+@define
+class _Call:
+    id: str | None
+    name: str | None
+    result_id: str
+    answered: bool = False
+
+
+@define
+class History:
+    """The client's list of messages, as far as the log has been replayed."""
+
+    session_id: str
+    _entries: dict[str, _Entry] = Factory(dict)
+    _calls: dict[str | None, _Call] = Factory(dict)
+    _said: set[int] = Factory(set)
+    _compacting: bool = False
+
+    def state(self, record: JsonObject) -> Iterator[Event]:
+        """Yield what is new in a message or a patch of one. A repeat is left in `record`, anything else is taken."""
+        entry = self._entries.get(record["id"])
+        text = blocks.spoken(record.get("content"))
+        main = None
+        if entry is None:
+            entry = self._enter(record, text)
+            main = self._first(entry, record, text)
+        elif entry.role != "system" and text and entry.words != (words := _hash(text)):
+            entry.words = words
+            yield Retract(self.session_id, (entry.id,))
+            main = self._words(entry, record, text)
+        usage = self._usage(entry, record, main)
+        tools = [*self._listed_tools(entry, record), *self._inline_tools(entry, record)]
+        found = [message for message in (main, usage, *tools) if message]
+        if main and main.role != "system" and not main.parts:
+            main.role = "system"  # only calls or results, which follow it
+        if main:
+            del record["id"]
+            main.options = source_options(record.copy())
+            record.clear()
+        entry.yielded += [message.id for message in found if message.id not in entry.yielded]
+        entry.is_conversation |= any(part.provenance != "injected" for message in found for part in message.parts)
+        entry.is_conversation |= bool(tools)
+        yield from found
+
+    def ids(self) -> list[str]:
+        return list(self._entries)
+
+    def __contains__(self, message_id: str) -> bool:
+        return message_id in self._entries
+
+    def rewind(self, message_id: str) -> Iterator[Retract]:
+        """Take back a message and all after it. Like the client, take back everything if there is no such message."""
+        ids = self.ids()
+        return self._retract(ids[ids.index(message_id) :] if message_id in self else ids)
+
+    def remove(self, ids: list[str]) -> Iterator[Retract]:
+        """The client has dropped messages from the model's context.
+
+        That takes back neither notices, which were never part of it, nor history that a summary now stands for.
+        """
+        compacted, self._compacting = self._compacting, False
+        return self._retract(
+            [] if compacted else [id for id in ids if id in self and self._entries[id].is_conversation]
+        )
+
+    def _retract(self, ids: list[str]) -> Iterator[Retract]:
+        if retracted := tuple(yielded for id in dict.fromkeys(ids) for yielded in self._entries.pop(id).yielded):
+            yield Retract(self.session_id, retracted)
+
+    def _enter(self, record: JsonObject, text: str) -> _Entry:
+        role = _ROLES.get(as_str(record.get("type")), "system")
+        entry = _Entry(record["id"], role, as_time(record.get("timestamp")), as_str(record.get(ORIGIN)), _hash(text))
+        self._entries[entry.id] = entry
+        entry.model = as_str(record.get("model"))
+        return entry
+
+    def _first(self, entry: _Entry, record: JsonObject, text: str) -> Message:
+        take_time(record, "timestamp")
+        take_str(record, "model")
+        if entry.model:
+            self._compacting = False
+        # Compaction writes its summary, then the turns that it keeps once more, under new ids.
+        if entry.role == "system" or (self._compacting and entry.words in self._said):
+            message = self._message(entry, entry.id, "system", [], entry.words)
+            message.content = take_text(record, "content") if entry.role == "system" else None
+            return message
+        del record["type"]
+        self._said.add(entry.words)
+        message = self._words(entry, record, text)
+        if entry.role == "user" and blocks.SUMMARY.match(text):
+            self._compacting = message.compaction = True
+        return message
+
+    def _words(self, entry: _Entry, record: JsonObject, text: str) -> Message:
+        parts = blocks.take_parts(record)
+        if record.get(ESCAPED) and (first := next((part for part in parts if isinstance(part, Text)), None)):
+            first.text = (first.text or "").removeprefix(ESCAPE)
+        if entry.copied_from:
+            parts = [evolve(part, provenance="conversational") for part in parts]
+        return self._message(entry, entry.id, entry.role, parts, text)
+
+    def _usage(self, entry: _Entry, record: JsonObject, main: Message | None) -> Message | None:
+        """Count a response's tokens once: with its words, or in a message of their own if they come later."""
+        if entry.usage is not None or not (tokens := as_object(record.get("tokens"))):
+            return None
+        entry.usage = blocks.usage(tokens)
+        message = main or self._message(entry, f"{entry.id}:usage", "system", [], entry.usage)
+        message.input_tokens, message.output_tokens, message.cache_read_tokens = entry.usage
+        if main:
+            main.source_hash = _hash([main.source_hash, entry.usage])
+        return None if main else message
+
+    def _listed_tools(self, entry: _Entry, record: JsonObject) -> Iterator[Message]:
+        calls, results = [], []
+        for index, listed in enumerate(map(as_object, as_list(record.get("toolCalls")))):
+            call_id = as_str(listed.get("id"))
+            known = [call for call in entry.calls if call.id == call_id] if call_id else entry.calls[index : index + 1]
+            if not known and not as_str(listed.get("name")):
+                continue
+            result = None if known and known[0].answered else blocks.take_result(listed)
+            if not known:
+                calls.append(self._call(entry, blocks.take_call(listed)))
+            if result:
+                results.append(self._result(entry, known[0] if known else entry.calls[-1], result))
+        return iter(calls + results)
+
+    def _inline_tools(self, entry: _Entry, record: JsonObject) -> Iterator[Message]:
+        """Calls and results among a message's blocks, which mostly repeat those in `toolCalls`."""
+        listed = bool(entry.calls)
+        for index, block in enumerate(map(as_object, as_list(record.get("content")))):
+            if (called := as_object(block.get("functionCall"))) and not listed:
+                if not (self._compacting and as_str(called.get("id")) in self._calls):
+                    yield self._call(entry, blocks.take_call(called))
+            elif response := as_object(block.get("functionResponse")):
+                key = as_str(response.get("id")) or as_str(response.get("name"))
+                call = self._calls.setdefault(key, _Call(None, None, f"{entry.id}:response:{index}"))
+                if not call.answered:
+                    yield self._result(entry, call, blocks.take_response(response))
+
+    def _call(self, entry: _Entry, part: ToolCall) -> Message:
+        number = len(entry.calls)
+        entry.calls.append(_Call(part.call_id, part.name, f"{entry.id}:result:{number}"))
+        self._calls[part.call_id or part.name] = entry.calls[-1]
+        return self._message(entry, f"{entry.id}:call:{number}", "assistant", [part], [part.name, part.params])
+
+    def _result(self, entry: _Entry, call: _Call, part: ToolResult) -> Message:
+        call.answered = True
+        part.call_id, part.name = part.call_id or call.id, part.name or call.name
+        return self._message(entry, call.result_id, "tool", [part], part.result)
+
+    def _message(self, entry: _Entry, id: str, role: Role, parts: list[Part], essence: Json) -> Message:
+        answers = entry.role == "assistant" and role != "tool"
+        return Message(
+            id=id,
+            session_id=self.session_id,
+            role=role,
+            timestamp=entry.timestamp,
+            parts=parts,
+            model=entry.model if answers else None,
+            response_id=entry.id if answers else None,
+            # `gemini --session-file` copies messages into a new session; every session's first message has one id.
+            identity=f"gemini:{id}:{entry.timestamp}" if entry.timestamp and not entry.copied_from else None,
+            copied_from=entry.copied_from,
+            source_hash=_hash(essence),
+        )
+
+
+def _hash(value: Json) -> int:
+    return xxhash.xxh3_64_intdigest(dump_json(value))

@@ -1,0 +1,65 @@
+"""How Gemini CLI ties a folder under `tmp/` to a project, since no session records its path."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from pond_core.adapters import as_object, as_str, load_json
+
+MARKER = ".project_root"
+
+
+def project_hash(project: str) -> str:
+    return hashlib.sha256(project.encode(errors="replace")).hexdigest()
+
+
+def known_projects(root: Path) -> dict[str, str]:
+    """The registered projects, by the name of their folder: a short name, or in old releases the path's hash."""
+    registry = _registry(root)
+    return {project_hash(project): project for project in registry} | {name: path for path, name in registry.items()}
+
+
+def marked_project(folder: Path) -> str | None:
+    try:
+        return (folder / MARKER).read_text(encoding="utf-8", errors="replace").strip() or None
+    except OSError:
+        return None
+
+
+def project_among(paths: Iterable[str], wanted_hash: str) -> str | None:
+    """The folder with that hash, if one of the paths is that folder or lies in it."""
+    for text in paths:
+        path = PurePosixPath(text) if text.startswith("/") else PureWindowsPath(text)
+        if path.is_absolute():
+            for folder in map(str, (path, *path.parents)):
+                if project_hash(folder) == wanted_hash:
+                    return folder
+    return None
+
+
+def folder_for(root: Path, project: str) -> str:
+    """The folder in which the client will look for the project's sessions, chosen as the client chooses it."""
+    registry = _registry(root)
+    if (name := registry.get(project)) and marked_project(root / "tmp" / name) in (None, project):
+        return name
+    for marker in sorted(root.glob(f"tmp/*/{MARKER}")):
+        if marked_project(marker.parent) == project:
+            return marker.parent.name
+    slug = re.sub("[^a-z0-9]+", "-", PureWindowsPath(project).name.lower()).strip("-") or "project"
+    names = (f"{slug}-{number}" if number else slug for number in count())
+    return next(
+        name
+        for name in names
+        if name not in registry.values()
+        and all(marked_project(root / base / name) in (None, project) for base in ("tmp", "history"))
+    )
+
+
+def _registry(root: Path) -> dict[str, str]:
+    try:
+        projects = as_object(as_object(load_json((root / "projects.json").read_bytes())).get("projects"))
+    except (OSError, ValueError):
+        return {}
+    return {path: name for path, name in projects.items() if as_str(name) and re.fullmatch(r"[\w-]+", name)}

@@ -1,0 +1,120 @@
+"""Where opencode keeps its sessions: databases, the JSON tree of older releases, and files awaiting import."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import xxhash
+from attrs import evolve
+
+from pond_adapter_opencode import database, parse, render, restore, tree
+from pond_adapter_opencode.stored import IMPORTS, read_stored
+from pond_core.adapters import (
+    Event,
+    FoundFile,
+    Json,
+    Original,
+    Problem,
+    RestoredFile,
+    Skipped,
+    Source,
+    Target,
+    Transcript,
+    file_fingerprint,
+    find_files,
+    home_dir,
+)
+
+Found = Source | Skipped | Problem
+
+
+class OpencodeAdapter:
+    name = parse.AGENT
+    version = 1
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        root = Path(env.get("XDG_DATA_HOME") or home_dir(env) / ".local" / "share") / "opencode"
+        chosen = root / env.get("OPENCODE_DB", "")
+        is_elsewhere = chosen != root and chosen.name != ":memory:" and (chosen.parent, chosen.suffix) != (root, ".db")
+        return [root, chosen] if is_elsewhere else [root]
+
+    def fingerprint(self, root: Path) -> str:
+        marks = [file_fingerprint(path, Path(f"{path}-wal")) for path in _databases(root)]
+        marks += [f"{f.name} {f.fingerprint}" if isinstance(f, FoundFile) else f.reason for f in _files(root)]
+        return xxhash.xxh3_128_hexdigest("\n".join(marks).encode(errors="replace"))
+
+    def discover(self, root: Path) -> Iterator[Found]:
+        """A session's id is the key of its best copy. Its other copies are archived, but not parsed."""
+        taken: set[str] = set()
+        for found in _copies(root):
+            if isinstance(found, Source) and found.key in taken:
+                found = _spare(found)
+            if isinstance(found, Source):
+                taken.add(found.key)
+            yield found
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        return parse.parse(read_stored(original.stream.read()), original.key)
+
+    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+        return [render.render(transcript, target)]
+
+    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+        return restore.restore(files, target)
+
+    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+        return restore.resume_command(files, target, is_default=target.root in self.default_roots(os.environ))
+
+
+def _copies(root: Path) -> Iterator[Found]:
+    """Every copy of every session, the best first."""
+    for path in _databases(root):
+        try:
+            yield from database.sources(path)
+        except (sqlite3.Error, OSError) as error:
+            yield Problem(f"cannot read the database: {error}", path=str(path))
+    in_tree, loose = [], []
+    for found in _files(root):
+        if isinstance(found, Problem):
+            yield found
+        else:
+            (in_tree if found.name.startswith("storage/") else loose).append(found)
+    yield from tree.sources(in_tree)
+    yield from map(_loose, sorted(loose, key=lambda file: file.path.suffix != ".jsonl"))
+    for path in root.glob("project/*/storage"):
+        yield Problem("unknown layout, from before opencode 0.6; a later opencode converts it on start", path=str(path))
+
+
+def _spare(source: Source) -> Found:
+    if source.read is None:
+        return Skipped(str(source.path), "the session has been imported, and is read from there")
+    key = f"{source.key}/{source.path.name if source.path.suffix == '.db' else 'tree'}"
+    return evolve(source, key=key, name=f"spare/{key}.jsonl", sidecar_of=source.key)
+
+
+def _databases(root: Path) -> list[Path]:
+    if root.is_file():
+        return [] if root.suffix in (".json", ".jsonl") else [root]
+    return sorted(root.glob("*.db"), key=lambda path: (path.name != "opencode.db", path))
+
+
+def _files(root: Path) -> Iterator[FoundFile | Problem]:
+    """Only the folders that hold sessions: the root also holds `auth.json`."""
+    if any((root / folder).is_dir() for folder in ("storage", IMPORTS)):
+        yield from find_files(root, "storage", IMPORTS)
+    elif (storage := tree.enclosing(root)) is not None:
+        yield from find_files(storage, "storage")  # a session's files lie all over the tree
+    elif IMPORTS in root.parts[-2:] or root.suffix in (".json", ".jsonl"):
+        yield from find_files(root, IMPORTS)
+
+
+def _loose(file: FoundFile) -> Found:
+    """The output of `opencode export`, or a file that a restore wrote."""
+    try:
+        session_id = file.path.stem if file.path.stem.startswith("ses_") else read_stored(file.path.read_bytes()).id
+    except OSError as error:
+        return Problem(f"cannot read: {error.strerror}", path=str(file.path))
+    if session_id is None or file.path.suffix not in (".json", ".jsonl"):
+        return Problem("not a session as `opencode export` writes it", path=str(file.path))
+    return evolve(file.source(session_id), name=f"{IMPORTS}/{session_id}{file.path.suffix}")

@@ -1,0 +1,74 @@
+"""opencode's parts as Pond's. Each function takes what it uses out of the record, and nothing if it gives nothing."""
+
+import re
+from collections.abc import Callable
+
+from pond_core.adapters import (
+    File,
+    FileData,
+    JsonObject,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    as_object,
+    as_str,
+    source_options,
+    take_str,
+    take_text,
+)
+
+_DATA_URL = re.compile(r"data:([^;,]*);base64,")
+
+
+def convert(record: JsonObject, role: str) -> list[Part]:
+    """The parts for one record: none if it is bookkeeping, and both a call and a result for a finished tool."""
+    take = _BY_ROLE[role].get(as_str(record.get("type")))
+    if parts := take(record) if take else []:
+        del record["type"]
+        parts[0].options = source_options(record)
+    return parts
+
+
+def _text(record: JsonObject) -> list[Part]:
+    text = take_text(record, "text")
+    injected = record.get("synthetic") is True
+    return [] if text is None else [Text(text=text, provenance="injected" if injected else "conversational")]
+
+
+def _reasoning(record: JsonObject) -> list[Part]:
+    text = take_text(record, "text")
+    return [] if text is None else [Reasoning(text=text)]
+
+
+def _subtask(record: JsonObject) -> list[Part]:
+    """A command that the user ran in a subagent; its prompt comes from the command's template."""
+    text = take_text(record, "prompt")
+    return [] if text is None else [Text(text=text, provenance="injected")]
+
+
+def _file(record: JsonObject) -> list[Part]:
+    if (url := take_str(record, "url")) is None:
+        return []
+    media_type, inline = take_str(record, "mime"), _DATA_URL.match(url)
+    data = FileData("bytes", url[inline.end() :]) if inline and inline[1] == media_type else FileData("url", url)
+    return [File(media_type=media_type, file_name=take_str(record, "filename"), data=data)]
+
+
+def _tool(record: JsonObject) -> list[Part]:
+    state = as_object(record.get("state"))
+    call = ToolCall(call_id=take_str(record, "callID"), name=take_str(record, "tool"), params=state.pop("input", None))
+    call.provider_executed = as_object(record.get("metadata")).get("providerExecuted") is True
+    if state.get("status") not in ("completed", "error"):
+        return [call]
+    failed = state["status"] == "error"
+    result = state.pop("error" if failed else "output", None)
+    return [call, ToolResult(call_id=call.call_id, name=call.name, is_failure=failed, result=result)]
+
+
+_BY_ROLE: dict[str, dict[str | None, Callable[[JsonObject], list[Part]]]] = {
+    "user": {"text": _text, "file": _file, "subtask": _subtask},
+    "assistant": {"text": _text, "file": _file, "reasoning": _reasoning, "tool": _tool},
+    "system": {},
+}

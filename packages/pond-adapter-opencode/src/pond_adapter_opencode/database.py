@@ -1,0 +1,74 @@
+"""Sessions in `opencode.db`, each archived as JSON lines of `{table: row}`."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import xxhash
+
+from pond_adapter_opencode.stored import IMPORTS
+from pond_core.adapters import Json, JsonObject, Problem, Snapshot, Source, dump_json, json_lines, sqlite_snapshot
+
+# The allow-list. Other tables hold account tokens and the secrets of shared sessions.
+_TABLES = ("message", "part", "session_message", "session_input", "todo")
+_NEEDED = {"session": {"id"}, "message": {"id", "session_id", "data"}, "part": {"id", "session_id", "data"}}
+# Unlike length(), octet_length() does not load the value.
+_SIZE = "octet_length" if sqlite3.sqlite_version_info >= (3, 43) else "length"
+
+
+def sources(path: Path) -> list[Source | Problem]:
+    with sqlite_snapshot(path) as database:
+        if unknown := [table for table, columns in _NEEDED.items() if not columns <= set(database.columns(table))]:
+            return [Problem(f"unknown layout: no usable table named {', '.join(unknown)}", path=str(path))]
+        marks: dict[str, list[Json]] = defaultdict(list)
+        sizes: dict[str, int] = defaultdict(int)
+        for row in database.rows("SELECT * FROM session ORDER BY id"):
+            marks[str(row["id"])].append(row)
+        for table in _tables(database):
+            for row in _summaries(database, table):
+                marks[str(row["session_id"])].append([table, row])
+                sizes[str(row["session_id"])] += int(row["size"])
+    return [
+        Source(
+            key=session_id,
+            name=f"{IMPORTS}/{session_id}.jsonl",
+            path=path,
+            fingerprint=xxhash.xxh3_128_hexdigest(dump_json(mark)),
+            size=sizes[session_id],
+            read=partial(read, path, session_id),
+        )
+        for session_id, mark in marks.items()
+    ]
+
+
+def read(path: Path, session_id: str) -> bytes:
+    """Each message with its parts, and last what changes most, so that revisions start alike."""
+    with sqlite_snapshot(path) as database:
+        rows = {
+            table: list(database.rows(f"SELECT * FROM {table} WHERE session_id = ? ORDER BY 1, 2", (session_id,)))
+            for table in _tables(database)
+        }
+        rows["session"] = list(database.rows("SELECT * FROM session WHERE id = ?", (session_id,)))
+    talk = [{table: row} for table in ("message", "part") for row in rows.pop(table)]
+    talk.sort(key=_message_id)
+    return json_lines([*talk, *({table: row} for table, found in rows.items() for row in found)])
+
+
+def _message_id(record: JsonObject) -> str:
+    return str(record["part"].get("message_id") if "part" in record else record["message"]["id"])
+
+
+def _tables(database: Snapshot) -> list[str]:
+    return [table for table in _TABLES if "session_id" in database.columns(table)]
+
+
+def _summaries(database: Snapshot, table: str) -> Iterator[JsonObject]:
+    """For each session, figures that change when one of its rows is added, updated or deleted."""
+    columns = database.columns(table)
+    size = f"total({_SIZE}(data))" if "data" in columns else "0"
+    updated = "total(time_updated % 1000000007)" if "time_updated" in columns else "0"
+    return database.rows(
+        f"SELECT session_id, count(*) AS count, {size} AS size, {updated} AS updated FROM {table} GROUP BY session_id"
+    )

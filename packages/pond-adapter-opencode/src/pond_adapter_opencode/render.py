@@ -1,0 +1,133 @@
+"""Another client's conversation as a file for `opencode import`."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import xxhash
+
+from pond_adapter_opencode.parse import COPIED, ORIGIN
+from pond_adapter_opencode.stored import IMPORTS
+from pond_core.adapters import (
+    File,
+    JsonObject,
+    Message,
+    Part,
+    RestoredFile,
+    Target,
+    Text,
+    ToolCall,
+    ToolResult,
+    Transcript,
+    as_object,
+    as_str,
+    dump_json,
+    epoch_ms,
+    home_dir,
+    load_json,
+    sqlite_snapshot,
+)
+
+NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+UNKNOWN_MODEL = {"providerID": "unknown", "modelID": "unknown"}
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_TRAILING_COMMA = re.compile(r",(?=\s*[}\]])")
+
+
+def render(transcript: Transcript, target: Target) -> RestoredFile:
+    session_id = f"ses_{target.session_id.replace('-', '')[:26]}"
+    cwd, model = target.cwd or str(target.root), usual_model(target)
+    # These sort before any id that the client makes, as releases that order by id need.
+    ids = (f"{number:012x}{COPIED}{xxhash.xxh3_64_hexdigest(session_id.encode())}" for number in count(1))
+    results = {
+        part.call_id: part for message in transcript.messages for part in message.parts if isinstance(part, ToolResult)
+    }
+    turns = [message for message in transcript.messages if message.role != "tool"]
+    times = list(_rising_times(turns, target))
+    messages, prompt_id = [], None
+    for message, time in zip(turns, times, strict=True):
+        info: JsonObject = {"id": f"msg_{next(ids)}", "sessionID": session_id, "role": message.role, "agent": "build"}
+        if message.role == "user":
+            prompt_id = info["id"]
+            info |= {"time": {"created": time}, "model": model}
+        else:
+            info |= _answer(message, time, cwd) | {"parentID": prompt_id}
+        owner = {"sessionID": session_id, "messageID": info["id"]}
+        parts = [{"id": f"prt_{next(ids)}", **owner, **_part(part, results, time)} for part in message.parts]
+        messages.append({"info": info, "parts": parts})
+    info = {
+        "id": session_id,
+        "slug": "restored",
+        "projectID": "global",
+        "directory": cwd,
+        "title": transcript.session.title or transcript.session.preview or f"From {transcript.session.source_agent}",
+        "version": "pond",
+        "metadata": {ORIGIN: {session_id: transcript.session.id}},
+        "time": {"created": times[0], "updated": epoch_ms(target.now)},
+    }
+    content = dump_json({"info": info, "messages": messages}) + b"\n"
+    return RestoredFile(name=f"{IMPORTS}/{session_id}.json", content=content, session_id=session_id)
+
+
+def usual_model(target: Target) -> JsonObject:
+    """The model that the user's opencode is set to, or used last: `opencode run` goes on with the last prompt's."""
+    folders = [Path(target.cwd)] if target.cwd else []
+    if target.root.parts[-3:] == (".local", "share", "opencode"):
+        folders.append(target.root.parents[2] / ".config" / "opencode")
+    folders.append(Path(os.environ.get("XDG_CONFIG_HOME") or home_dir(os.environ) / ".config") / "opencode")
+    for path in (folder / name for folder in folders for name in ("opencode.jsonc", "opencode.json")):
+        provider, _, model = (as_str(_settings(path).get("model")) or "").partition("/")
+        if model:
+            return {"providerID": provider, "modelID": model}
+    with suppress(OSError, ValueError, sqlite3.Error), sqlite_snapshot(target.root / "opencode.db") as database:
+        for row in database.rows("SELECT data FROM message ORDER BY rowid DESC LIMIT 200"):
+            if (used := as_object(as_object(load_json(row["data"])).get("model"))) and used != UNKNOWN_MODEL:
+                return used
+    return UNKNOWN_MODEL
+
+
+def _settings(path: Path) -> JsonObject:
+    try:
+        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", path.read_text(encoding="utf-8"))
+        return as_object(load_json(_TRAILING_COMMA.sub("", text)))
+    except (OSError, ValueError):
+        return {}
+
+
+def _rising_times(messages: list[Message], target: Target) -> Iterator[int]:
+    """The client orders messages by time, so each needs a later one than the last, and all lie in the past."""
+    time = 0
+    for latest, message in enumerate(messages, epoch_ms(target.now) - len(messages)):
+        time = max(time + 1, min(epoch_ms(message.timestamp or target.now), latest))
+        yield time
+
+
+def _answer(message: Message, time: int, cwd: str) -> JsonObject:
+    return {
+        **UNKNOWN_MODEL,
+        "modelID": message.model or UNKNOWN_MODEL["modelID"],
+        "time": {"created": time, "completed": time},
+        "mode": "build",
+        "path": {"cwd": cwd, "root": cwd},
+        "cost": 0,
+        "tokens": NO_TOKENS,
+        "finish": "tool-calls" if any(isinstance(part, ToolCall) for part in message.parts) else "stop",
+    }
+
+
+def _part(part: Part, results: dict[str | None, ToolResult], time: int) -> JsonObject:
+    if isinstance(part, ToolCall):
+        result = results[part.call_id]
+        state: JsonObject = {"input": part.params, "time": {"start": time, "end": time}}
+        if result.is_failure:
+            state |= {"status": "error", "error": result.result}
+        else:
+            state |= {"status": "completed", "output": result.result, "title": "", "metadata": {}}
+        return {"type": "tool", "callID": part.call_id, "tool": part.name, "state": state}
+    if isinstance(part, File) and part.data:
+        return {"type": "file", "mime": part.media_type, "url": f"data:{part.media_type};base64,{part.data.value}"}
+    return {"type": "text", "text": part.text or "" if isinstance(part, Text) else ""}

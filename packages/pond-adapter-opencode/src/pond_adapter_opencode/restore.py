@@ -1,0 +1,82 @@
+"""Giving opencode its own sessions back, through `opencode import`."""
+
+from collections.abc import Iterator, Sequence
+
+from pond_adapter_opencode.render import NO_TOKENS, UNKNOWN_MODEL
+from pond_adapter_opencode.stored import IMPORTS, SOURCE, Stored, created, read_stored
+from pond_core.adapters import JsonObject, RestoredFile, Target, as_str, dump_json, shell_command
+
+# What the import insists on, and older releases did not write.
+_REQUIRED: dict[str | None, JsonObject] = {
+    "session": {"slug": "restored", "projectID": "global", "title": "", "version": "pond"},
+    "user": {"agent": "build", "model": UNKNOWN_MODEL},
+    "assistant": {"agent": "build", "mode": "build", "cost": 0, "tokens": NO_TOKENS, **UNKNOWN_MODEL},
+    "step-finish": {"reason": "unknown", "cost": 0, "tokens": NO_TOKENS},
+}
+
+
+def restore(files: Sequence[RestoredFile], target: Target) -> Iterator[RestoredFile]:
+    """An import file. With `exact`, also the rows as archived; or in its place the files of the JSON tree."""
+    copies = [(file, read_stored(file.read())) for file in files]
+    best = max((stored for _, stored in copies), key=lambda stored: (len(stored.messages), not stored.files))
+    if target.exact:
+        for file, stored in copies:
+            yield from (RestoredFile(name=name, content=data) for name, data in stored.files.items())
+            if not stored.files:
+                yield file
+    if not target.exact or not (best.files or best.is_export):
+        yield _import_file(best, target)
+
+
+def resume_command(files: Sequence[RestoredFile], target: Target, *, is_default: bool) -> str:
+    session_id = next((file.session_id for file in files if file.session_id), target.session_id)
+    imports = [file for file in files if file.name.startswith(IMPORTS) and file.name.endswith(".json")]
+    commands = [["opencode", "import", str(target.root / file.name)] for file in imports]
+    if any(b'"tool":"task"' in file.read() for file in imports):
+        subagents = ["-path", f"*/{session_id}/*.json"]
+        commands.append(["find", str(target.root / IMPORTS), *subagents, "-exec", "opencode", "import", "{}", ";"])
+    env = {}
+    if not is_default and target.root.name == "opencode":
+        env["XDG_DATA_HOME"] = str(target.root.parent)
+    elif not is_default:
+        env["OPENCODE_DB"] = str(target.root / "opencode.db")
+    return shell_command(*commands, ["opencode", "--session", session_id], cwd=target.cwd, env=env)
+
+
+def _import_file(stored: Stored, target: Target) -> RestoredFile:
+    info, changes = {**stored.info, "id": target.session_id}, []
+    messages = [{"info": message, "parts": stored.parts[message["id"]]} for message in stored.messages]
+    records = [("session", info)]
+    for message in stored.messages:
+        message.setdefault("sessionID", target.session_id)
+        records.append((str(message.get("role")), message))
+        for part in stored.parts[message["id"]]:
+            part |= {"sessionID": target.session_id, "messageID": message["id"]}
+            records.append((str(part.get("type")), part))
+    for _, record in records:
+        record.pop(SOURCE, None)
+    if not target.exact:
+        if target.moved:
+            info["directory"] = target.cwd
+            changes.append(f"directory set to {target.cwd}")
+        time = next(filter(None, map(created, stored.messages)), 0)
+        required = _REQUIRED | {"session": _REQUIRED["session"] | {"time": {"created": time, "updated": time}}}
+        added = {f"{kind} {key}" for kind, record in records for key in _fill(record, required.get(kind, {}))}
+        changes += [f"missing {field} filled in, as the import requires it" for field in sorted(added)]
+        if info.get("parentID", "") is None:
+            del info["parentID"]
+    folder = f"{IMPORTS}/{parent}" if (parent := as_str(info.get("parentID"))) else IMPORTS
+    content = dump_json({"info": info, "messages": messages}) + b"\n"
+    return RestoredFile(name=f"{folder}/{target.session_id}.json", content=content, changes=tuple(changes))
+
+
+def _fill(record: JsonObject, defaults: JsonObject) -> list[str]:
+    """Add the defaults that a record lacks, and name them."""
+    added = []
+    for key, default in defaults.items():
+        if record.get(key) is None:
+            record[key] = default
+            added.append(key)
+        elif type(default) is dict and type(record[key]) is dict:
+            added += [f"{key}.{inner}" for inner in _fill(record[key], default)]
+    return added

@@ -1,0 +1,148 @@
+"""One session in the shape of `opencode export`, from whichever of its three archived forms."""
+
+import base64
+from collections import defaultdict
+from contextlib import suppress
+
+from attrs import Factory, define
+
+from pond_core.adapters import Json, JsonObject, Problem, as_list, as_object, as_str, load_json
+
+IMPORTS = "pond-imports"
+"""The folder below the root for files that wait for `opencode import`."""
+SOURCE = "$source"
+"""The key for what the database or the tree knows about a record, and an export does not."""
+
+_IDS = {"id": "id", "session_id": "sessionID", "message_id": "messageID"}
+_SESSION_COLUMNS = {
+    **{name: name for name in ("id", "slug", "directory", "path", "title", "version", "agent", "cost")},
+    **{f"{name}_id": f"{name}ID" for name in ("project", "workspace", "parent")},
+    **{f"time_{name}": f"time.{name}" for name in ("created", "updated", "compacting", "archived")},
+    **{f"summary_{name}": f"summary.{name}" for name in ("additions", "deletions", "files", "diffs")},
+    **{f"tokens_{name}": f"tokens.{name}" for name in ("input", "output", "reasoning")},
+    **{f"tokens_cache_{name}": f"tokens.cache.{name}" for name in ("read", "write")},
+    **{name: name for name in ("model", "metadata", "revert", "permission")},
+    "share_url": "share.url",
+}
+_JSON_COLUMNS = {"summary_diffs", "model", "metadata", "revert", "permission"}
+
+
+@define
+class Stored:
+    """`others` are records that an export has no place for, and `files` those of the JSON tree, by name."""
+
+    info: JsonObject = Factory(dict)
+    messages: list[JsonObject] = Factory(list)
+    parts: dict[str | None, list[JsonObject]] = Factory(lambda: defaultdict(list))
+    others: list[Json] = Factory(list)
+    files: dict[str, bytes] = Factory(dict)
+    problems: list[Problem] = Factory(list)
+    is_export: bool = False
+
+    @property
+    def id(self) -> str | None:
+        return as_str(self.info.get("id"))
+
+    def add(self, kind: str, value: JsonObject, message_id: Json = None) -> bool:
+        if kind == "session" and not self.info:
+            self.info = value
+        elif kind == "message" and as_str(value.get("id")):
+            self.messages.append(value)
+        elif kind == "part":
+            self.parts[as_str(message_id)].append(value)
+        else:
+            return False
+        return True
+
+
+def read_stored(data: bytes) -> Stored:
+    stored = Stored()
+    if type((whole := _load(data) or {}).get("info")) is dict:
+        _add_export(stored, whole)
+        return stored
+    for number, line in enumerate(data.split(b"\n"), 1):
+        if not line.strip():
+            continue
+        if (record := _load(line)) is None:
+            stored.problems.append(Problem("invalid JSON", number))
+            if not data.startswith(b'{"'):
+                break  # a torn export, whose other lines are no records either
+        elif not (_add_file if "file" in record else _add_row)(stored, record, number):
+            stored.others.append(record)
+    # Ids start with a time that wraps round every two years, so they only break ties.
+    stored.messages.sort(key=lambda message: (created(message) or 0, message["id"]))
+    for parts in stored.parts.values():
+        if not stored.files or all(str(part.get("id")).startswith("prt_") for part in parts):
+            parts.sort(key=lambda part: str(part.get("id")))
+    return stored
+
+
+def created(record: JsonObject) -> float | None:
+    time = as_object(record.get("time")).get("created")
+    return time if type(time) in (int, float) else None
+
+
+def _add_export(stored: Stored, export: JsonObject) -> None:
+    stored.info, stored.is_export = export.pop("info"), True
+    for entry in as_list(export.get("messages")):
+        info, parts = as_object(entry).get("info"), as_object(entry).get("parts")
+        if type(parts) is list and all(type(part) is dict for part in parts) and stored.add("message", as_object(info)):
+            stored.parts[entry.pop("info")["id"]] += entry.pop("parts")
+        if entry != {}:
+            stored.others.append({"message": entry})
+    if type(export.get("messages")) is list:
+        del export["messages"]
+    if export:
+        stored.others.append(export)
+
+
+def _add_row(stored: Stored, record: JsonObject, line: int) -> bool:
+    table = next(iter(record), "")
+    if len(record) != 1 or type(record[table]) is not dict or table not in ("session", "message", "part"):
+        return False
+    row = dict(record[table])
+    if table == "session":
+        return stored.add(table, _session_info(row))
+    if (value := _load(row.pop("data", None))) is None:
+        stored.problems.append(Problem(f"the data of {table} {row.get('id')} is not a JSON object", line))
+        return False
+    value |= {key: row.pop(column) for column, key in _IDS.items() if column in row}
+    return stored.add(table, value | {SOURCE: row}, value.get("messageID"))
+
+
+def _session_info(row: JsonObject) -> JsonObject:
+    info: JsonObject = {}
+    for column, path in _SESSION_COLUMNS.items():
+        if (value := row.pop(column, None)) is None:
+            continue
+        if column in _JSON_COLUMNS and type(value) is str:
+            with suppress(ValueError):
+                value = load_json(value)
+        *above, key = path.split(".")
+        place = info
+        for step in above:
+            place = place.setdefault(step, {})
+        place[key] = value
+    return info | {SOURCE: row} if row else info
+
+
+def _add_file(stored: Stored, record: JsonObject, line: int) -> bool:
+    name, text, packed = (record.get(key) for key in ("file", "text", "base64"))
+    if type(name) is not str or name.count("/") < 2 or str not in (type(text), type(packed)):
+        return False
+    stored.files[name] = data = text.encode() if type(text) is str else base64.b64decode(packed)
+    kind, folder = name.split("/")[1], name.split("/")[-2]
+    if kind not in ("session", "message", "part"):
+        return False
+    if (value := _load(data)) is None:
+        stored.problems.append(Problem(f"{name} is not a JSON object", line))
+        return False
+    return stored.add(kind, value | {SOURCE: {"file": name}}, folder)
+
+
+def _load(data: Json) -> JsonObject | None:
+    try:
+        value = load_json(data) if isinstance(data, str | bytes) else None
+    except ValueError:
+        return None
+    return value if type(value) is dict else None

@@ -1,0 +1,233 @@
+"""Data exports of chat products: one large JSON array of conversations, in a ZIP, a folder or a file."""
+
+import re
+import zipfile
+import zlib
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, ClassVar
+from urllib.parse import quote
+
+import xxhash
+from attrs import evolve, frozen
+
+from pond_core.adapters.fields import as_object, as_str, as_time
+from pond_core.adapters.files import FoundFile, find_files
+from pond_core.adapters.json_array import ArrayReader
+from pond_core.adapters.protocol import Original, RestoredFile, Skipped, Source, Target
+from pond_core.model.events import Event, Problem
+from pond_core.model.json import load_json
+from pond_core.model.parts import Json, JsonObject
+
+_CONVERSATIONS = re.compile(r"conversations(?:[-_ ].*)?\.json")
+_FILE_ID = re.compile(r"file[-_][A-Za-z0-9]{8,}")
+_UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)  # RuntimeError: it is encrypted
+
+
+class ExportAdapter(ABC):
+    """An adapter for such exports, which has only to `convert` one conversation.
+
+    Each distinct version of a conversation is a source of its own. So exports can be synced in any order: one adds the
+    messages that are new, and never takes back those that it lacks.
+
+    `id_keys` are where a conversation may have its id, `messages_key` is where it has its messages, and `updated_key`
+    is where it says when it last changed.
+    """
+
+    name: str
+    version: int
+    id_keys: ClassVar[tuple[str, ...]]
+    messages_key: ClassVar[str]
+    updated_key: ClassVar[str]
+
+    @abstractmethod
+    def convert(self, session_id: str, conversation: JsonObject) -> Iterable[Event]:
+        """The events of one conversation."""
+
+    def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
+        return ()
+
+    def fingerprint(self, root: Path) -> str:
+        marks = [f"{found.path} {found.fingerprint if isinstance(found, FoundFile) else ''}" for found in _files(root)]
+        return xxhash.xxh3_128_hexdigest("\n".join(marks).encode(errors="replace"))
+
+    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+        members, problems = _members(root)
+        yield from problems
+        arrays = [member for member in members if member.is_array(root)]
+        if not arrays and not problems:
+            yield Problem(
+                "no conversations.json is here; give the export's ZIP, its folder or that file", path=str(root)
+            )
+        attachments = _Attachments(member for member in members if not member.is_array(root))
+        keys: set[str] = set()
+        for array in arrays:
+            is_new = False
+            for found in self._conversations(array, attachments):
+                if not isinstance(found, Source) or found.key not in keys:
+                    is_new = True
+                    yield found
+                if isinstance(found, Source):
+                    keys.add(found.key)
+            if not is_new:
+                yield Skipped(str(array), "holds no conversation that is not also in another file")
+        yield from (Skipped(str(member), "belongs to no conversation") for member in attachments.unclaimed())
+
+    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+        try:
+            conversation = as_object(load_json(original.stream.read()))
+        except ValueError:
+            conversation = {}
+        if session_id := self._id(conversation):
+            yield from self.convert(session_id, conversation)
+        else:
+            yield Problem("not a conversation with an id", 1)
+
+    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+        """A folder like an export, with the latest version in `conversations.json` and earlier ones beside it."""
+        versions = [file for file in files if file.name.endswith(".jsonl") and file.name.count("/") == 1]
+        yield from (file for file in files if file not in versions)
+        for age, file in enumerate(sorted(versions, key=self._recency, reverse=True)):
+            path = PurePosixPath(file.name)
+            name = f"conversations-{path.stem}.json" if age else "conversations.json"
+            yield evolve(file, name=f"{path.parent}/{name}", content=b"[%b]\n" % file.read().rstrip())
+
+    def _recency(self, file: RestoredFile) -> tuple[float, int]:
+        updated = as_time(as_object(load_json(data := file.read())).get(self.updated_key))
+        return updated.timestamp() if updated else 0, len(data)
+
+    def _id(self, conversation: JsonObject) -> str | None:
+        return next(filter(as_str, map(conversation.get, self.id_keys)), None)
+
+    def _is_conversation(self, value: Json) -> bool:
+        return self.messages_key in as_object(value) and self._id(value) is not None
+
+    def _conversations(self, array: "_Member", attachments: "_Attachments") -> Iterator[Source | Problem]:
+        strangers = 0
+        try:
+            with array.open() as stream:
+                for text, value in ArrayReader(stream, self._is_conversation):
+                    if isinstance(value, Problem):
+                        yield evolve(value, path=str(array))
+                    elif self._is_conversation(value) and (session_id := self._id(value)):
+                        yield _source(array.path, session_id, text)
+                        yield from attachments.claim(session_id, text)
+                    else:
+                        strangers += 1
+        except _UNREADABLE as error:
+            yield Problem(f"cannot read: {error}", path=str(array))
+        if strangers:
+            lacking = f"{self.id_keys[0]!r} or {self.messages_key!r}"
+            yield Problem(f"{strangers} record(s) lack {lacking}, so {self.name} cannot read them", path=str(array))
+
+
+def _folder(session_id: str) -> str:
+    return quote(session_id, safe="").replace(".", "%2E")
+
+
+def _source(path: Path, session_id: str, text: str) -> Source:
+    # In JSON a line break is only ever white space, so this is the same record, with its numbers as they were written.
+    data = re.sub(r"[\r\n]\s*", "", text).encode(errors="surrogateescape") + b"\n"
+    digest = xxhash.xxh3_64_hexdigest(data)
+    key = f"{_folder(session_id)}/{digest}"
+    # A ZIP cannot be read from the middle, so the source carries its bytes, packed.
+    read = partial(zlib.decompress, zlib.compress(data, 1))
+    return Source(key=key, name=f"{key}.jsonl", path=path, fingerprint=digest, size=len(data), read=read)
+
+
+@frozen
+class _Member:
+    """A file of an export: the one at `path`, or the one called `entry` in the ZIP at `path`."""
+
+    path: Path
+    entry: str | None
+    size: int
+    fingerprint: str
+
+    def __str__(self) -> str:
+        return str(self.path / self.entry if self.entry else self.path)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (*self.path.parts, *PurePosixPath(self.entry or "").parts)
+
+    def is_array(self, root: Path) -> bool:
+        return bool(_CONVERSATIONS.fullmatch(self.parts[-1])) or (self.path == root and not self.entry)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        if self.entry:
+            with zipfile.ZipFile(self.path) as archive, archive.open(self.entry) as stream:
+                yield stream
+        else:
+            with self.path.open("rb") as stream:
+                yield stream
+
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
+
+def _files(root: Path) -> Iterator[FoundFile | Problem]:
+    return find_files(root, ".pond-export")  # an export has no session folder, so all of it is taken as stray
+
+
+def _members(root: Path) -> tuple[list[_Member], list[Problem]]:
+    members, problems = [], []
+    for found in _files(root):
+        if isinstance(found, Problem):
+            problems.append(found)
+        elif found.path.suffix.lower() == ".zip" or (found.path == root and zipfile.is_zipfile(root)):
+            try:
+                members += _entries(found)
+            except _UNREADABLE as error:
+                problems.append(
+                    Problem(f"cannot read the ZIP (is it fully downloaded?): {error}", path=str(found.path))
+                )
+        else:
+            members.append(_Member(found.path, None, found.size, found.fingerprint))
+    return members, problems
+
+
+def _entries(file: FoundFile) -> list[_Member]:
+    with zipfile.ZipFile(file.path) as archive:
+        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    members = [
+        _Member(file.path, entry.filename, entry.file_size, f"{entry.file_size}:{entry.CRC}") for entry in entries
+    ]
+    is_export = any(_CONVERSATIONS.fullmatch(member.parts[-1]) for member in members)
+    return members if is_export else [_Member(file.path, None, file.size, file.fingerprint)]
+
+
+class _Attachments:
+    """Files that belong to a conversation: in a folder named after it, or named after a file id that it mentions."""
+
+    def __init__(self, members: Iterable[_Member]) -> None:
+        self._unclaimed = dict.fromkeys(members)
+        self._by_id: dict[str, list[_Member]] = defaultdict(list)
+        for member in self._unclaimed:
+            named = _FILE_ID.match(member.parts[-1])
+            for key in {*member.parts[-3:-1], named[0] if named else member.parts[-1]}:
+                self._by_id[key].append(member)
+
+    def claim(self, session_id: str, text: str) -> Iterator[Source]:
+        keys = dict.fromkeys((session_id, *_FILE_ID.findall(text)))
+        for member in (member for key in keys for member in self._by_id.get(key, ())):
+            self._unclaimed.pop(member, None)
+            name = f"{_folder(session_id)}/files/{member.parts[-1]}"
+            yield Source(
+                key=name,
+                name=name,
+                path=member.path,
+                fingerprint=member.fingerprint,
+                size=member.size,
+                read=member.read,
+                sidecar_of=session_id,
+            )
+
+    def unclaimed(self) -> list[_Member]:
+        return list(self._unclaimed)
