@@ -1,0 +1,53 @@
+"""The folders that count as one project: a git repository and its worktrees. Git's files are read; git is not run."""
+
+import re
+from pathlib import Path
+from typing import Self
+
+from attrs import frozen
+
+_ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
+_REMOTE = re.compile(r"(?:[\w+]+://)?(?:[^@/]*@)?([^:/]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*", re.DOTALL)
+
+
+@frozen
+class Repository:
+    """Projects at or below `folders`, and those of sessions that recorded the same `remote`."""
+
+    folders: tuple[str, ...]
+    remote: str | None = None
+
+    @classmethod
+    def around(cls, folder: str | Path) -> Self:
+        """The repository that holds a folder, with all its worktrees. Outside any, the folder alone."""
+        start = Path(folder).resolve()
+        root = next((place for place in (start, *start.parents) if (place / ".git").exists()), None)
+        if root is None:
+            return cls((str(start),))
+        own = _pointed_to(root / ".git", "gitdir:") or root / ".git"
+        common = _pointed_to(own / "commondir") or own
+        markers = [common, *(_pointed_to(pointer) for pointer in sorted(common.glob("worktrees/*/gitdir")))]
+        folders = [root, *(marker.parent for marker in markers if marker and marker.name == ".git")]
+        origin = _ORIGIN.search(_text(common / "config"))
+        return cls(tuple(dict.fromkeys(map(str, folders))), _canonical(origin[1]) if origin else None)
+
+    def is_at(self, url: str) -> bool:
+        """Whether a URL names this repository's remote, over whichever protocol."""
+        return self.remote is not None and _canonical(url) == _canonical(self.remote)
+
+
+def _canonical(url: str) -> str:
+    parts = _REMOTE.fullmatch(url)
+    return f"{parts[1]}/{parts[2]}".lower() if parts else url
+
+
+def _pointed_to(pointer: Path, label: str = "") -> Path | None:
+    target = _text(pointer).removeprefix(label).strip()
+    return (pointer.parent / target).resolve() if target and "\0" not in target else None
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return ""
