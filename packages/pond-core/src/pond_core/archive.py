@@ -49,7 +49,7 @@ def _operation(
         return self.run(request(*arguments, **keywords))
 
     method.__doc__ = request.__doc__
-    method.__signature__ = inspect.signature(request.__init__)  # type: ignore[attr-defined,misc]
+    method.__signature__ = inspect.signature(request.__init__)  # type: ignore[attr-defined]
     return method
 
 

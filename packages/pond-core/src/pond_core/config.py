@@ -53,7 +53,7 @@ class EmbeddingsConfig:
 
 @frozen(kw_only=True)
 class MaintenanceConfig:
-    """`cleanup_older_than` is how long a replaced table version stays for readers that still use it."""
+    """`cleanup_older_than` is how long an old table version stays, for readers that may still use it."""
 
     cleanup_older_than: str = "2m"
 

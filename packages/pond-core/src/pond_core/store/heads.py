@@ -81,7 +81,7 @@ def advance_heads(store: Store, heads: Iterable[Head]) -> None:
 
     from pond_core.store.schema import SOURCES
 
-    rows = [attrs.asdict(head, recurse=False) | {"generation": head.generation + 1} for head in heads]
+    rows: list[JsonObject] = [attrs.asdict(head, recurse=False) | {"generation": head.generation + 1} for head in heads]
     for row in rows:
         row["revisions"] = [attrs.asdict(revision, recurse=False) for revision in row["revisions"]]
         row.update({name: dump_json(row[name]) for name in _JSON_COLUMNS})

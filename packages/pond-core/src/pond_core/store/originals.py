@@ -83,7 +83,8 @@ def load_blocks(store: Store, sources: Iterable[str]) -> dict[str, Block]:
 
 def chain(blocks: Mapping[str, Block], revision: Revision) -> list[Block]:
     """A revision's blocks, first to last."""
-    found, wanted = [], revision.tip
+    found: list[Block] = []
+    wanted = revision.tip
     while wanted is not None:
         if wanted not in blocks or len(found) > len(blocks):
             raise StorageError(f"the archived block {wanted} is missing; run `pond verify`")

@@ -1,11 +1,12 @@
 """Keeping tables quick and small: merging fragments, folding new rows into indexes, dropping old versions.
 
-Rows that no index covers are still found, by a scan, so each step waits until it is worth its cost. Fragments are merged
-before they are indexed where possible, because merging indexed ones rewrites the index.
+Rows that no index covers are still found, by a scan, so each step waits until it is worth its cost. Fragments are
+merged before they are indexed where possible, because merging indexed ones rewrites the index.
 """
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from attrs import define
 
@@ -37,7 +38,7 @@ def keep_up(
     thorough: bool = False,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Upkeep:
-    """Do what is due, or with `thorough` all there is to do. Versions replaced less than `retention` ago stay."""
+    """Do what is due, or with `thorough` all there is to do. Versions younger than `retention` stay."""
     done = Upkeep()
     for spec in ALL_TABLES:
         if thorough or _is_due(store.table(spec), retention):
@@ -100,7 +101,7 @@ def _to_merge(table: Table, *, thorough: bool, folding: bool) -> set[int]:
     loose = small.difference(*_coverage(table).values())
     # Only neighbours merge, so fragments that lie alone between large ones do not count.
     ids = [fragment.fragment_id for fragment in fragments]
-    neighbours = sum(a in loose and b in loose for a, b in zip(ids, ids[1:], strict=False))
+    neighbours = sum(a in loose and b in loose for a, b in pairwise(ids))
     return loose if neighbours >= (1 if folding else _MAX_LOOSE_FRAGMENTS) else set()
 
 

@@ -127,7 +127,7 @@ class Admission:
         if record and part.id is None:
             earlier = len(self._stored[key].parts) if record.continued else 0
             part.ordinal = earlier + len(record.message.parts) if part.ordinal is None else part.ordinal
-        self._validator.part(part, record and record.message)
+        self._validator.part(part, record.message if record else None)
         assert record is not None
         names = [_part_id(record.message, index) for index in range(len(record.message.parts))]
         if (name := part.id or f"{event.message_id}:{part.ordinal:04d}") in names:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import attrs
 import xxhash
@@ -16,6 +16,8 @@ from pond_core.model.records import Message, Session
 from pond_core.model.validator import Refusal
 from pond_core.store.heads import INGEST
 from pond_core.wire import from_json
+
+Model = TypeVar("Model", Session, Message, Part)
 
 KINDS = ("session", "message", "part")
 
@@ -105,7 +107,7 @@ class IngestAdapter:
         yield Checkpoint(offset, None)
 
 
-def _structure(kind: type[Any], data: dict[str, Json]) -> Any:
+def _structure(kind: type[Model], data: dict[str, Json]) -> Model:
     known = attrs.fields_dict(kind).keys() - _SET_BY_CORE
     try:
         made = from_json(kind, {name: value for name, value in data.items() if name in known})

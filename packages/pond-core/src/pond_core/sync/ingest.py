@@ -61,7 +61,7 @@ def _archive(context: Context, gate: Gate, admission: Admission) -> None:
     fresh = {session: new_head(context, INGEST, adapter.version, session, "ingest") for session in admission.lines}
     stored = {head.id: head for head in select_heads(context.store, "id", (head.id for head in fresh.values()))}
     writer = Writer(context, gate, tally)
-    jobs = []
+    jobs: list[Job] = []
     for session, lines in admission.lines.items():
         head, data = stored.get(fresh[session].id, fresh[session]), b"".join(line + b"\n" for line in lines)
         job = Job(

@@ -44,10 +44,7 @@ class AdaptersReport:
                 f"{style.strong(adapter.name.ljust(width))}  {'read, resume' if adapter.resumable else 'read':12}  {place}"
             )
         lines += [style.warning(f"plugin {plugin.name} failed to load: {plugin.reason}") for plugin in self.broken]
-        return (
-            "\n".join(lines)
-            or "No adapter is installed. Install one, such as pond-adapter-claude (see docs/install.md)."
-        )
+        return "\n".join(lines) or "No adapter is installed; see docs/install.md for pond-adapter-claude and others."
 
 
 def inventory(context: Context) -> AdaptersReport:

@@ -13,7 +13,11 @@ _VARIANT = re.compile(r"(.*)~[0-9a-f]{16}", re.DOTALL)
 
 @define(eq=False)
 class Entry:
-    """A message. `row` is its place among the batch's rows if it is to be written, and `stored` its state if it was."""
+    """A message. `row` is its place among the batch's rows if it is to be written, and `stored` its state if it was.
+
+    A new message is written after all others, and only then `moved` to its place: until the session's row counts it,
+    its `seq` is what shows that its write may be unfinished.
+    """
 
     id: str
     seq: int
@@ -23,11 +27,16 @@ class Entry:
     tokens: Tokens
     superseded: bool = False
     row: int | None = None
-    stored: tuple[int, bool, Tokens] | None = None
+    moved: int | None = None
+    stored: tuple[bool, Tokens] | None = None
+
+    @property
+    def place(self) -> int:
+        return self.seq if self.moved is None else self.moved
 
     @property
     def changed(self) -> bool:
-        return self.row is None and self.stored != (self.seq, self.superseded, self.tokens)
+        return self.moved is not None or (self.row is None and self.stored != (self.superseded, self.tokens))
 
 
 @define
@@ -44,7 +53,7 @@ class Ledger:
 
     def restore(self, entry: Entry) -> None:
         """Note a stored message."""
-        entry.stored = (entry.seq, entry.superseded, entry.tokens)
+        entry.stored = (entry.superseded, entry.tokens)
         self.entries[entry.id] = entry
         if entry.superseded:
             self._retired.setdefault(base_id(entry.id), []).append(entry)
@@ -84,7 +93,7 @@ class Ledger:
         for entry in self.entries.values():
             if entry.id not in present and self._supersede(entry, head) and base_id(entry.id) in bases:
                 entry.tokens = _NO_TOKENS
-        earlier = sorted((entry for entry in self.entries.values() if entry.id not in added), key=lambda e: e.seq)
+        earlier = sorted((entry for entry in self.entries.values() if entry.id not in added), key=lambda e: e.place)
         own = (self.entries[name] for name in order if name not in added and self.entries[name].head == head)
         earlier = [next(own) if entry.id in present and entry.head == head else entry for entry in earlier]
 
@@ -97,7 +106,7 @@ class Ledger:
                 before[name], run = run, []
         merged = [placed for entry in earlier for placed in (*before.get(entry.id, ()), entry)] + run
         for seq, entry in enumerate(merged):
-            entry.seq = seq
+            entry.moved = None if seq == entry.seq else seq
 
     def _supersede(self, entry: Entry, head: str) -> bool:
         """Only the copy that wrote a message may take it back."""

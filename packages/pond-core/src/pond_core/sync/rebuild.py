@@ -64,7 +64,7 @@ def rebuild(
     progress: Progress | None = None,
     runner: Runner | None = None,
 ) -> Tally:
-    """Replace the rows of the chosen heads' sessions. Sources that share a session are redone together, or not at all."""
+    """Replace the rows of the chosen heads' sessions. Sources that share a session are redone together."""
     tally, adapters = Tally(), _adapters(context)
     with context.store.lease():
         heads = [head for head in load_heads(context.store) if head.revisions and not head.sidecar_of]

@@ -59,7 +59,7 @@ def write_batch(store: Store, batch: Batch, tables: Mapping[str, pa.Table], name
         for entry in batch.ledgers[name].entries.values():
             if entry.changed:
                 state = {
-                    "seq": entry.seq,
+                    "seq": entry.place,
                     "superseded": entry.superseded,
                     **dict(zip(TOKEN_FIELDS, entry.tokens, strict=True)),
                 }
@@ -85,7 +85,7 @@ def _needs_relabelling(batch: Batch, name: str) -> bool:
 
 def _message_rows(batch: Batch, new: Sequence[tuple[str, Entry]], rows: pa.Array, replayed: list[bool]) -> pa.Table:
     sessions = [batch.sessions[name] for name, _ in new]
-    settled: dict[str, list[object] | list[bool]] = {
+    settled: dict[str, Sequence[object]] = {
         "session_id": [name for name, _ in new],
         "message_id": [entry.id for _, entry in new],
         "seq": [entry.seq for _, entry in new],

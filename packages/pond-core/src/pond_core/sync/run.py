@@ -9,6 +9,7 @@ from pond_core.context import Context
 from pond_core.errors import PondError
 from pond_core.store.heads import short_hash
 from pond_core.store.last_sync import LastSync, record_sync
+from pond_core.style import counted
 from pond_core.sync.cache import load_cache, save_cache
 from pond_core.sync.reports import SyncReport
 from pond_core.sync.requests import SyncRequest
@@ -28,8 +29,8 @@ def sync(context: Context, request: SyncRequest) -> SyncReport:
         with suppress(PondError):
             _record(context, request, report, error.message)
         raise
-    first = report.problems[0] if report.failed else None
-    _record(context, request, report, first and f"{report.failed} source(s) failed; {first.path}: {first.reason}")
+    failures = [f"{counted(report.failed, 'source')} failed; {p.path}: {p.reason}" for p in report.problems[:1]]
+    _record(context, request, report, failures[0] if report.failed else None)
     if not (report.archived or report.unchanged or report.skipped or report.failed):
         looked = ", ".join(str(root.path) for root in roots if request.adapter or root.path.exists())
         report.warnings.append(f"no sessions were found in {looked or 'any usual place; see `pond adapters`'}")

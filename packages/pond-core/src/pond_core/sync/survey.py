@@ -59,7 +59,7 @@ def survey(roots: Iterable[Root], known_roots: Mapping[str, int]) -> Survey:
 def _survey_root(root: Root, known_roots: Mapping[str, int], result: Survey) -> None:
     adapter = root.adapter
     fingerprint = getattr(adapter, "fingerprint", None)
-    state = fingerprint and state_hash(adapter.name, adapter.version, str(root.path), fingerprint(root.path))
+    state = state_hash(adapter.name, adapter.version, str(root.path), fingerprint(root.path)) if fingerprint else ""
     if state in known_roots:
         result.unchanged += known_roots[state]
         result.roots[state] = known_roots[state]

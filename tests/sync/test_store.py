@@ -1,0 +1,75 @@
+import json
+import stat
+from pathlib import Path
+
+import pytest
+
+from pond_core import Archive, Config, from_json
+from support.environment import pond, pond_json
+from support.sessions import append, conversation, said, table, write_session
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("change", "named"), [({"format_version": 2}, "format 2"), ({"required_features": ["teleport"]}, "teleport")]
+)
+def test_a_store_from_a_later_release_is_refused_untouched(archive, root, change, named):
+    write_session(root, conversation("one"))
+    manifest = Path(archive.location) / "pond.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    before = contents(archive.location)
+
+    error = pond_json("sync", "--storage-path", archive.location, status=1)["error"]
+    assert error["code"] == "store_unsupported"
+    assert named in error["message"]
+    assert contents(archive.location) == before
+
+
+def test_only_its_owner_can_read_a_store(archive, root):
+    write_session(root, conversation("one"))
+    archive.sync()
+    paths = [Path(archive.location), *Path(archive.location).rglob("*")]
+    assert [path for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+
+
+def test_a_store_lives_at_any_path(root, tmp_path):
+    write_session(root, conversation("one"))
+    with Archive.open(tmp_path / "my store #1 100% ü?") as archive:
+        archive.sync()
+        assert said(archive) == ["one"]
+    assert [path.name for path in tmp_path.iterdir()] == ["my store #1 100% ü?"]
+
+
+def test_many_small_syncs_leave_few_fragments_and_versions(root, tmp_path):
+    path = write_session(root, b"")
+    config = from_json(Config, {"maintenance": {"cleanup_older_than": "0s"}})
+    with Archive.open(tmp_path / "store", config=config) as archive:
+        for number in range(30):
+            append(path, conversation(f"word{number}", start=number))
+            archive.sync()
+        assert said(archive) == [f"word{number}" for number in range(30)]
+        for name in ("originals", "parts", "messages"):
+            assert len(table(archive, name).get_fragments()) < 15
+            assert len(table(archive, name).versions()) < 15
+
+
+def test_bad_settings_are_named(home):
+    config = home / ".config/pond/config.toml"
+    config.parent.mkdir(parents=True)
+    config.write_text("[embeddings]\nenabled = 'yes'\n")
+    error = pond("sync", status=2).stderr
+    assert str(config) in error
+    assert "embeddings.enabled: must be true or false" in error
+
+
+def test_settings_add_roots_and_switch_adapters_off(root, tmp_path):
+    write_session(root, conversation("default"))
+    write_session(tmp_path / "extra", conversation("extra", session="s2"), "s2")
+    for settings, added in (({"enabled": False}, 0), ({"path": str(tmp_path / "extra")}, 2)):
+        with Archive.open(
+            tmp_path / "store", config=from_json(Config, {"adapters": {"claude-code": settings}})
+        ) as archive:
+            assert archive.sync().sessions_added == added
