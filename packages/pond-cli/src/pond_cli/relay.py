@@ -1,11 +1,115 @@
-"""Having a running server answer a command line, which saves loading Lance. Standard library only."""
+"""Having a running server answer a command line, which saves loading Lance.
+
+This runs before every command, so it imports only modules that are built into the interpreter. Each server listens on
+a socket of its own in `folder()`. The client sends one marshalled request; the server sends `ACCEPTED` and later a
+marshalled `(status, stdout, stderr)`, or hangs up to decline. Commands are read-only, so giving up is always safe.
+"""
+# ruff: noqa: PTH116, PTH118, PTH111, PTH109, PTH208 - importing pathlib takes longer than a relayed search
+
+import _socket
+import marshal
+import os
+import sys
+import time
+
+COMMANDS = ("search", "recall", "sessions", "get-session", "get-message")
+ACCEPTED = b"+"
+
+_ACCEPT_SECONDS = 0.5
+_ANSWER_SECONDS = 10.0
+_LONGEST_SOCKET_PATH = 100
+_VALUE_OPTIONS = ("--storage-path", "--config-file")
+_OWN_STREAMS = ("-", "-h", "--help", "--version")
 
 
 def run(arguments: list[str], timeout: float) -> tuple[int, str] | None:
     """The status and output of a command that a running server ran, or None if no server took it."""
-    return None
+    answer = _ask(arguments, None, timeout) if is_relayed(arguments) else None
+    return answer and (answer[0], answer[1].decode())
 
 
 def forward(arguments: list[str]) -> int | None:
     """Like `run`, but for this process's terminal, to which the output goes."""
-    return None
+    if not is_relayed(arguments) or (answer := _ask(arguments, _columns(), _ANSWER_SECONDS)) is None:
+        return None
+    status, output, notes = answer
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()
+    sys.stderr.buffer.write(notes)
+    return status
+
+
+def is_relayed(arguments: list[str]) -> bool:
+    """Whether the line names a read-only command, and needs no stream but the two that the server sends back."""
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in _VALUE_OPTIONS else 1
+    named = at < len(arguments) and arguments[at] in COMMANDS
+    return named and hasattr(_socket, "AF_UNIX") and not any(word in _OWN_STREAMS for word in arguments)
+
+
+def folder() -> str:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return os.path.join(state, "pond", "relay")
+
+
+def address(descriptor: int, name: str) -> str:
+    """A path that is short enough for a socket in `folder()`, which is open as `descriptor`."""
+    path = os.path.join(folder(), name)
+    return path if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH else f"/proc/self/fd/{descriptor}/{name}"
+
+
+def identity() -> tuple[object, ...]:
+    """What a server must share with its client: the installation, which an upgrade changes, and the time zone."""
+    file = os.stat(__file__)
+    return file.st_dev, file.st_ino, file.st_mtime_ns, os.environ.get("TZ"), time.tzname, time.timezone, time.altzone
+
+
+def _ask(arguments: list[str], columns: int | None, timeout: float) -> tuple[int, bytes, bytes] | None:
+    deadline = time.monotonic() + timeout
+    try:
+        descriptor = os.open(folder(), os.O_RDONLY)
+    except OSError:
+        return None
+    try:
+        access = os.fstat(descriptor)
+        if access.st_uid != os.geteuid() or access.st_mode & 0o077:
+            return None  # the request holds the environment, which is for no other user's eyes
+        request = marshal.dumps((identity(), arguments, os.getcwd(), dict(os.environ), columns))
+        for name in sorted(os.listdir(descriptor)):
+            if answer := _exchange(address(descriptor, name), request, deadline):
+                return answer
+        return None
+    except OSError:
+        return None
+    finally:
+        os.close(descriptor)
+
+
+def _exchange(path: str, request: bytes, deadline: float) -> tuple[int, bytes, bytes] | None:
+    connection = _socket.socket(_socket.AF_UNIX)
+    try:
+        connection.settimeout(min(_ACCEPT_SECONDS, deadline - time.monotonic()))
+        connection.connect(path)
+        connection.sendall(request)
+        connection.shutdown(_socket.SHUT_WR)
+        if connection.recv(1) != ACCEPTED:
+            return None
+        chunks = [b""]
+        while len(chunks) == 1 or chunks[-1]:
+            connection.settimeout(deadline - time.monotonic())
+            chunks.append(connection.recv(1 << 20))
+        status, output, notes = marshal.loads(b"".join(chunks))
+        return status, output, notes
+    except (OSError, EOFError, ValueError, TypeError):
+        return None
+    finally:
+        connection.close()
+
+
+def _columns() -> int | None:
+    """The width that `shutil.get_terminal_size` gives, if output goes to a terminal."""
+    if not sys.stdout.isatty():
+        return None
+    given = os.environ.get("COLUMNS", "")
+    return (int(given) if given.isdecimal() else 0) or os.get_terminal_size().columns or 80

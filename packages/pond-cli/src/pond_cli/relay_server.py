@@ -1,0 +1,133 @@
+"""The serving side of `pond_cli.relay`: running other processes' read-only command lines on an open archive."""
+
+import io
+import logging
+import marshal
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pond_cli import relay, root
+from pond_cli.app import App
+from pond_core import Archive
+
+_LOG = logging.getLogger("pond.relay")
+_IDENTITY = relay.identity()
+_MOST_AT_ONCE = 16
+_LONGEST_REQUEST = 4 << 20
+_CLIENT_SECONDS = 10
+
+
+class _Declined(BaseException):
+    """Not an `Exception`, which the command line's own handler would report as a failure."""
+
+
+@dataclass
+class _ClientApp(App):
+    """Which store and settings a line means is known only once it is parsed, so they are checked on first use."""
+
+    accept: Callable[[], None] = field(kw_only=True)
+
+    @contextmanager
+    def archive(self, *, create: bool = False) -> Iterator[Archive]:
+        if not self.served or self.config != self.served.config or not self._means(self.served.location):
+            raise _Declined
+        self.accept()
+        yield self.served
+
+    def _means(self, location: str) -> bool:
+        chosen = self.chosen_store()
+        return chosen == location or ("://" not in location and Path(chosen).resolve() == Path(location).resolve())
+
+    def chosen_store(self) -> str:
+        from pond_core.config import expand_home, user_dir
+        from pond_core.store.location import Location
+
+        given = self.storage_path or self.config.storage.path or str(user_dir("data", self.env))
+        place = given if "://" in given else self.cwd / expand_home(given, self.env)
+        return Location.resolve(place, self.config, self.env).uri
+
+
+@contextmanager
+def relaying(archive: Archive) -> Iterator[None]:
+    """Answer this user's commands while the block runs. Where that cannot be, they are merely slower."""
+    with ExitStack() as stack:
+        try:
+            if hasattr(socket, "AF_UNIX"):
+                listener = stack.enter_context(_listening())
+                threading.Thread(target=_accept, args=(listener, archive), name="pond-relay", daemon=True).start()
+        except OSError as error:
+            _LOG.warning("commands will not use this server: cannot listen in %s: %s", relay.folder(), error)
+        yield
+
+
+@contextmanager
+def _listening() -> Iterator[socket.socket]:
+    folder = Path(relay.folder())
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    folder.chmod(0o700)
+    name = f"{os.urandom(4).hex()}.sock"
+    with ExitStack() as stack:
+        descriptor = os.open(folder, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
+        for other in folder.glob("*.sock"):
+            if is_abandoned(relay.address(descriptor, other.name)):
+                other.unlink(missing_ok=True)
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind(relay.address(descriptor, name))
+        stack.callback((folder / name).unlink, missing_ok=True)
+        listener.listen(_MOST_AT_ONCE)
+        (folder / name).chmod(0o600)
+        yield listener
+
+
+def is_abandoned(path: str) -> bool:
+    """Whether the socket's server has died without removing it."""
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+        probe.settimeout(0.2)
+        try:
+            probe.connect(path)
+        except ConnectionRefusedError:
+            return True
+    return False
+
+
+def _accept(listener: socket.socket, archive: Archive) -> None:
+    places = threading.Semaphore(_MOST_AT_ONCE)
+
+    def attend(connection: socket.socket) -> None:
+        try:
+            with connection, suppress(_Declined, OSError, EOFError, ValueError, TypeError):
+                _answer(connection, archive)
+        finally:
+            places.release()
+
+    with suppress(OSError):  # the listener was closed
+        while places.acquire():
+            threading.Thread(target=attend, args=(listener.accept()[0],), daemon=True).start()
+
+
+def _answer(connection: socket.socket, archive: Archive) -> None:
+    connection.settimeout(_CLIENT_SECONDS)
+    with connection.makefile("rb") as stream:
+        identity, arguments, cwd, env, columns = marshal.loads(stream.read(_LONGEST_REQUEST))
+    if identity != _IDENTITY or not relay.is_relayed(arguments):
+        return
+    accepted = threading.Event()
+
+    def accept() -> None:
+        if not accepted.is_set():
+            accepted.set()
+            connection.sendall(relay.ACCEPTED)
+
+    stdout, stderr = io.StringIO(), io.StringIO()
+    status = root.run(arguments, _ClientApp(stdout, stderr, Path(cwd), env, columns, served=archive, accept=accept))
+    # A failure may be this server's own, so the client tries for itself and reports what it finds.
+    if status == 0 and accepted.is_set():
+        streams = (stream.getvalue().encode(errors="replace") for stream in (stdout, stderr))
+        connection.sendall(marshal.dumps((status, *streams)))
