@@ -1,1 +1,1 @@
-"""Pond, Baton and the reflex inside Hermes Agent."""
+"""Plugins for Hermes Agent. Each subfolder is one, whole: it uses only the standard library and relative imports."""

@@ -1,0 +1,1 @@
+"""Reading a conversation for what the next agent needs. Everything here quotes; nothing paraphrases."""

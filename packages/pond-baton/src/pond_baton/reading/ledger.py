@@ -1,0 +1,301 @@
+"""What holds at a point in a conversation: seeded from the previous handoff, then changed step by step."""
+
+import ntpath
+import posixpath
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from pond_baton.excerpts import both_ends, one_line, opening
+from pond_baton.reading import outcomes, prose, shell, tools
+from pond_baton.reading.conversation import Call, Said
+from pond_baton.reading.outcomes import Outcome
+from pond_baton.record import PRIORITIES, Json
+from pond_baton.redaction import mask
+
+T = TypeVar("T")
+
+PASSAGE_LENGTH = 4000
+# A longer message is mostly pasted, and its "should" and "keep" are seldom the user's.
+_PASTE_LENGTH = 1500
+_COMMIT = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\] (.+)$", re.M)
+_PULL_REQUEST = re.compile(r"^https://\S+/(?:pull|issues|merge_requests)/\d+$", re.M)
+_ANSWER = re.compile(r'"([^"]+)"="([^"]+)"')
+
+
+class Quote(NamedTuple):
+    text: str
+    source: str | None
+
+
+@dataclass
+class Ledger:
+    """Each table runs from oldest to newest. Those of text map it to its source; the others hold a record's items."""
+
+    folders: tuple[str, ...]
+    objective: Quote | None = None
+    latest: Quote | None = None
+    replying_to: Quote | None = None
+    reply: Quote | None = None
+    answered: bool = False
+    requests_since_plan: int = 0
+    calls_since_reply: list[str] = field(default_factory=list)
+
+    requests: dict[str, str | None] = field(default_factory=dict)
+    constraints: dict[str, str | None] = field(default_factory=dict)
+    done_criteria: dict[str, str | None] = field(default_factory=dict)
+    completed: dict[str, str | None] = field(default_factory=dict)
+    discoveries: dict[str, str | None] = field(default_factory=dict)
+    files: dict[str, Json] = field(default_factory=dict)
+    evidence: dict[str, Json] = field(default_factory=dict)
+    failures: dict[str, Json] = field(default_factory=dict)
+    decisions: dict[str, Json] = field(default_factory=dict)
+    todos: dict[str, Json] = field(default_factory=dict)
+    noted_items: dict[str, Json] = field(default_factory=dict)
+
+    failure_streak: int = 0
+    _failed_since_change: set[str] = field(default_factory=set)
+    _running: dict[str, str] = field(default_factory=dict)
+    _turn_changed_files: bool = False
+
+    def take(self, step: Said | Call) -> None:
+        if isinstance(step, Call):
+            for call in tools.unpacked(step):
+                self._call(call)
+        elif step.role == "user":
+            self._request(step.text, step.source)
+        else:
+            self._reply(step.text, step.source)
+
+    def _request(self, text: str, source: str) -> None:
+        quote = Quote(both_ends(text, PASSAGE_LENGTH), source)
+        if self.answered and self.reply and self._turn_changed_files and (gist := prose.gist(self.reply.text)):
+            put(self.completed, gist, self.reply.source)
+        if not (self.latest and self.latest.text == quote.text and not self.answered):
+            self.replying_to = self._prompting(text)
+            self.requests_since_plan += not prose.is_small_talk(text)
+        if self.objective is None or (prose.is_small_talk(self.objective.text) and not prose.is_small_talk(text)):
+            self.objective = quote
+        if not prose.is_small_talk(text):
+            put(self.requests, excerpt(text), source)
+        self.latest, self.answered, self._turn_changed_files = quote, False, False
+        self._rules(text, source)
+
+    def _prompting(self, request: str) -> Quote | None:
+        """What the assistant had just said, if a request is too short to make sense without it."""
+        if not (self.answered and self.reply) or len(request) >= 80:
+            return None
+        closing = prose.closing_words if prose.is_small_talk(request) else prose.closing_question
+        words = closing(self.reply.text)
+        return Quote(words, self.reply.source) if words else None
+
+    def _rules(self, text: str, source: str) -> None:
+        earlier = list(self.constraints)
+        for sentence in prose.sentences(text):
+            permits = prose.is_permission(sentence.text)
+            for old in earlier:
+                shared = prose.overlap(sentence.text, old) if permits and old != sentence.text else 0
+                if shared > 0.6 or prose.ends_wait(sentence.text, old):
+                    self.constraints.pop(old, None)
+                elif shared:  # It may lift only a part of the rule, so the next agent gets to read both.
+                    self.constraints.setdefault(opening(sentence.text, 300), source)
+            if prose.is_done_criterion(sentence):
+                self.done_criteria.setdefault(opening(sentence.text, 300), source)
+            elif not permits and (rule := prose.rule_in(sentence, soft_too=len(text) < _PASTE_LENGTH)):
+                self.constraints.setdefault(rule, source)
+
+    def _reply(self, text: str, source: str) -> None:
+        text = prose.without_links(text)
+        self.reply, self.answered, self.calls_since_reply = Quote(both_ends(text, PASSAGE_LENGTH), source), True, []
+        for kind, sentence in prose.remarks(text):
+            if kind == "failed":
+                self._fail(sentence, None, source, outcome="abandoned")
+            elif kind == "decision":
+                put(self.decisions, sentence, {"decision": sentence, "rationale": None, "source": source})
+            else:
+                put(self.discoveries, sentence, source)
+
+    def _call(self, call: Call) -> None:
+        kind, outcome = tools.kind_of(call), outcomes.outcome_of(call)
+        command = mask(tools.command_of(call)) if kind == "shell" else ""
+        subject = shell.essence(command) or self._relative(tools.path_of(call))
+        label = opening(f"`{subject}`" if command else f"{call.name} {subject}", 160)
+        self.answered = False
+        self.calls_since_reply.append(label + " (no result)" * (call.output is None))
+        if outcome.refused:
+            if subject:
+                self._fail(label, "the user stopped it", call.source, outcome="abandoned")
+            if said := outcomes.feedback(outcome):
+                self._request(said, call.source)
+        elif kind == "note":
+            self.note(call.arguments, call.source)
+        elif kind in ("todo", "task") and not outcome.failed:
+            self._plan(call, kind)
+        elif call.output is None:
+            return
+        elif command:
+            self.failures.pop(label, None)
+            self._command(command, call, outcome)
+        elif kind == "poll":
+            self._poll(call, outcome)
+        elif kind in ("write", "edit", "delete"):
+            self._edit(tools.changed_files(call, kind), call.source, outcome)
+        elif kind == "read" and subject and not outcome.failed:
+            self.files.setdefault(subject, {"role": "read", "source": call.source})
+        elif kind in ("question", "plan") and not outcome.failed:
+            self._agreed(call, outcome)
+
+    def _agreed(self, call: Call, outcome: Outcome) -> None:
+        choices = [(f"{question} {answer}", "the user's answer") for question, answer in _ANSWER.findall(outcome.text)]
+        plan = tools.text_in(call.arguments, "plan")
+        for text, why in [(plan.lstrip("# \n"), "the user approved this plan")] if plan else choices:
+            decision = opening(mask(text), 300)
+            put(self.decisions, decision, {"decision": decision, "rationale": why, "source": call.source})
+
+    def _edit(self, changes: list[tuple[str, str]], source: str, outcome: Outcome) -> None:
+        for path, change in changes:
+            path = self._relative(path)
+            if outcome.failed:
+                self._fail(f"Editing {path}", outcomes.cause(outcome), source)
+                continue
+            for approach in [known for known in self.failures if known.partition(" ")[2] == path]:
+                del self.failures[approach]
+            was_new = self.files.get(path, {}).get("role") == "created"
+            role = "created" if change == "created" or was_new else "modified"
+            put(
+                self.files,
+                path,
+                {"role": role, "description": "deleted" if change == "deleted" else None, "source": source},
+            )
+            self._turn_changed_files = True
+            self._failed_since_change.clear()
+
+    def _command(self, command: str, call: Call, outcome: Outcome) -> None:
+        folder = tools.text_in(call.arguments, "workdir", "cwd", "dir_path")
+        patched = tools.patched_files(command) if "apply_patch" in command[:200] else []
+        if patched or not outcome.failed:
+            changes = [
+                (posixpath.join(folder, path), change) for path, change in patched or shell.written_files(command)
+            ]
+            self._edit([item for item in changes if patched or not self._is_scratch(item[0])], call.source, outcome)
+        if outcome.running:
+            self._running[outcome.running] = command
+        if not patched:
+            self._result(command, call.source, outcome)
+
+    def _poll(self, call: Call, outcome: Outcome) -> None:
+        process = str(call.arguments.get("session_id") or call.arguments.get("cell_id"))
+        if not outcome.running and (command := self._running.pop(process, None)):
+            self._result(command, call.source, outcome)
+
+    def _result(self, command: str, source: str, outcome: Outcome) -> None:
+        name, check = opening(shell.essence(command), 300), shell.is_check(command)
+        failed = outcome.failed or (check and outcomes.reports_failure(outcome))
+        lookup = shell.is_lookup(command)
+        if not name or (not failed and self._published(command, source, outcome)):
+            self.evidence.pop(name, None)
+            return
+        verdict = "failed" if failed else "started" if outcome.running else "ok" if outcome.status == 0 else "no error"
+        verdict += f" (exit {outcome.status})" if outcome.status else ""
+        detail = outcomes.cause(outcome) if failed else outcomes.tally(outcome)
+        item = {"type": "test" if check else "command", "claim": name, "ref": name, "source": source}
+        put(self.evidence, name, item | {"result": f"{verdict}: {detail}" if detail else verdict, "lookup": lookup})
+        if lookup or outcome.running:
+            return
+        self.failure_streak = self.failure_streak + 1 if failed else 0
+        if failed:
+            # Runs that differ only in their flags and filters fail alike, and the last one says it all.
+            for approach in [known for known, item in self.failures.items() if check and item["reason"] == detail]:
+                del self.failures[approach]
+                self.evidence.pop(approach, None) if approach != name else None
+            self._fail(name, detail or verdict, source, avoid=name in self._failed_since_change)
+            self._failed_since_change.add(name)
+            return
+        for approach in [known for known in self.failures if known == name or (check and shell.covers(command, known))]:
+            del self.failures[approach]
+            if approach != name:
+                self.evidence.pop(approach, None)
+
+    def _published(self, command: str, source: str, outcome: Outcome) -> bool:
+        """Record the commits and pull requests that a command made. They say more than the command does."""
+        commits = _COMMIT.findall(outcome.text) if re.search(r"\bgit\b.*\bcommit\b", command) else []
+        links = _PULL_REQUEST.findall(outcome.text) if re.search(r"\b(?:gh|glab) \w+ create\b", command) else []
+        made = [("commit", ref, f"Committed {ref}: {opening(mask(subject), 120)}") for ref, subject in commits]
+        for kind, ref, claim in made + [("url", link, f"Opened {link}") for link in links]:
+            put(self.evidence, claim, {"type": kind, "claim": claim, "ref": ref, "result": None, "source": source})
+        for approach in [known for known in self.failures if commits and "git commit" in known]:
+            del self.failures[approach]
+            self.evidence.pop(approach, None)
+        return bool(commits or links)
+
+    def _fail(
+        self, approach: str, reason: str | None, source: str, outcome: str = "failed", avoid: bool = False
+    ) -> None:
+        avoid = avoid or outcome == "abandoned"
+        item = {"approach": approach, "outcome": outcome, "reason": reason, "avoid_repeating": avoid, "source": source}
+        put(self.failures, approach, item)
+
+    def _plan(self, call: Call, kind: str) -> None:
+        if kind == "task":
+            number = re.search(r"#(\w+)", call.output or "")
+            subject = tools.text_in(call.arguments, "subject")
+            key = str(call.arguments.get("taskId") or (number[1] if number else subject))
+            known = self.todos.get(key, {}).get("state", "pending")
+            updates = [(key, subject, tools.todo_state(call.arguments) if "status" in call.arguments else known)]
+        else:
+            updates = list(tools.todo_items(call))
+            if not call.arguments.get("merge") and (updates or [] in call.arguments.values()):
+                self.todos = {key: self.todos.get(key, {}) for key, _, _ in updates}
+        for key, text, state in updates:
+            text = opening(mask(text), 300) or self.todos.get(key, {}).get("description", "")
+            self.completed.pop(text, None)
+            if text and state in ("pending", "in_progress"):
+                self.todos[key] = {"description": text, "state": state, "todo": key, "source": call.source}
+                continue
+            self.todos.pop(key, None)
+            if text and state == "completed":
+                self.completed[text] = call.source
+        self.requests_since_plan = 0
+
+    def note(self, note: Json, source: str) -> None:
+        """Take what the agent recorded itself, through the `baton_capture` tool."""
+        text, rationale, result, reason = (
+            opening(mask(tools.text_in(note, key)), 500) or None for key in ("text", "rationale", "result", "reason")
+        )
+        kind, common = note.get("kind"), {"recorded": True, "source": source}
+        if not text:
+            return
+        if kind == "decision":
+            put(self.decisions, text, {"decision": text, "rationale": rationale} | common)
+        elif kind == "evidence":
+            put(self.evidence, text, {"type": "observation", "claim": text, "ref": None, "result": result} | common)
+        elif kind == "failed_attempt":
+            self._fail(text, reason, source, avoid=True)
+            self.failures[text] |= common
+        elif kind == "open_item" and result:
+            self.noted_items.pop(text, None)
+            put(self.completed, f"{text}: {result}", source)
+        elif kind == "open_item":
+            priority = note["priority"] if note.get("priority") in PRIORITIES else "medium"
+            put(self.noted_items, text, {"description": text, "priority": priority} | common)
+
+    def _relative(self, path: str) -> str:
+        """A path relative to the project if it lies inside, with forward slashes."""
+        if not path:
+            return path
+        path = posixpath.normpath(path.replace("\\", "/") if ntpath.splitdrive(path)[0] else path)
+        inside = (path[len(folder) + 1 :] for folder in self.folders if path.startswith(folder + "/"))
+        return next(inside, path)
+
+    def _is_scratch(self, path: str) -> bool:
+        return self._relative(path).startswith(("/tmp/", "/private/", "/var/"))
+
+
+def put(table: dict[str, T], key: str, value: T) -> None:
+    """Set an entry and make it the newest."""
+    table.pop(key, None)
+    table[key] = value
+
+
+def excerpt(request: str) -> str:
+    return both_ends(one_line(request), 300)

@@ -1,0 +1,109 @@
+"""A project's handoffs, as JSON files in `.baton/handoffs/`."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from pond_baton.errors import BadInput, BatonError, Conflict, NotFound
+from pond_baton.record import Handoff, content, digest, field, is_frozen, shape_faults
+
+
+class Store:
+    """`damaged` collects the files that a listing had to pass over, each with the reason."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / ".baton" / "handoffs"
+        self.damaged: dict[Path, str] = {}
+
+    def path(self, handoff: Handoff) -> Path:
+        stamp = re.sub(r"[-:]", "", handoff["created_at"][:19])
+        return self.folder / f"{stamp}Z--{handoff['id'][-8:]}.json"
+
+    def save(self, handoff: Handoff) -> Path:
+        """Write a handoff whole or not at all. The content of a ready one cannot change."""
+        path = self.path(handoff)
+        if path.exists() and is_frozen(stored := read(path)) and content(stored) != content(handoff):
+            raise Conflict(f"handoff {handoff['id']} is {stored['status']} and cannot change: capture a new one")
+        try:
+            self.folder.parent.mkdir(mode=0o700, exist_ok=True)
+            self.folder.mkdir(exist_ok=True)
+            if not (ignore := self.folder.parent / ".gitignore").exists():
+                ignore.write_text("*\n")
+            _write(path, json.dumps(handoff, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n")
+        except OSError as error:
+            raise BatonError(f"cannot write {path}: {error.strerror}") from error
+        return path
+
+    def discard(self, draft: Handoff) -> None:
+        self.path(draft).unlink(missing_ok=True)
+
+    def handoffs(self) -> list[Handoff]:
+        """Every well-formed handoff, newest first."""
+        return sorted(self._read_all(), key=lambda handoff: (handoff["created_at"], handoff["id"]), reverse=True)
+
+    def of_session(self, session_id: str) -> list[Handoff]:
+        hashed = digest(session_id)
+        return [handoff for handoff in self.handoffs() if field(handoff, "origin.session_id") == hashed]
+
+    def find(self, name: str) -> Path:
+        """The file of the handoff whose id starts or ends with `name`, be the record well-formed or not."""
+        found = [path for path in self._files() if name and _is_named(path, name)]
+        if not found:
+            raise NotFound(f"no handoff {name!r} in {self.folder}: `baton list` shows them")
+        if len(found) > 1:
+            raise Conflict(f"{name!r} fits several handoffs: {', '.join(path.stem[-8:] for path in found)}")
+        return found[0]
+
+    def get(self, name: str) -> Handoff:
+        path = self.find(name)
+        return _well_formed(read(path), path)
+
+    def _files(self) -> list[Path]:
+        return sorted(self.folder.glob("*.json"))
+
+    def _read_all(self) -> Iterator[Handoff]:
+        for path in self._files():
+            try:
+                yield _well_formed(read(path), path)
+            except BadInput as error:
+                self.damaged[path] = str(error)
+
+
+def read(path: Path) -> Handoff:
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise BadInput(f"cannot read {path}: {error}") from error
+    if not isinstance(record, dict):
+        raise BadInput(f"{path} does not hold a JSON object")
+    return record
+
+
+def _well_formed(record: Handoff, path: Path) -> Handoff:
+    if fault := next(shape_faults(record), None):
+        raise BadInput(f"{path} is not a handoff: {fault}")
+    return record
+
+
+def _is_named(path: Path, name: str) -> bool:
+    try:
+        own = str(read(path).get("id"))
+    except BadInput:
+        return path.stem.endswith(f"--{name[-8:]}")
+    return own.startswith(name) or own.endswith(name)
+
+
+def _write(path: Path, data: bytes) -> None:
+    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)

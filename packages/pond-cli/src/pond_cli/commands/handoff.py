@@ -1,0 +1,121 @@
+"""`pond handoff`, and the help of `pond hook`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pond_cli.app import App
+from pond_cli.options import command
+
+if TYPE_CHECKING:
+    from pond_core import Message, Transcript
+
+
+@command(examples=["pond handoff 7f3a9c", "pond handoff 7f3a9c --root ~/src/billing --format json"])
+@click.argument("session_id", metavar="ID")
+@click.option(
+    "--root",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The project's folder, whose .baton/ gets the record. Default: the session's own, if it is on this machine.",
+)
+@click.option("--trigger", type=click.Choice(["manual", "pre_compaction"]), default="manual", hidden=True)
+def handoff(app: App, session_id: str, root: Path | None, trigger: str) -> int:
+    """Write a validated handoff for an archived session, and print the brief for the next agent."""
+    from pond_core import InvalidRequest, WriteFailed
+
+    try:
+        import pond_baton
+    except ModuleNotFoundError as error:
+        raise InvalidRequest("handoffs need the pond-baton package: install it beside pond-cli") from error
+
+    with app.archive() as archive:
+        transcript = archive.transcript(session_id)
+    session = transcript.session
+    request = pond_baton.CaptureRequest(
+        session_id=session.id,
+        messages=chat_messages(transcript),
+        trigger=trigger,
+        explicit=trigger == "manual",
+        cwd=session.project,
+        harness=session.source_agent,
+        model=next((message.model for message in reversed(transcript.messages) if message.model), None),
+        archived_as=session.id,
+        elsewhere=not root and not _is_here(session.project),
+    )
+    folder = app.cwd / root if root else _spare_root(app) if request.elsewhere else Path(str(session.project))
+    try:
+        made = pond_baton.capture(request, folder)
+    except pond_baton.BatonError as error:
+        raise (InvalidRequest if error.code == "bad_input" else WriteFailed)(str(error)) from error
+    if app.format == "json":
+        app.print_json({"handoff": made.handoff, "path": str(made.path.absolute()), "brief": made.brief})
+    else:
+        app.print(made.brief)
+        app.note(f"Saved {made.path} (validation: {made.handoff['validation']['status']}).")
+    return 6 if made.handoff["validation"]["status"] == "fail" else 0
+
+
+def _is_here(project: str | None) -> bool:
+    try:
+        return bool(project) and Path(str(project)).is_absolute() and Path(str(project)).is_dir()
+    except (OSError, ValueError):
+        return False
+
+
+def _spare_root(app: App) -> Path:
+    """Where handoffs go whose project is not on this machine, rather than into whichever folder the user is in."""
+    from pond_cli.hook import state_folder
+
+    folder = state_folder(app.env)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def chat_messages(transcript: "Transcript") -> list[dict[str, Any]]:
+    """A session's live branch as OpenAI-style messages that keep their ids."""
+    from pond_core.model.text import search_text
+    from pond_core.restore.branch import live_branch
+
+    branch = live_branch(transcript.messages)
+    # A subagent's task, or a session that opens with a summary, is all there is to say what the work is.
+    prompted = any(message.role == "user" and search_text(message) for message in branch)
+    return [chat for message in branch for chat in _chat(message, keep_injected=not prompted)]
+
+
+def _chat(message: "Message", *, keep_injected: bool) -> Iterator[dict[str, Any]]:
+    from pond_core import Text, ToolCall, ToolResult
+
+    texts = [
+        part.text
+        for part in message.parts
+        if isinstance(part, Text)
+        and part.text
+        and (part.provenance == "conversational" or keep_injected or "<command-name>" in part.text[:200])
+    ]
+    calls = [
+        {"id": part.call_id, "type": "function", "function": {"name": part.name, "arguments": part.params}}
+        for part in message.parts
+        if isinstance(part, ToolCall)
+    ]
+    if texts or calls:
+        yield {"id": message.id, "role": message.role, "content": "\n".join(texts), "tool_calls": calls}
+    for part in message.parts:
+        if isinstance(part, ToolResult):
+            answer = {"tool_call_id": part.call_id, "content": part.result, "is_error": part.is_failure}
+            yield {"id": message.id, "role": "tool"} | answer
+
+
+@command(formats=(), examples=["pond init --recall --handoff", "pond hook < event.json"])
+@click.option("--client", type=click.Choice(["claude-code", "codex-cli"]), help="Default: told from the event.")
+def hook(app: App, client: str | None) -> int:
+    """Answer one Claude Code or Codex hook event, read as JSON from standard input.
+
+    UserPromptSubmit gets recall, PreCompact syncs the session and captures a handoff, and SessionStart after a
+    compaction gets its brief. The exit status is always 0, so that a prompt never fails.
+    """
+    from pond_cli.hook import main
+
+    given = {"--client": client, "--storage-path": app.storage_path, "--config-file": app.config_file}
+    return main([f"{flag}={value}" for flag, value in given.items() if value])

@@ -1,0 +1,120 @@
+"""The reflex's settings: environment variables, then its entry in Hermes's configuration, then defaults."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .blocks import MAX_BYTES, MAX_POINTERS, PREVIEW_LENGTH
+
+_POND_SECONDS = 3.0
+_SCOPE_KEYS = ("projects", "project_prefixes", "source_agents")
+
+
+@dataclass(frozen=True)
+class PondSource:
+    url: str
+    token: str | None = field(repr=False)
+    scope: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class GBrainSource:
+    url: str
+    token: str | None = field(repr=False)
+    socket: Path | None
+    http_seconds: float
+    ipc_seconds: float
+    min_confidence: float
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A source is None if it is switched off, or for GBrain if there is neither a token nor a socket."""
+
+    pond: PondSource | None
+    gbrain: GBrainSource | None
+    seconds: float
+    max_pointers: int
+    history_rows: int
+    preview_length: int
+    max_bytes: int
+    audit: Path | None
+
+    @classmethod
+    def read(cls, env: Mapping[str, str], entry: Mapping[str, Any], only: str | None = None) -> "Settings":
+        def tuned(name: str, default: float) -> float:
+            return _number(env, f"POND_REFLEX_{name}", _number(env, f"GBRAIN_RETRIEVAL_REFLEX_{name}", default))
+
+        sources = only or env.get("POND_REFLEX_SOURCES") or "pond,gbrain"
+        gbrain = _gbrain(env, tuned("MIN_CONF", 0.6)) if "gbrain" in sources else None
+        audit = env.get("GBRAIN_RETRIEVAL_AUDIT")
+        return cls(
+            pond=_pond(env, entry) if "pond" in sources else None,
+            gbrain=gbrain,
+            seconds=_number(env, "POND_REFLEX_TIMEOUT_S", gbrain.http_seconds if gbrain else _POND_SECONDS),
+            max_pointers=int(tuned("MAX_POINTERS", MAX_POINTERS)),
+            history_rows=int(tuned("HISTORY_TURNS", 6)),
+            preview_length=int(tuned("SYNOPSIS_MAX", PREVIEW_LENGTH)),
+            max_bytes=int(tuned("MAX_CONTEXT_BYTES", MAX_BYTES)),
+            audit=Path(audit).expanduser() if audit else None,
+        )
+
+
+def _pond(env: Mapping[str, str], entry: Mapping[str, Any]) -> PondSource:
+    scope = {key: entry[key] for key in _SCOPE_KEYS if entry.get(key) is not None}
+    return PondSource(
+        url=str(env.get("POND_URL") or entry.get("url") or "http://127.0.0.1:9797").rstrip("/").removesuffix("/mcp"),
+        token=env.get("POND_TOKEN"),
+        scope={key: [value] if isinstance(value, str) else value for key, value in scope.items()},
+    )
+
+
+def _gbrain(env: Mapping[str, str], min_confidence: float) -> GBrainSource | None:
+    home = Path(env.get("HOME") or Path.home())
+    hermes = [Path(env["HERMES_HOME"])] if env.get("HERMES_HOME") else []
+    # GBrain adds `.gbrain` to GBRAIN_HOME, and plugins have not, so people set it either way.
+    own = [Path(env["GBRAIN_HOME"]), Path(env["GBRAIN_HOME"], ".gbrain")] if env.get("GBRAIN_HOME") else []
+    folders = [*own, home / ".gbrain", *(folder / ".gbrain" for folder in hermes)]
+    token = (
+        env.get("GBRAIN_TOKEN", "").strip()
+        or _first_match(r"\A\s*(\S+)", (folder / "hermes-mcp.token" for folder in folders))
+        or _first_match(
+            r"""(?m)^\s*(?:export +)?GBRAIN_TOKEN *= *["']?([^\s"']+)""",
+            (folder / ".env" for folder in (*hermes, home / ".hermes")),
+        )
+    )
+    named = env.get("GBRAIN_RESOLVE_SOCKET")
+    usual = (folder / below / ".gbrain-resolve.sock" for folder in folders for below in ("brain.pglite", ""))
+    socket = Path(named) if named else next((path for path in usual if path.exists()), None)
+    if not (token or socket):
+        return None
+    return GBrainSource(
+        url=env.get("GBRAIN_MCP_URL") or "http://127.0.0.1:3131/mcp",
+        token=token,
+        socket=socket,
+        http_seconds=_number(env, "GBRAIN_VOLUNTEER_HTTP_TIMEOUT_S", 8.0),
+        ipc_seconds=_number(env, "GBRAIN_RESOLVE_IPC_TIMEOUT_S", 0.25),
+        min_confidence=min_confidence,
+    )
+
+
+def _first_match(pattern: str, paths: Iterable[Path]) -> str | None:
+    for path in paths:
+        try:
+            if found := re.search(pattern, path.read_text(encoding="utf-8", errors="replace")):
+                return found[1]
+        except OSError:
+            continue
+    return None
+
+
+def _number(env: Mapping[str, str], name: str, default: float) -> float:
+    """A setting that is not a usable number falls back, since a typo must not cost the turn."""
+    try:
+        value = float(env[name])
+    except (KeyError, ValueError):
+        return default
+    return value if math.isfinite(value) and value >= 0 else default
