@@ -1,21 +1,75 @@
 """Search requests."""
 
-from typing import Any
+from typing import Literal, get_args
 
-from attrs import frozen
+from attrs import field, frozen
+from attrs.validators import optional
 
 from pond_core.context import Context
+from pond_core.query.bounds import between, one_of
+from pond_core.query.filters import Filters
+from pond_core.search.responses import (
+    Coverage,
+    Explanation,
+    Match,
+    Mode,
+    Pointer,
+    RecallResponse,
+    SearchResponse,
+    SessionHit,
+    Within,
+)
 
-__all__ = ["RecallRequest", "SearchRequest"]
+__all__ = [
+    "Coverage",
+    "Explanation",
+    "Match",
+    "Pointer",
+    "RecallRequest",
+    "RecallResponse",
+    "SearchRequest",
+    "SearchResponse",
+    "SessionHit",
+]
 
 
 @frozen
-class SearchRequest:
-    def _run(self, context: Context) -> Any:
-        raise NotImplementedError
+class SearchRequest(Filters):
+    """Find sessions. Any string is a valid query, and `limit` counts sessions; see `Filters` for the filters.
+
+    `mode` is `fts` (any word may match, "quoted phrases" must), `exact` (a case-sensitive substring), `vector` (meaning)
+    or `hybrid` (words and meaning). The default is `hybrid` if embeddings are on, and else `fts`. `within` is
+    `conversation` (what user and assistant said), `tools` (calls and results), `reasoning` or `all`. `file` keeps the
+    sessions that read or changed that path, and needs no query. `explain` adds what each score is made of.
+    """
+
+    query: str = ""
+    mode: Mode | None = field(default=None, kw_only=True, validator=optional(one_of(*get_args(Mode))))
+    within: Within = field(default="conversation", kw_only=True, validator=one_of(*get_args(Within)))
+    sort_by: Literal["relevance", "recency"] = field(
+        default="relevance", kw_only=True, validator=one_of("relevance", "recency")
+    )
+    limit: int = field(default=10, kw_only=True, validator=between(1, 200))
+    file: str | None = field(default=None, kw_only=True)
+    explain: bool = field(default=False, kw_only=True)
+
+    def _run(self, context: Context) -> SearchResponse:
+        from pond_core.search.engine import search
+
+        return search(context, self)
 
 
 @frozen
-class RecallRequest:
-    def _run(self, context: Context) -> Any:
-        raise NotImplementedError
+class RecallRequest(Filters):
+    """Point to at most `limit` past sessions that bear on a prompt, or to none if the evidence is weak.
+
+    Give the session that the prompt belongs to as `exclude_session`; see `Filters` for the other filters.
+    """
+
+    text: str
+    limit: int = field(default=3, kw_only=True, validator=between(1, 20))
+
+    def _run(self, context: Context) -> RecallResponse:
+        from pond_core.search.recall import recall
+
+        return recall(context, self)
