@@ -1,9 +1,40 @@
+import json
+
 from pond_adapter_claude.code import ClaudeCode
+from pond_core import Archive
 from pond_core.testing import AdapterSuite
-from support.environment import corpus_roots, needs_shared
+from support.environment import CORPUS, corpus_roots, needs_shared
+
+COLUMNS = {
+    "input_tokens": "input_tokens",
+    "output_tokens": "output_tokens",
+    "cache_read_tokens": "cache_read_input_tokens",
+    "cache_write_tokens": "cache_creation_input_tokens",
+}
 
 
 @needs_shared
 class TestClaudeCode(AdapterSuite):
     adapter = ClaudeCode()
     roots = corpus_roots("claude-code")
+
+
+def final_usage(path):
+    """The last usage of each response in a file, under the uuid of its first record, which a fork keeps."""
+    first, usage = {}, {}
+    for record in map(json.loads, path.read_bytes().splitlines()):
+        if record.get("type") == "assistant":
+            usage[first.setdefault(record["message"]["id"], record["uuid"])] = record["message"]["usage"]
+    return usage
+
+
+@needs_shared
+def test_token_sums_equal_an_independent_count(tmp_path):
+    responses = {}
+    for path in (CORPUS / "claude-code").rglob("*.jsonl"):
+        responses |= final_usage(path)
+    with Archive.open(tmp_path) as archive:
+        archive.sync("claude-code", path=CORPUS / "claude-code")
+        sums = ", ".join(f"sum({column}) AS {column}" for column in COLUMNS)
+        (found,) = archive.sql(f"SELECT {sums} FROM messages WHERE NOT replayed").to_pylist()
+    assert found == {column: sum(usage.get(key, 0) for usage in responses.values()) for column, key in COLUMNS.items()}

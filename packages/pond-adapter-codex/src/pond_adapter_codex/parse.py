@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from typing import Self
 
-from attrs import Factory, asdict, define, field
+from attrs import Factory, asdict, define, field, setters
 
 from pond_adapter_codex import usage
 from pond_adapter_codex.header import RESTORED_FROM, label, read_header
@@ -52,7 +52,7 @@ class RolloutParser(RecordParser):
     name: str
     title: str | None
     reverted_at: int | None
-    replay: Replay = field(converter=_as_replay)
+    replay: Replay = field(converter=_as_replay, on_setattr=setters.NO_OP)
     session_id: str = ""
     rollout_id: str = ""
     has_project: bool = False

@@ -1,0 +1,232 @@
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from pond_adapter_codex import Codex
+from pond_core import Archive
+from pond_core.adapters import RestoredFile, Skipped, Source, Target, json_lines
+from pond_core.model.text import search_text
+from pond_core.testing import read_transcripts
+from support.codex_files import THREAD, event, header, item, said, timed_id, tokens, turn, write
+
+CODEX = Codex()
+FORK, SIBLING = timed_id(10), timed_id(20)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*lines):
+        write(tmp_path, [header(), *lines])
+        return read_transcripts(CODEX, tmp_path)[THREAD]
+
+    return read
+
+
+@pytest.fixture
+def archive(tmp_path_factory):
+    with Archive.open(tmp_path_factory.mktemp("store"), adapters=[CODEX]) as archive:
+        yield archive
+
+
+def texts(transcript):
+    return [text for m in transcript.messages if not m.replayed and not m.superseded and (text := search_text(m))]
+
+
+def spent(transcript):
+    return sum(message.output_tokens or 0 for message in transcript.messages if not message.replayed)
+
+
+def compress(path):
+    packed = path.with_name(f"{path.name}.zst")
+    packed.write_bytes(zstandard.compress(path.read_bytes()))
+    return packed
+
+
+@pytest.mark.parametrize(
+    ("blocks", "typed"),
+    [
+        (["<environment_context>x</environment_context>", "fix it"], "fix it"),
+        (["<environment_context>x</environment_context>\nfix it"], "fix it"),
+        (["# AGENTS.md instructions for /srv/app\n\nBe brief."], None),
+        (["# AGENTS.md is too long, trim it"], "# AGENTS.md is too long, trim it"),
+        (["# Context from my IDE setup:\n\n## Open tabs:\n- a.py\n\n## My request for Codex:\nfix it"], "fix it"),
+        (["<user_shell_command>cat x: </user_shell_command> y</user_shell_command>"], None),
+        (["<image name=[Image #1]>", "</image>", "what is this?"], "what is this?"),
+    ],
+)
+def test_only_what_the_user_typed_is_conversation(read, blocks, typed):
+    message = read(said("user", *blocks)).messages[-1]
+    assert search_text(message) == typed
+    assert "".join(part.text for part in message.parts) == "".join(blocks)
+
+
+def test_an_inline_image_is_a_file(read):
+    image = {"type": "input_image", "image_url": "data:image/png;base64,AAAA"}
+    (part,) = read(item("message", role="user", content=[image])).messages[-1].parts
+    assert (part.media_type, part.data.kind, part.data.value) == ("image/png", "bytes", "AAAA")
+
+
+@pytest.mark.parametrize(
+    ("output", "failed"),
+    [
+        ("Chunk ID: 1\nWall time: 0.1 seconds\nProcess exited with code 2\nOutput:\n", True),
+        ("Chunk ID: 1\nWall time: 0.1 seconds\nProcess exited with code 0\nOutput:\nExit code: 1", False),
+        ("Wall time: 1 seconds\nProcess running\nOutput:\nWall time: 1 s\nProcess exited with code 1", False),
+        ("Exit code: 127\nWall time: 0 seconds\nOutput:\n", True),
+        ("Exit code: 0\nWall time: 0 seconds\nOutput:\n", False),
+        ('{"output":"no","metadata":{"exit_code":1}}', True),
+        ('{"output":"yes","metadata":{"exit_code":0}}', False),
+        ([{"type": "input_text", "text": "Script failed\nOutput:\n"}], True),
+        ("apply_patch verification failed: no such line", True),
+        ("Plan updated", False),
+    ],
+)
+def test_a_failure_is_read_from_the_head_of_the_output(read, output, failed):
+    (part,) = read(item("function_call_output", call_id="c", output=output)).messages[-1].parts
+    assert part.is_failure is failed
+
+
+def test_usage_skips_repeats_and_survives_a_restarted_total(read):
+    reports = [tokens(10, 10), tokens(10, 10), event("token_count", info=None), tokens(25, 15), tokens(40, 40)]
+    assert [message.output_tokens for message in read(*reports).messages[1:]] == [10, None, None, 15, 40]
+
+
+def test_a_rollback_takes_back_the_last_turns_but_not_their_cost(read):
+    back = event("thread_rolled_back", num_turns=1)
+    transcript = read(
+        *turn(2, "a", "A", 10), *turn(3, "b", "B", 20), *turn(4, "c", "C", 30), back, back, said("user", "d")
+    )
+    assert (texts(transcript), spent(transcript)) == (["a", "A", "d"], 30)
+
+
+def test_only_a_readable_summary_is_a_compaction(read):
+    history = [said("user", "kept")[1]]
+    transcript = read(*(("compacted", {"message": text, "replacement_history": history}) for text in ("", "So far")))
+    assert [(m.compaction, m.content) for m in transcript.messages[1:]] == [(False, None), (True, "So far")]
+    assert not texts(transcript)
+
+
+def test_the_index_titles_a_thread_however_it_is_reached(tmp_path):
+    path = write(tmp_path, [header(), event("thread_name_updated", thread_id=THREAD, thread_name="first")])
+    assert read_transcripts(CODEX, tmp_path)[THREAD].session.title == "first"
+    entries = [{"id": THREAD, "thread_name": name} for name in ("second", "third")]
+    (tmp_path / "session_index.jsonl").write_bytes(json_lines(entries) + b'{"id": "torn')
+    for root in (tmp_path, path.parent, path):
+        assert read_transcripts(CODEX, root)[THREAD].session.title == "third"
+
+
+def test_a_thread_is_one_source_when_archived_or_compressed(tmp_path, archive):
+    path = write(tmp_path, [header(), *turn(2, "a", "A", 10)])
+    archive.sync("codex-cli", path=tmp_path)
+    packed = compress(path)
+    assert {type(found): str(found.path) for found in CODEX.discover(tmp_path)} == {
+        Source: str(path),
+        Skipped: str(packed),
+    }
+    path.unlink()
+    (tmp_path / "archived_sessions").mkdir()
+    packed.rename(tmp_path / "archived_sessions" / packed.name)
+    report = archive.sync("codex-cli", path=tmp_path)
+    assert (report.sessions_added, report.messages_added, list(report.problems)) == (0, 0, [])
+
+
+def test_a_root_without_sessions_gives_nothing_else_away(tmp_path):
+    for name in ("auth.json", "history.jsonl"):
+        (tmp_path / name).write_text("{}\n")
+    assert list(CODEX.discover(tmp_path)) == []
+
+
+@pytest.mark.parametrize("turn_ids", [True, False])
+@pytest.mark.parametrize("order", [(THREAD, FORK, SIBLING), (SIBLING, FORK, THREAD), (FORK, SIBLING)])
+def test_replayed_history_counts_once_and_a_forks_own_words_always(tmp_path, archive, order, turn_ids):
+    def going_on(tick):
+        return turn(tick * turn_ids, "go on", "Done.", 20)
+
+    history = [header(), *turn(2 * turn_ids, "go on", "Done.", 10)]
+    files = {THREAD: write(tmp_path, history, going_on(3))}
+    for tick, fork in ((11, FORK), (21, SIBLING)):
+        replayed = [line for line in history if line[1].get("type") != "agent_message"]
+        files[fork] = write(
+            tmp_path, [header(fork, forked_from_id=THREAD), *replayed], [tokens(10, 10), *going_on(tick)]
+        )
+    for thread in order:
+        archive.sync("codex-cli", path=files[thread])
+    found = {thread: archive.transcript(thread) for thread in order}
+    assert {thread: (len(texts(one)), spent(one)) for thread, one in found.items()} == {
+        thread: (4, 20) if thread == min(order) else (2, 10) for thread in order
+    }
+    assert (found[FORK].session.relation, found[FORK].session.parent_session_id) == ("fork", THREAD)
+
+
+@pytest.mark.parametrize("turn_ids", [True, False])
+def test_a_fork_of_a_fork_replays_both(tmp_path, archive, turn_ids):
+    history = [header(), *turn(2 * turn_ids, "a", "A", 10)]
+    forked, own = [header(FORK, forked_from_id=THREAD), *history], turn(11 * turn_ids, "b", "B", 20)
+    write(tmp_path, history)
+    write(tmp_path, forked, own)
+    write(tmp_path, [header(SIBLING, forked_from_id=FORK), *forked, *own], turn(21 * turn_ids, "c", "C", 30))
+    archive.sync("codex-cli", path=tmp_path)
+    found = [archive.transcript(thread) for thread in (THREAD, FORK, SIBLING)]
+    assert [(texts(one), spent(one)) for one in found] == [(["a", "A"], 10), (["b", "B"], 10), (["c", "C"], 10)]
+
+
+def test_a_fork_whose_header_is_torn_is_not_taken_for_its_parent(tmp_path):
+    path = write(tmp_path, [header(FORK, forked_from_id=THREAD), header(), said("user", "a")])
+    path.write_bytes(b"torn" + path.read_bytes()[20:])
+    assert list(read_transcripts(CODEX, tmp_path)) == [FORK]
+
+
+def based_on(rollout, ordinal):
+    return {"history_mode": "paginated", "history_base": {"thread_id": rollout, "end_ordinal_exclusive": ordinal}}
+
+
+def test_a_fork_that_points_at_its_history_requires_it_and_does_not_pay_for_it(tmp_path):
+    opening = [header(FORK, forked_from_id=THREAD, **based_on(THREAD, 7)), tokens(10, 10)]
+    write(tmp_path, opening, turn(11, "b", "B", 20), first_ordinal=7)
+    fork = read_transcripts(CODEX, tmp_path)[FORK]
+    assert (fork.session.requires, fork.session.parent_message_id, spent(fork)) == ((THREAD,), f"{THREAD}:7", 10)
+
+
+def test_each_revert_supersedes_what_it_took_back(tmp_path, archive):
+    def synced():
+        archive.sync("codex-cli", path=tmp_path)
+        return texts(archive.transcript(THREAD))
+
+    write(tmp_path, [header(), *turn(2, "a", "A", 10), *turn(3, "b", "B", 20)], first_ordinal=0)
+    assert synced() == ["a", "A", "b", "B"]
+    second = [header(**based_on(THREAD, 7)), *turn(5, "c", "C", 20), *turn(6, "d", "D", 30)]
+    path = write(tmp_path, second, revert=timed_id(4), first_ordinal=7)
+    compress(path)
+    path.unlink()
+    assert synced() == ["a", "A", "c", "C", "d", "D"]
+    write(tmp_path, [header(**based_on(timed_id(4), 14)), *turn(8, "e", "E", 30)], revert=timed_id(7), first_ordinal=14)
+    assert synced() == ["a", "A", "c", "C", "e", "E"]
+    write(tmp_path, [header(**based_on(THREAD, 7)), *turn(10, "f", "F", 20)], revert=timed_id(9), first_ordinal=7)
+    assert synced() == ["a", "A", "f", "F"]
+    assert spent(archive.transcript(THREAD)) == 60
+    assert not any("~" in message.id for message in archive.transcript(THREAD).messages)
+
+
+@pytest.mark.parametrize(
+    ("mode", "cwd", "written"),
+    [
+        ("legacy", "/a/longer/path", "/a/longer/path"),
+        ("paginated", "/b", "/b"),
+        ("paginated", "/a/longer/path", "/srv/app"),
+    ],
+)
+def test_moving_a_thread_changes_only_its_header_and_no_offset_that_is_pointed_at(tmp_path, mode, cwd, written):
+    before = write(tmp_path, [header(history_mode=mode), ("turn_context", {"cwd": "/srv/app"})]).read_bytes()
+    file = RestoredFile(
+        name="sessions/x.jsonl", content=lambda: (before[at : at + 7] for at in range(0, len(before), 7))
+    )
+    target = Target(root=Path("/r"), session_id=THREAD, cwd=cwd, now=datetime.now(UTC), moved=True)
+    (moved,) = CODEX.restore([file], target)
+    first, _, rest = moved.read().partition(b"\n")
+    assert (json.loads(first)["payload"]["cwd"], rest) == (written, before.partition(b"\n")[2])
+    assert len(moved.changes) == (written == cwd)
+    assert (len(moved.read()) == len(before)) == (mode == "paginated")
+    assert CODEX.resume_command([moved], target) == f"cd {cwd} && CODEX_HOME=/r codex resume {THREAD} --cd {cwd}"
