@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import xxhash
+from attrs import evolve
 
 from pond_adapter_cursor import composer, database
 from pond_adapter_cursor.transcript import AGENT, TranscriptParser
@@ -99,8 +100,10 @@ def _files(root: Path) -> Iterator[FoundFile | Problem]:
 
 def _classify(file: FoundFile, in_editor: set[str]) -> Source | Skipped | Problem:
     session_id = file.path.stem
-    if file.name.startswith(database.FOLDER):  # rows that a restore wrote
-        return file.source(f"{database.FOLDER}/{session_id}")
+    if file.name.startswith(database.FOLDER):  # rows that a restore wrote, which must not replace newer ones
+        key = f"{database.FOLDER}/restored/{session_id}"
+        copy = evolve(file.source(key), name=f"{key}.jsonl")
+        return Skipped(str(file.path), "the editor has this chat") if session_id in in_editor else copy
     key = file.name.split("/", 2)[2]
     if session_id in in_editor:  # where it also has its times, reasoning and tool results
         return file.source(key, sidecar_of=session_id)

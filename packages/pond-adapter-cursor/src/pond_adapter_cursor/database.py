@@ -61,6 +61,8 @@ def read(path: Path, chat_id: str) -> bytes:
         rows = [row for kind in _KINDS for row in _starting_with(database, f"{kind}:{chat_id}:", columns)]
         rows.sort(key=lambda row: row.pop("number"))
         rows += _composer(database, chat_id)
+    if not rows:
+        raise FileNotFoundError(f"the chat {chat_id} has just been deleted")
     for row in rows:
         if as_str(row["value"]):
             row["value"] = _ENCRYPTION_KEY.sub(r"\1null", row["value"])

@@ -28,7 +28,6 @@ from pond_core.adapters import (
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _SIDECAR = re.compile(rf"(?:tool-outputs/session-)?({_UUID})/.+")
-_HASHED_FOLDER = re.compile("tmp/[0-9a-f]{64}/")
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
@@ -40,12 +39,6 @@ class GeminiAdapter:
         return [Path(env.get("GEMINI_CLI_HOME") or home_dir(env)) / ".gemini"]
 
     def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
-        files = []
-        for found in find_files(root, "tmp") if (root / "tmp").is_dir() else _find_below(root):
-            if isinstance(found, Problem):
-                yield found
-            else:
-                files.append(found)
         projects = cache(known_projects)
 
         @cache
@@ -53,12 +46,12 @@ class GeminiAdapter:
             project = marked_project(folder) or projects(folder.parent.parent).get(folder.name)
             return {"project": project} if project else {}
 
-        keys: set[str] = set()
-        # An upgrade copies a hashed folder to a named one and goes on there, so the named one has first pick of keys.
-        for file in sorted(files, key=lambda file: bool(_HASHED_FOLDER.match(file.name))):
-            inside = "/".join(file.name.split("/")[2:])
-            key = file.name if inside in keys else inside
-            keys.add(key)
+        for file in find_files(root, "tmp") if (root / "tmp").is_dir() else _find_below(root):
+            if isinstance(file, Problem):
+                yield file
+                continue
+            # The folder is part of the key: an upgrade leaves a copy in a hashed folder, which outlives the newer one.
+            key, inside = file.name, "/".join(file.name.split("/")[2:])
             if inside.startswith("chats/") and inside.endswith((".json", ".jsonl")):
                 folder = next((above.parent for above in file.path.parents[:2] if above.name == "chats"), None)
                 yield file.source(key, context=context(folder) if folder else None)

@@ -19,7 +19,6 @@ from pond_core.adapters import (
     as_str,
     source_options,
     take_str,
-    take_text,
 )
 
 SUMMARY = re.compile(r"\s*(?:<scratchpad>.*?</scratchpad>\s*)?(?:```xml\s*)?<state_snapshot>", re.DOTALL)
@@ -65,8 +64,7 @@ def take_parts(record: JsonObject) -> list[Part]:
             part.provenance = "injected"
         in_references = in_references and not text.startswith(_REFERENCES_END)
         part.options = source_options(block)
-        if part != Text(text=""):
-            parts.append(part)
+        parts.append(part)
     if rest:
         record["content"] = rest
     return parts
@@ -109,12 +107,12 @@ def _take_thoughts(record: JsonObject) -> Iterator[Reasoning]:
     thoughts = as_list(record.get("thoughts"))
     if thoughts and all(type(thought) is dict for thought in thoughts):
         for thought in record.pop("thoughts"):
-            text = "\n".join(filter(None, (take_text(thought, "subject"), take_text(thought, "description"))))
+            text = "\n".join(filter(None, (take_str(thought, "subject"), take_str(thought, "description"))))
             yield Reasoning(text=text, options=source_options(thought))
 
 
 def _take_text(block: JsonObject) -> Part | None:
-    if (text := take_text(block, "text")) is None:
+    if (text := take_str(block, "text")) is None:
         return None
     return Reasoning(text=text) if block.get("thought") else Text(text=text)
 

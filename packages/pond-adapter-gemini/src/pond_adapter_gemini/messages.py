@@ -30,7 +30,6 @@ from pond_core.adapters import (
     dump_json,
     source_options,
     take_str,
-    take_text,
     take_time,
 )
 
@@ -82,7 +81,7 @@ class History:
         if entry is None:
             entry = self._enter(record, text)
             main = self._first(entry, record, text)
-        elif entry.role != "system" and text and entry.words != (words := _hash(text)):
+        elif entry.role != "system" and text and entry.words != (words := _words_hash(text)):
             entry.words = words
             yield Retract(self.session_id, (entry.id,))
             main = self._words(entry, record, text)
@@ -127,7 +126,9 @@ class History:
 
     def _enter(self, record: JsonObject, text: str) -> _Entry:
         role = _ROLES.get(as_str(record.get("type")), "system")
-        entry = _Entry(record["id"], role, as_time(record.get("timestamp")), as_str(record.get(ORIGIN)), _hash(text))
+        entry = _Entry(
+            record["id"], role, as_time(record.get("timestamp")), as_str(record.get(ORIGIN)), _words_hash(text)
+        )
         self._entries[entry.id] = entry
         entry.model = as_str(record.get("model"))
         return entry
@@ -140,9 +141,8 @@ class History:
         # Compaction writes its summary, then the turns that it keeps once more, under new ids.
         if entry.role == "system" or (self._compacting and entry.words in self._said):
             message = self._message(entry, entry.id, "system", [], entry.words)
-            message.content = take_text(record, "content") if entry.role == "system" else None
+            message.content = take_str(record, "content") if entry.role == "system" else None
             return message
-        del record["type"]
         self._said.add(entry.words)
         message = self._words(entry, record, text)
         if entry.role == "user" and blocks.SUMMARY.match(text):
@@ -159,13 +159,15 @@ class History:
 
     def _usage(self, entry: _Entry, record: JsonObject, main: Message | None) -> Message | None:
         """Count a response's tokens once: with its words, or in a message of their own if they come later."""
-        if entry.usage is not None or not (tokens := as_object(record.get("tokens"))):
-            return None
-        entry.usage = blocks.usage(tokens)
-        message = main or self._message(entry, f"{entry.id}:usage", "system", [], entry.usage)
-        message.input_tokens, message.output_tokens, message.cache_read_tokens = entry.usage
-        if main:
-            main.source_hash = _hash([main.source_hash, entry.usage])
+        message = None
+        if entry.usage is None and (tokens := as_object(record.get("tokens"))):
+            entry.usage = blocks.usage(tokens)
+            message = main or self._message(entry, f"{entry.id}:usage", "system", [], None)
+        elif main and f"{entry.id}:usage" not in entry.yielded:
+            message = main  # it replaces the one that had them
+        if message and entry.usage:
+            message.input_tokens, message.output_tokens, message.cache_read_tokens = entry.usage
+            message.source_hash = _hash([message.source_hash, entry.usage])
         return None if main else message
 
     def _listed_tools(self, entry: _Entry, record: JsonObject) -> Iterator[Message]:
@@ -221,6 +223,11 @@ class History:
             copied_from=entry.copied_from,
             source_hash=_hash(essence),
         )
+
+
+def _words_hash(text: str) -> int:
+    """The client trims and joins a response's text differently for its log and for the model."""
+    return _hash("".join(text.split()))
 
 
 def _hash(value: Json) -> int:

@@ -45,17 +45,21 @@ class OpencodeAdapter:
         return xxhash.xxh3_128_hexdigest("\n".join(marks).encode(errors="replace"))
 
     def discover(self, root: Path) -> Iterator[Found]:
-        """A session's id is the key of its best copy. Its other copies are archived, but not parsed."""
-        taken: set[str] = set()
+        """Of a session's copies only the first is parsed. Each has its own key, so none ever replaces a newer one."""
+        seen: set[str] = set()
         for found in _copies(root):
-            if isinstance(found, Source) and found.key in taken:
-                found = _spare(found)
-            if isinstance(found, Source):
-                taken.add(found.key)
-            yield found
+            if not isinstance(found, Source):
+                yield found
+            elif (session_id := found.key.partition("/")[0]) not in seen:
+                seen.add(session_id)
+                yield found
+            elif found.read:
+                yield evolve(found, sidecar_of=session_id)
+            else:
+                yield Skipped(str(found.path), "another copy of this session is read")
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
-        return parse.parse(read_stored(original.stream.read()), original.key)
+        return parse.parse(read_stored(original.stream.read()), original.key.partition("/")[0])
 
     def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
         return [render.render(transcript, target)]
@@ -74,7 +78,8 @@ def _copies(root: Path) -> Iterator[Found]:
             yield from database.sources(path)
         except (sqlite3.Error, OSError) as error:
             yield Problem(f"cannot read the database: {error}", path=str(path))
-    in_tree, loose = [], []
+    in_tree: list[FoundFile] = []
+    loose: list[FoundFile] = []
     for found in _files(root):
         if isinstance(found, Problem):
             yield found
@@ -84,13 +89,6 @@ def _copies(root: Path) -> Iterator[Found]:
     yield from map(_loose, sorted(loose, key=lambda file: file.path.suffix != ".jsonl"))
     for path in root.glob("project/*/storage"):
         yield Problem("unknown layout, from before opencode 0.6; a later opencode converts it on start", path=str(path))
-
-
-def _spare(source: Source) -> Found:
-    if source.read is None:
-        return Skipped(str(source.path), "the session has been imported, and is read from there")
-    key = f"{source.key}/{source.path.name if source.path.suffix == '.db' else 'tree'}"
-    return evolve(source, key=key, name=f"spare/{key}.jsonl", sidecar_of=source.key)
 
 
 def _databases(root: Path) -> list[Path]:
@@ -117,4 +115,5 @@ def _loose(file: FoundFile) -> Found:
         return Problem(f"cannot read: {error.strerror}", path=str(file.path))
     if session_id is None or file.path.suffix not in (".json", ".jsonl"):
         return Problem("not a session as `opencode export` writes it", path=str(file.path))
-    return evolve(file.source(session_id), name=f"{IMPORTS}/{session_id}{file.path.suffix}")
+    key = f"{session_id}/file{file.path.suffix}"
+    return evolve(file.source(key), name=f"{IMPORTS}/{key}")

@@ -32,8 +32,8 @@ def sources(path: Path) -> list[Source | Problem]:
                 sizes[str(row["session_id"])] += int(row["size"])
     return [
         Source(
-            key=session_id,
-            name=f"{IMPORTS}/{session_id}.jsonl",
+            key=f"{session_id}/{path.name}",
+            name=f"{IMPORTS}/{session_id}/{path.name}.jsonl",
             path=path,
             fingerprint=xxhash.xxh3_128_hexdigest(dump_json(mark)),
             size=sizes[session_id],
@@ -51,6 +51,8 @@ def read(path: Path, session_id: str) -> bytes:
             for table in _tables(database)
         }
         rows["session"] = list(database.rows("SELECT * FROM session WHERE id = ?", (session_id,)))
+    if not any(rows.values()):
+        raise FileNotFoundError(f"the session {session_id} has just been deleted")
     talk = [{table: row} for table in ("message", "part") for row in rows.pop(table)]
     talk.sort(key=_message_id)
     return json_lines([*talk, *({table: row} for table, found in rows.items() for row in found)])

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from attrs import evolve
+
 from pond_adapter_opencode.render import NO_TOKENS, UNKNOWN_MODEL
 from pond_adapter_opencode.stored import IMPORTS, SOURCE, Stored, created, read_stored
-from pond_core.adapters import JsonObject, RestoredFile, Target, as_str, dump_json, shell_command
+from pond_core.adapters import JsonObject, RestoredFile, Target, as_count, as_object, as_str, dump_json, shell_command
 
 # What the import insists on, and older releases did not write.
 _REQUIRED: dict[str | None, JsonObject] = {
@@ -18,14 +20,14 @@ _REQUIRED: dict[str | None, JsonObject] = {
 def restore(files: Sequence[RestoredFile], target: Target) -> Iterator[RestoredFile]:
     """An import file. With `exact`, also the rows as archived; or in its place the files of the JSON tree."""
     copies = [(file, read_stored(file.read())) for file in files]
-    best = max((stored for _, stored in copies), key=lambda stored: (len(stored.messages), not stored.files))
+    file, latest = max(copies, key=lambda copy: _recency(copy[1]))
     if target.exact:
-        for file, stored in copies:
-            yield from (RestoredFile(name=name, content=data) for name, data in stored.files.items())
-            if not stored.files:
-                yield file
-    if not target.exact or not (best.files or best.is_export):
-        yield _import_file(best, target)
+        tree = {name: data for _, stored in copies for name, data in stored.files.items()}
+        yield from (RestoredFile(name=name, content=data) for name, data in tree.items())
+        if not latest.files:
+            yield evolve(file, name=_name(latest, target, ".json" if latest.is_export else ".jsonl"))
+    if not target.exact or not (latest.files or latest.is_export):
+        yield _import_file(latest, target)
 
 
 def resume_command(files: Sequence[RestoredFile], target: Target, *, is_default: bool) -> str:
@@ -41,6 +43,16 @@ def resume_command(files: Sequence[RestoredFile], target: Target, *, is_default:
     elif not is_default:
         env["OPENCODE_DB"] = str(target.root / "opencode.db")
     return shell_command(*commands, ["opencode", "--session", session_id], cwd=target.cwd, env=env)
+
+
+def _recency(stored: Stored) -> tuple[int, int, bool]:
+    updated = as_count(as_object(stored.info.get("time")).get("updated")) or 0
+    return updated, len(stored.messages), not (stored.files or stored.is_export)
+
+
+def _name(stored: Stored, target: Target, suffix: str) -> str:
+    """A subagent goes in a folder named after its parent, whose command imports it."""
+    return "/".join(filter(None, (IMPORTS, as_str(stored.info.get("parentID")), target.session_id + suffix)))
 
 
 def _import_file(stored: Stored, target: Target) -> RestoredFile:
@@ -65,9 +77,8 @@ def _import_file(stored: Stored, target: Target) -> RestoredFile:
         changes += [f"missing {field} filled in, as the import requires it" for field in sorted(added)]
         if info.get("parentID", "") is None:
             del info["parentID"]
-    folder = f"{IMPORTS}/{parent}" if (parent := as_str(info.get("parentID"))) else IMPORTS
     content = dump_json({"info": info, "messages": messages}) + b"\n"
-    return RestoredFile(name=f"{folder}/{target.session_id}.json", content=content, changes=tuple(changes))
+    return RestoredFile(name=_name(stored, target, ".json"), content=content, changes=tuple(changes))
 
 
 def _fill(record: JsonObject, defaults: JsonObject) -> list[str]:

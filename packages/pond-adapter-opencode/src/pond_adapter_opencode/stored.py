@@ -130,7 +130,7 @@ def _add_file(stored: Stored, record: JsonObject, line: int) -> bool:
     name, text, packed = (record.get(key) for key in ("file", "text", "base64"))
     if type(name) is not str or name.count("/") < 2 or str not in (type(text), type(packed)):
         return False
-    stored.files[name] = data = text.encode() if type(text) is str else base64.b64decode(packed)
+    stored.files[name] = data = text.encode() if type(text) is str else base64.b64decode(str(packed))
     kind, folder = name.split("/")[1], name.split("/")[-2]
     if kind not in ("session", "message", "part"):
         return False

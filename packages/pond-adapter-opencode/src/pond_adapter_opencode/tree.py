@@ -61,14 +61,16 @@ def read(files: tuple[tuple[str, Path], ...]) -> bytes:
     for name, path in files:
         with suppress(FileNotFoundError):  # a revert deletes files
             records.append(_pack(name, path.read_bytes()))
+    if not records:
+        raise FileNotFoundError("the session has just been deleted")
     return json_lines(records)
 
 
 def _source(session_id: str, files: list[FoundFile]) -> Source:
     marks = "\n".join(f"{file.name} {file.fingerprint}" for file in files)
     return Source(
-        key=session_id,
-        name=f"{IMPORTS}/{session_id}.jsonl",
+        key=f"{session_id}/tree",
+        name=f"{IMPORTS}/{session_id}/tree.jsonl",
         path=files[-1].path,
         fingerprint=xxhash.xxh3_128_hexdigest(marks.encode(errors="replace")),
         size=sum(file.size for file in files),

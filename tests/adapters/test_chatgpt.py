@@ -1,0 +1,102 @@
+"""ChatGPT's export, and through it what all exports share."""
+
+import json
+import zipfile
+
+import pytest
+
+from pond_adapter_chatgpt import ChatGPTAdapter
+from pond_core import Archive
+from pond_core.adapters import Problem, Skipped, Source
+from pond_core.testing import AdapterSuite, exchanges, read_samples, read_transcripts
+from support.environment import corpus_roots, needs_shared
+
+CHATGPT = ChatGPTAdapter()
+
+
+@needs_shared
+class TestChatGPT(AdapterSuite):
+    adapter = CHATGPT
+    roots = corpus_roots("chatgpt-export")
+
+
+def node(parent, role, *parts, **more):
+    return {"parent": parent, "message": {"author": {"role": role}, "content": {"parts": list(parts)}} | more}
+
+
+def chat(id, *texts):
+    mapping = {f"{id}{at}": node(f"{id}{at - 1}", "user", text) for at, text in enumerate(texts)}
+    for key, each in mapping.items():
+        each["children"] = [other for other in mapping if mapping[other]["parent"] == key]
+    return {"title": id, "id": id, "update_time": 1700000000 + len(texts), "mapping": mapping}
+
+
+def zipped(path, conversations, **files):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(
+            "export/conversations.json", "\ufeff" + json.dumps(conversations, indent=1, ensure_ascii=False)
+        )
+        for name, content in files.items():
+            archive.writestr(f"export/{name}", content)
+    return path
+
+
+def test_the_visible_branch_comes_last_and_results_find_their_call(tmp_path):
+    mapping = {
+        "result": node("call", "tool", "4"),
+        "call": node("ask", "assistant", "2+2", recipient="python"),
+        "retry": node("ask", "assistant", "Five."),
+        "ask": node(None, "user", "Sum?"),
+        "loop": node("loop", "system"),
+    }
+    path = zipped(tmp_path / "a.zip", [{"id": "c", "current_node": "result", "mapping": mapping}])
+    messages = read_transcripts(CHATGPT, path)["c"].messages
+    assert [message.id for message in messages] == ["loop", "ask", "retry", "call", "result"]
+    assert exchanges(messages)[-1] == ("call", "python", "2+2", ["4"])
+
+
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+def test_exports_add_only_what_is_new_in_either_order(tmp_path, order):
+    zipped(tmp_path / "old.zip", [chat("a", "one"), chat("b", "same"), chat("deleted", "gone")])
+    zipped(tmp_path / "new.zip", [latest := chat("a", "one", "two"), chat("b", "same")])
+    with Archive.open(tmp_path / "store") as archive:
+        for name in order:
+            archive.sync("chatgpt-export", path=tmp_path / f"{name}.zip")
+        messages = [message for id in ("a", "b", "deleted") for message in archive.transcript(id).messages]
+        archive.resume("a", out_dir=tmp_path / "back", exact=True)
+    assert [message.id for message in messages] == ["a0", "a1", "b0", "deleted0"]
+    assert not any(message.superseded for message in messages)
+    assert json.loads((tmp_path / "back/a/conversations.json").read_bytes()) == [latest]
+
+
+def test_conversations_longer_than_the_buffer_keep_their_value(tmp_path):
+    conversations = [chat(id, "池\n " * 900_000) for id in "abc"]
+    samples = read_samples(CHATGPT, zipped(tmp_path / "a.zip", conversations))
+    assert [json.loads(sample.data) for sample in samples] == conversations
+
+
+def test_damage_costs_only_the_conversations_that_it_hits(tmp_path):
+    text = json.dumps([chat(id, f"text {id}") for id in "abcd"]).replace('"text b"', "oops")[:-20]
+    (tmp_path / "conversations.json").write_text(text)
+    assert [type(found) for found in CHATGPT.discover(tmp_path)] == [Source, Problem, Source, Problem]
+
+
+def test_files_that_a_conversation_mentions_come_along_and_the_account_does_not(tmp_path):
+    picture = {"asset_pointer": "file-service://file-Ab12Cd34Ef"}
+    path = zipped(tmp_path / "a.zip", [chat("a", picture)], **{"file-Ab12Cd34Ef-cat.png": "PNG", "user.json": "{}"})
+    _, image, account = CHATGPT.discover(path)
+    assert (image.sidecar_of, image.read(), type(account)) == ("a", b"PNG", Skipped)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason"),
+    [
+        ("a.zip", "PK\x03\x04 cut short", "cannot read the ZIP"),
+        ("notes.txt", "", "no conversations.json"),
+        ("conversations.json", '[{"uuid": "u", "chat_messages": []}]', "chatgpt-export cannot read"),
+        ("conversations.json", "", "empty"),
+    ],
+)
+def test_what_is_no_export_is_reported(tmp_path, name, content, reason):
+    (tmp_path / name).write_text(content)
+    assert any(isinstance(found, Problem) and reason in found.reason for found in CHATGPT.discover(tmp_path))
