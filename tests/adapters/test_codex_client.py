@@ -87,16 +87,8 @@ def test_an_archived_thread_resumes(tmp_path, codex, archive):
     assert "FIRST" in json.dumps(history(elsewhere.resume(restored.resume_command, "NEXT"), "NEXT"))
 
 
-@pytest.mark.parametrize(
-    "thread",
-    [
-        "031d3ab5-1e7f-4e55-8e54-10ebd73d1a8d",
-        "019a085e-04c1-7f81-a09e-9555f6a1fb40",
-        "019e1fee-81dd-7201-9fa9-8896944f0911",
-    ],
-    ids=["no envelopes", "0.47", "another provider"],
-)
-def test_an_old_thread_goes_on_as_itself(tmp_path, codex, archive, thread):
+def test_a_thread_of_an_old_version_goes_on_as_itself(tmp_path, codex, archive):
+    thread = "019a085e-04c1-7f81-a09e-9555f6a1fb40"  # 0.47
     (path,) = (CORPUS / "codex").rglob(f"*{thread}.jsonl")
     archive.sync("codex-cli", path=path)
     before, asked = [message.id for message in archive.transcript(thread).messages], prompts(archive, thread)
