@@ -1,5 +1,6 @@
 """Seven clients by seven: the real client runs the printed command, and sends the old conversation to the model."""
 
+import functools
 import json
 import shutil
 from collections import Counter
@@ -27,7 +28,7 @@ SOURCES = {
 QUICK = {"claude-code", "codex-cli", "pi-coding-agent"}
 CELLS = [
     pytest.param(
-        source, target, id=f"{source} to {target}", marks=() if {source, target} <= QUICK else pytest.mark.slow
+        source, target, id=f"{source}_to_{target}", marks=() if {source, target} <= QUICK else pytest.mark.slow
     )
     for target in CLIENTS
     for source in SOURCES
@@ -44,30 +45,46 @@ def synced(tmp_path_factory):
     return scratch / "store"
 
 
+class Machine:
+    """A home with one client and a copy of the archive. A target's cells share it, so most meet a client in use."""
+
+    def __init__(self, target, home, store):
+        self.client, self.store = Client(target, home), shutil.copytree(store, home / "store")
+        self.project = home / "my project"
+        self.project.mkdir()
+        self.imported = self._import_together() if target == "openclaw" else {}
+
+    def restore(self, source):
+        arguments = ("--to", self.client.adapter, "--cwd", self.project, "--storage-path", self.store)
+        return pond_json("resume", SOURCES[source][1], *arguments, env=clean_environment(self.client.home))["sessions"][
+            0
+        ]
+
+    def _import_together(self):
+        """OpenClaw's import takes most of a minute, so that step of the seven printed commands is run once."""
+        restored, steps = {source: self.restore(source) for source in SOURCES}, []
+        for session in restored.values():
+            *before, shared, session["resume_command"] = session["resume_command"].split(" && ")
+            steps += before
+        self.client.shell(" && ".join([*steps, shared]), timeout=900)
+        return restored
+
+
 @pytest.fixture(scope="module")
 def machines(synced, tmp_path_factory):
-    """For each target a home, with a copy of the archive. Its cells share it, so most restore into a client in use."""
-    made = {}
-
-    def machine(target):
-        if target not in made:
-            home = tmp_path_factory.mktemp(target)
-            (home / "my project").mkdir()
-            made[target] = Client(target, home), shutil.copytree(synced, home / "store")
-        return made[target]
-
-    return machine
+    return functools.cache(lambda target: Machine(target, tmp_path_factory.mktemp(target), synced))
 
 
 @pytest.mark.parametrize(("source", "target"), CELLS)
-def test_the_client_resumes_and_the_archive_counts_the_history_once(source, target, machines):
-    client, store = machines(target)
-    origin, prompt = SOURCES[source][1], f"Carry on from {source}, please."
-    arguments = ("resume", origin, "--to", target, "--cwd", client.home / "my project", "--storage-path", store)
-    restored = pond_json(*arguments, env=clean_environment(client.home))["sessions"][0]
+def test_the_client_sends_the_history_and_the_archive_holds_it_once(source, target, machines):
+    machine, origin, prompt = machines(target), SOURCES[source][1], f"Carry-on-from-{source}"
+    client, store = machine.client, machine.store
+    restored = machine.imported.get(source) or machine.restore(source)
     assert restored["actual_fidelity"] == ("native" if source == target else "foreign")
 
-    run = client.resume(restored["resume_command"], prompt, script=[{"text": "Carrying on."}], timeout=900)
+    # opencode goes on with the model that a session of its own last used, and only the scripted one is set up here.
+    command = restored["resume_command"] + " -m mock/mock-model" * (source == target == "opencode")
+    run = client.resume(command, prompt, script=[{"text": "Carrying on."}], timeout=900)
 
     with Archive.open(store) as archive:
         messages = [message for message in archive.transcript(origin).messages if not message.superseded]

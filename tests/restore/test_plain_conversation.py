@@ -181,6 +181,12 @@ def test_the_summary_replaces_what_came_before_only_where_that_would_not_fit():
     assert short.omitted == {"before_compaction": 57}
 
 
+def test_a_summary_in_front_of_a_real_message_does_not_take_it_along():
+    merged = user("m", Text(text="summary", provenance="injected"), "next", compaction=True)
+    assert texts(plain(user("q"), merged)) == ["q", "next"]
+    assert texts(plain(merged)) == ["summary", "next"]
+
+
 def test_without_a_readable_summary_old_tool_output_goes_first_and_then_old_turns():
     session = [*long_history(""), message("system", "encrypted", compaction=True), user("next")]
     trimmed = plain(*session, max_tokens=15_000)

@@ -15,7 +15,7 @@ from pond_core.store.originals import ArchivedFile, archived_files
 
 
 def native_plans(context: Context, session: Session, adapter: Adapter | None, target: Target) -> list[Plan]:
-    """The session, its descendants and what they require. None at all if the session has no files of its own."""
+    """The session, its descendants and what they require. Empty if the session has no files of its own."""
     plans: list[Plan] = []
     claimed: set[str] = set()
     moved = {session.id} if target.moved else set()
@@ -68,7 +68,9 @@ def _plan(session: Session, archived: list[ArchivedFile], adapter: Adapter | Non
             files = list(adapter.restore(originals, target))
         target = evolve(target, session_id=next(filter(None, (file.session_id for file in files)), target.session_id))
         if files and isinstance(adapter, Renderer) and session.relation != "subagent":
-            command = adapter.resume_command(files, target)
+            # Most clients resume from any folder, and none would be started by a `cd` that fails.
+            gone = not target.moved and not Path(target.cwd or "").is_dir()
+            command = adapter.resume_command(files, evolve(target, cwd=None) if gone else target)
     return Plan(
         session=session,
         fidelity="native",
@@ -85,4 +87,4 @@ def _folder_notes(plan: Plan, target: Target) -> Iterator[str]:
     if session.relation == "subagent":
         yield f"a subagent cannot be resumed by itself; restore its parent, {session.parent_session_id}, or use --to"
     if plan.command and not target.moved and (folder := folder_of(session)) and not Path(folder).is_dir():
-        yield f"the session's folder {folder} is not on this machine; make it, or restore with --cwd DIR"
+        yield f"the session's folder {folder} is not on this machine; --cwd DIR moves the session to one that is"

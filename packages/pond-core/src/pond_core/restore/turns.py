@@ -34,8 +34,14 @@ class Turn:
 
 def summary_of(message: Message) -> str:
     """The summary in a compaction message. It is empty where the client kept it encrypted, or on its server."""
-    texts = [part.text for part in message.parts if isinstance(part, Text)] if message.compaction else []
-    return "\n".join(filter(None, [message.content if message.compaction else None, *texts])).strip()
+    texts = [message.content, *(part.text for part in _summary_parts(message))] if message.compaction else []
+    return "\n".join(filter(None, texts)).strip()
+
+
+def _summary_parts(message: Message) -> list[Text]:
+    """A client may put its summary in front of a real message, whose own parts are then not injected."""
+    texts = [part for part in message.parts if isinstance(part, Text)] if message.compaction else []
+    return [text for text in texts if text.provenance == "injected"] or texts
 
 
 def plain_turns(messages: Sequence[Message], omitted: Counter[OmissionKind]) -> list[Turn]:
@@ -59,10 +65,12 @@ class _Builder:
             self._add_summary(message)
         elif message.role == "system":
             self._omitted["harness_records"] += 1
-        else:
+        if message.role != "system":
             self._open = self._open and message.role == "assistant" == self._turns[-1].role
+            summary = _summary_parts(message)
             for part in message.parts:
-                self._add_part(message, part)
+                if part not in summary:
+                    self._add_part(message, part)
 
     def finish(self) -> list[Turn]:
         for result in self._early:
