@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pond_adapter_hermes import HermesAdapter
+from pond_adapter_hermes.__main__ import hermes_python
 from pond_core import Archive
 from pond_core.adapters import Problem, Skipped, Source, Target
 from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_transcripts
@@ -196,6 +197,18 @@ def test_an_exact_restore_gives_the_rows_and_never_touches_a_database_that_is_th
     archive.resume("20261225_052212_834b0c", out_dir=database.parent, exact=True)
     assert database.read_bytes() == before
     assert set(read_transcripts(HERMES, database.parent)) == {COMPACTED, "20261225_052212_834b0c"}
+
+
+def test_the_import_finds_the_python_behind_the_installers_launcher(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ValueError, match="not on PATH"):
+        hermes_python()
+    python = tmp_path / "my venv" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.touch()
+    (tmp_path / "hermes").write_text(f'#!/usr/bin/env bash\nunset PYTHONPATH\nexec "{python.parent}/hermes" "$@"\n')
+    (tmp_path / "hermes").chmod(0o700)
+    assert hermes_python() == python
 
 
 @pytest.mark.clients

@@ -161,6 +161,17 @@ def test_cold_and_deleted_sessions_are_read_and_credentials_are_not(root):
 
 
 @needs_shared
+def test_a_row_added_to_an_open_database_is_seen_by_the_next_sync(root, archive):
+    with closing(sqlite3.connect(root / DATABASE, isolation_level=None)) as live:
+        live.executescript("PRAGMA journal_mode = WAL; PRAGMA ignore_check_constraints = ON")
+        archive.sync("openclaw", path=root)
+        assert archive.sync("openclaw", path=root).messages_added == 0
+        insert = "INSERT INTO transcript_events (session_id, seq, event_json, created_at) VALUES (?, 99, ?, 1)"
+        live.execute(insert, (DEMO, transcript(DEMO).decode().splitlines()[1]))
+        assert archive.sync("openclaw", path=root).messages_added == 1
+
+
+@needs_shared
 def test_an_unknown_database_is_reported_and_the_files_are_still_read(root):
     execute(root, "ALTER TABLE transcript_events RENAME TO events_v9")
     write(root, {"a.jsonl": transcript("a")})
@@ -222,3 +233,5 @@ def test_openclaw_continues_a_rendered_conversation_and_then_one_of_its_own(root
     prompts = f"SELECT * FROM messages WHERE session_id = '{DEMO}' AND role = 'user'"
     assert archive.sql(prompts).num_rows == 3
     assert archive.sql("SELECT * FROM messages WHERE superseded").num_rows == 0
+    imported = [found.session for found in read_transcripts(OPENCLAW, client.root).values()]
+    assert [one.source_agent for one in imported if one.parent_session_id == DEMO] == ["openclaw/subagent"]

@@ -11,7 +11,7 @@ from attrs import frozen
 from pond_adapter_hermes.database import list_sessions, read_session
 from pond_adapter_hermes.layout import DATABASE, IMPORTS, export_name, rows_name
 from pond_adapter_hermes.lineage import trace
-from pond_adapter_hermes.rows import SessionRows, digest
+from pond_adapter_hermes.rows import SessionRows, digest, unpacked
 from pond_core.adapters import JsonObject, Problem, Skipped, Source, as_str, file_fingerprint
 
 _Found = Source | Skipped | Problem
@@ -35,7 +35,7 @@ def discover(root: Path) -> Iterator[_Found]:
         stored: set[str] = set()
         for path in files:
             try:
-                for found in (_database if path.suffix in _DATABASE_SUFFIXES else _export)(path, home, stored):
+                for found in (_database if _is_database(path) else _export)(path, home, stored):
                     if not isinstance(found, Source):
                         yield found
                     elif found.key in keys:
@@ -57,6 +57,11 @@ def _homes(root: Path) -> list[tuple[str, list[Path]]]:
     profiles = root.glob("*/") if root.name == "profiles" else root.glob("profiles/*/")
     homes = [(prefix, root), *((f"profiles/{path.name}/", path) for path in sorted(profiles))]
     return [(name, [path for pattern in _PATTERNS for path in sorted(home.glob(pattern))]) for name, home in homes]
+
+
+def _is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix in _DATABASE_SUFFIXES or file.read(16) == b"SQLite format 3\0"
 
 
 def _database(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
@@ -115,6 +120,8 @@ def _export(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
                 lines[session_id], parents[session_id] = line, as_str(session.get("parent_session_id")) or ""
             elif data.strip():
                 others.append(line)
+                if not lines and isinstance(unpacked(data.decode(errors="replace")), dict):
+                    break  # sound JSON lines of another kind, which may be long
     if not lines and not (others and b'"started_at"' in others[0].read()):
         yield Skipped(str(path), "not an export of sessions")
         return

@@ -30,15 +30,16 @@ _SUMMARY = re.compile(
     r"\A(?:\[PRIOR CONTEXT — .*?)?^\[CONTEXT (?:COMPACTION|SUMMARY).*?(?:--- END OF CONTEXT SUMMARY[^\n]*\s*|\Z)",
     re.DOTALL | re.MULTILINE,
 )
+_NOTES = ("System: ", "SYSTEM: ", "System note: ", "Note: model was ", "IMPORTANT: You are running as a scheduled")
 _INJECTED = re.compile(
     "|".join(
         (
             r"\A\[IMPORTANT: The user has invoked .*?(?:alongside the skill invocation: |\nUser instruction: |\Z)",
             r"\n\n\[(?:Runtime note:|Loaded as part of the ).*",
             r"\A\[(?:ASYNC DELEGATION|IMPORTANT: (?:Background process|MCP servers)|auto-continue\]).*",
-            r"\s*^\[Your active task list was preserved.*",
-            r"\A(?:\[(?:System|SYSTEM|System note|IMPORTANT|Note):\s.*?\](?:\n\n|\s*\Z))+",
-            r"\s*<memory-context>.*?</memory-context>\s*",
+            r"^\[Your active task list was preserved.*",
+            rf"\A(?:\[(?:{'|'.join(_NOTES)}).*?\](?:\n\n|\s*\Z))+",
+            r"<memory-context>.*?</memory-context>\s*",
         )
     ),
     re.DOTALL | re.MULTILINE,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pond_adapter_openclaw import restore
-from pond_adapter_openclaw.discover import discover
+from pond_adapter_openclaw.discover import discover, fingerprint
 from pond_adapter_openclaw.layout import is_rows
 from pond_adapter_openclaw.parse import TranscriptParser, parse_rows
 from pond_core.adapters import (
@@ -32,6 +32,9 @@ class OpenClawAdapter:
         # The move from the former name leaves a link to the new folder.
         former = home / ".clawdbot"
         return [home / ".openclaw", *([] if former.is_symlink() else [former])]
+
+    def fingerprint(self, root: Path) -> str:
+        return fingerprint(root)
 
     def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
         return discover(root)

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 
 import attrs
+import xxhash
 
 from pond_adapter_openclaw.database import Catalog, read_archive, read_catalog, read_cold_file, read_session
 from pond_adapter_openclaw.layout import COLD, DATABASE, IMPORTED, INDEX, ROWS, TRANSCRIPT, rows_name
 from pond_adapter_openclaw.routes import Routes
-from pond_core.adapters import FoundFile, Problem, Skipped, Source, find_files
+from pond_core.adapters import FoundFile, Problem, Skipped, Source, dump_json, find_files
 
 _IMPORTED_NAME = re.compile(r"(?:.*?\.)??(?P<name>[^.]+\.(?:jsonl|trajectory|checkpoint).*)\.imported-\d+.*")
 _SKIPPED = {
@@ -20,7 +21,21 @@ _SKIPPED = {
     r".*\.trajectory(?:\.jsonl|-path\.json).*": "a diagnostic trace that repeats a transcript",
     r".*\.(?:lock|tmp)": "a temporary file",
 }
+_FILE_FOLDERS = ("sessions", IMPORTED, ROWS)
 _ROOT_FILES = ("openclaw.json", "clawdbot.json", "credentials", "workspace")
+
+
+def fingerprint(path: Path) -> str:
+    """Spares an idle sync the reading of every index and database."""
+    folders = _agent_folders(path)
+    if folders is None:
+        places = [path, Path(f"{path}-wal"), path.parent / "sessions.json"]
+    else:
+        places = [folder / name for folder in folders for name in _FILE_FOLDERS]
+        places += [file for folder in folders for file in sorted(folder.glob("agent/openclaw*.sqlite*"))]
+    found = (file for place in places if not place.name.endswith("-shm") for file in find_files(place, place.name))
+    marks = [(str(file.path), file.fingerprint if isinstance(file, FoundFile) else None) for file in found]
+    return xxhash.xxh3_128_hexdigest(dump_json(marks))
 
 
 def discover(path: Path) -> Iterator[Source | Skipped | Problem]:
@@ -104,7 +119,7 @@ class _Agent:
             yield Problem(f"cannot read the index, so its sessions have no key: {error}", path=str(path))
 
     def sources(self) -> Iterator[Source | Skipped | Problem]:
-        for folder in ("sessions", IMPORTED, ROWS):
+        for folder in _FILE_FOLDERS:
             yield from self.file_sources(self.folder / folder, folder)
         yield from self.database_sources()
         for other in sorted(self.folder.glob("agent/openclaw*.sqlite")):

@@ -10,7 +10,7 @@ IMPORTED = "session-sqlite-import-archive"
 ROWS = "pond-rows"
 """Pond's own folder: a session's database rows as JSON lines are archived under it, and restored to it."""
 
-TRANSCRIPT = re.compile(r"(?P<stem>.+?)\.jsonl(?P<rotation>\.(?:reset|deleted)\.[^/]+?)?(?P<backup>\.[^/]+)??")
+TRANSCRIPT = re.compile(r"(?P<stem>.+?)\.jsonl(?:\.(?:reset|deleted)\..+|(?P<backup>\..+))?")
 """A file name without `.zst`. A reset or a deletion renames the transcript; anything else after `.jsonl` is a copy."""
 
 

@@ -22,9 +22,12 @@ from pond_core.adapters import (
     load_json,
 )
 
+FORMER_ROUTE = "pondRoute"
+"""The facts of a restored subagent, in its header: the import gives it a new key and no parent."""
+
 _SUBPATH = re.compile(r"(?:agent:[^:]+:)?(subagent|cron|hook):")
 _FENCED_JSON = r"\n```json\n.*?\n```"
-_LABEL_END = r"(?:\(untrusted[^)\n]*\):|⟦openclaw:ctx⟧)"
+_LABEL_END = r"(?:\(untrusted(?: metadata|, for context)\):|⟦openclaw:ctx⟧)"
 _WHOLE_PROMPTS = (
     "A new session was started via /new or /reset",
     "Read HEARTBEAT.md if it exists",
@@ -39,7 +42,7 @@ _INJECTED = (
     r"^(?:Context:\n)?<active_memory_plugin>.*?</active_memory_plugin>\s*",
     r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>\s*",
     r"^\[Subagent Context\][^\n]*\s*(?:\[Subagent Task\]:?\s*)?",
-    r"\s*^Begin\. Execute the assigned task to completion\.\Z",
+    r"\n{0,2}^Begin\. Execute the assigned task to completion\.\Z",
     r"^System(?: \(untrusted\))?: \[\d{4}-[^\n]*\s*",
     r"(?:\A|(?<=\n\n))\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] *",
 )
@@ -55,9 +58,10 @@ class TranscriptParser(EntryParser):
     injected: ClassVar[re.Pattern[str]] = re.compile("|".join(_INJECTED), re.DOTALL | re.MULTILINE)
 
     def describe(self, session: Session, header: JsonObject) -> Session:
-        session.project, session.title = self.context.get("key"), self.context.get("title")
-        if (parent := self.context.get("parent")) and parent != session.id:
-            session.parent_session_id, session.relation = parent, self.context["relation"]
+        facts = self.context | as_object(header.get(FORMER_ROUTE))
+        session.project, session.title = as_str(facts.get("key")), as_str(facts.get("title"))
+        if (parent := as_str(facts.get("parent"))) and parent != session.id:
+            session.parent_session_id, session.relation = parent, facts.get("relation")
         if subpath := _SUBPATH.match(session.project or ""):
             session.source_agent = f"{self.agent}/{subpath[1]}"
             session.relation = "subagent" if subpath[1] == "subagent" else session.relation

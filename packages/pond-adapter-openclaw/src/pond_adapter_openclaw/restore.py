@@ -12,6 +12,7 @@ import attrs
 
 from pond_adapter_openclaw.database import EVENTS, read_catalog
 from pond_adapter_openclaw.layout import DATABASE, INDEX, agent_of, is_rows, transcript_name
+from pond_adapter_openclaw.parse import FORMER_ROUTE
 from pond_adapter_openclaw.routes import Routes
 from pond_adapter_pi import render_entries, replace_header
 from pond_core.adapters import (
@@ -112,6 +113,9 @@ def _importable(file: RestoredFile, target: Target) -> RestoredFile:
     if header.get("version") == _NEWEST_IMPORTED_FORMAT + 1 and "relation" in file.context:
         values["version"] = _NEWEST_IMPORTED_FORMAT
     changes = [f"the header's {field} is {value}" for field, value in values.items()]
+    if file.context.get("relation") == "subagent" and FORMER_ROUTE not in header:
+        values[FORMER_ROUTE] = file.context
+        changes.append("the header notes the subagent's key and parent, which OpenClaw's import does not keep")
     if name != file.name:
         changes.append(f"renamed from {Path(file.name).name}")
     content = replace_header(file.read(), **values) if values else file.content
