@@ -3,3 +3,7 @@
 
 def mask_secrets(text: str) -> str:
     return text
+
+
+def mask_json(value: object) -> object:
+    return value

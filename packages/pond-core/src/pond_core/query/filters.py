@@ -30,7 +30,7 @@ class Filters:
     `project` is a substring, or a regular expression after `re:`; `lit:` makes the rest a substring whatever it starts
     with. `.` is the repository around the current folder, and `repository` names any other. `source_agent` matches
     itself and its subagents. Dates are inclusive, in UTC. Subagent sessions are left out unless `include_subagents`,
-    a `session_id` or a subagent's `source_agent` asks for them. `exclude_session` leaves out a session and its subagents.
+    a `session_id` or a subagent's `source_agent` asks for them. `exclude_session` covers its subagents too.
     """
 
     project: str | None = None

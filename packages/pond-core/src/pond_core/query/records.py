@@ -1,17 +1,17 @@
 """Loading sessions and messages by id."""
 
-from collections import defaultdict
 from collections.abc import Collection
 
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, NotFound
-from pond_core.model.parts import Part
 from pond_core.model.records import Message, Session, Transcript
+from pond_core.query.outline import Outline
 from pond_core.store import where
-from pond_core.store.rows import MESSAGE_COLUMNS, PART_COLUMNS, message_from_row, part_from_row, session_from_row
-from pond_core.store.schema import MESSAGES, PARTS, SESSIONS
+from pond_core.store.rows import session_from_row
+from pond_core.store.schema import MESSAGES, SESSIONS
 
 _MAX_CANDIDATES = 10
+_MAX_MATCHES = 500
 
 
 def load_sessions(context: Context, condition: str | None = None) -> list[Session]:
@@ -21,10 +21,11 @@ def load_sessions(context: Context, condition: str | None = None) -> list[Sessio
 
 def find_session(context: Context, id_or_prefix: str) -> Session:
     """An exact id wins, and a parent beats its children. Raises `NotFound` or `AmbiguousId`."""
+    if exact := load_sessions(context, where.equals("session_id", id_or_prefix)):
+        return exact[0]
     found = load_sessions(context, where.starts_with("session_id", id_or_prefix)) if id_or_prefix else []
     ids = {session.id for session in found}
-    exact = [session for session in found if session.id == id_or_prefix]
-    best = exact or [s for s in found if s.relation != "subagent" or s.parent_session_id not in ids] or found
+    best = [s for s in found if s.relation != "subagent" or s.parent_session_id not in ids] or found
     if not best:
         raise NotFound(f"no session has an id that starts with {id_or_prefix!r}")
     if len(best) > 1:
@@ -36,21 +37,54 @@ def find_session(context: Context, id_or_prefix: str) -> Session:
     return best[0]
 
 
+def find_message(context: Context, id_or_prefix: str, session: Session | None = None) -> tuple[Session, str]:
+    """A message's session and full id. Raises `NotFound` or `AmbiguousId`.
+
+    An exact id wins. Of the sessions that hold one id, a parent beats its children and an original its replayed copies.
+    """
+    within = session and where.equals("session_id", session.id)
+    rows = _messages(context, where.equals("message_id", id_or_prefix), within)
+    if not rows and id_or_prefix:
+        rows = _messages(context, where.starts_with("message_id", id_or_prefix), within)
+    holders = [session] if session else load_sessions(context, where.is_in("session_id", {row[0] for row in rows}))
+    sessions = {holder.id: holder for holder in holders}
+    found = {(holder, message): replayed for holder, message, replayed in rows if holder in sessions}
+    eldest = [key for key in found if (sessions[key[0]].parent_session_id, key[1]) not in found] or list(found)
+    originals = {key[1] for key in eldest if not found[key]}
+    best = sorted(key for key in eldest if not found[key] or key[1] not in originals)
+    if not best:
+        place = f" in session {session.id}" if session else ""
+        raise NotFound(f"no message{place} has an id that starts with {id_or_prefix!r}")
+    if len(best) > 1:
+        raise _ambiguous(id_or_prefix, best[:_MAX_CANDIDATES], more=len(best) > _MAX_CANDIDATES)
+    return sessions[best[0][0]], best[0][1]
+
+
+def _messages(context: Context, *conditions: str | None) -> list[tuple[str, str, bool]]:
+    columns = ["session_id", "message_id", "replayed"]
+    rows = context.store.table(MESSAGES).scan(columns, context.visible(*conditions), limit=_MAX_MATCHES)
+    return list(zip(*rows.to_pydict().values(), strict=True))
+
+
+def _ambiguous(given: str, keys: list[tuple[str, str]], *, more: bool) -> AmbiguousId:
+    listed = ", ".join(f"{message} in session {session}" for session, message in keys) + ", and more" * more
+    way_out = "name the session" if len({message for _, message in keys}) == 1 else "give more of the id"
+    candidates = [{"session_id": session, "message_id": message} for session, message in keys]
+    return AmbiguousId(f"{given!r} fits several messages; {way_out}: {listed}", candidates=candidates)
+
+
 def children(context: Context, session_ids: Collection[str]) -> list[Session]:
     """Subagents, forks and continuations of these sessions."""
     return load_sessions(context, where.is_in("parent_session_id", session_ids))
 
 
+def load_messages(context: Context, session: Session, seqs: range) -> list[Message]:
+    """The messages whose `seq` is in a range, in order and with all their parts. Nothing is masked."""
+    outline = Outline.of(context, session)
+    return outline.messages(outline.within(seqs), whole=True)
+
+
 def transcript(context: Context, session: Session) -> Transcript:
     """Every message of a session, superseded ones too, in order and with all its parts."""
-    in_session = context.visible(where.equals("session_id", session.id))
-    parts: dict[str, list[Part]] = defaultdict(list)
-    for row in (
-        context.store.table(PARTS).scan(("message_id", *PART_COLUMNS), in_session).sort_by("ordinal").to_pylist()
-    ):
-        parts[row["message_id"]].append(part_from_row(row))
-    messages: list[Message] = []
-    for row in context.store.table(MESSAGES).scan(MESSAGE_COLUMNS, in_session).sort_by("seq").to_pylist():
-        messages.append(message_from_row(row))
-        messages[-1].parts = parts[row["message_id"]]
-    return Transcript(session, messages)
+    outline = Outline.of(context, session)
+    return Transcript(session, outline.messages(range(len(outline)), whole=True))

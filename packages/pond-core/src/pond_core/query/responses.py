@@ -40,12 +40,12 @@ class SessionSummary:
 
 @frozen(kw_only=True)
 class SessionsResponse:
-    """`total` counts all the sessions that the filters leave. `following` holds the arguments of the next page."""
+    """`total` counts all the sessions that the filters leave. `arguments` are those that the request set."""
 
     sessions: list[SessionSummary]
     total: int
     has_more: bool
-    following: JsonObject = field(factory=dict, metadata=LOCAL)
+    arguments: JsonObject = field(factory=dict, metadata=LOCAL)
 
     def render(self, style: Style = PLAIN) -> str:
         from pond_core.query.text.listing import render_sessions
@@ -66,7 +66,7 @@ class PartSummary:
 
 @frozen(kw_only=True)
 class MessageView:
-    """A message in brief. `text` is what was said, and `content` is a system message's text or what a harness injected."""
+    """A message in brief. `text` is what was said, and `content` is system text or what a harness injected."""
 
     id: str
     role: Role

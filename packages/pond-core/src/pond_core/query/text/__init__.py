@@ -1,0 +1,1 @@
+"""The text renderings of what reading returns."""

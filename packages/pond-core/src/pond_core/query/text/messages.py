@@ -1,0 +1,95 @@
+"""Single messages as text: in brief for a page, and in full."""
+
+import json
+from collections.abc import Iterator
+
+from pond_core.model.parts import File, Json, Part, Reasoning, Text, ToolCall, ToolResult
+from pond_core.model.text import plain_text
+from pond_core.query.responses import GetMessageResponse, MessageView, PartSummary
+from pond_core.query.text.layout import one_line
+from pond_core.query.views import part_summary
+from pond_core.style import Style
+
+_MARKS = ("compaction", "superseded", "replayed")
+_ARROWS = {"tool_call": "->", "tool_result": "<-"}
+
+
+def header(view: MessageView, label: object, style: Style) -> str:
+    line = f"--- [{label}] {view.role} | {style.time(view.timestamp)} | {view.id} ---"
+    marks = "".join(f" ({mark})" for mark in _MARKS if getattr(view, mark))
+    return (style.strong if view.text else style.faint)(line) + style.warning(marks)
+
+
+def brief(view: MessageView, style: Style) -> str:
+    injected = view.content if view.role == "system" or not view.content else f"(injected) {view.content}"
+    pieces = [view.reasoning and f"(reasoning) {view.reasoning}", view.text, injected]
+    pieces += (_summary_line(summary, style) for summary in view.parts_summary or ())
+    return "\n".join(piece.strip("\n") for piece in pieces if piece) or "(no text)"
+
+
+def full(response: GetMessageResponse) -> str:
+    """The same for every reader, so that an offset into it means the same to all."""
+    if not response.target_parts:
+        source = {name: value for name, value in response.target_options.items() if name != "pond"}
+        return response.target.content or (_json(source) if source else "(no text)")
+    return "\n".join(line for part in response.target_parts for line in _part(part))
+
+
+def _summary_line(summary: PartSummary, style: Style) -> str:
+    lead = _lead(summary, with_id=style.width is None)
+    if not summary.preview:
+        return lead
+    return one_line(f"{lead} {summary.preview}", style.width) if style.width else f"{lead} {summary.preview}"
+
+
+def _lead(summary: PartSummary, *, with_id: bool = True) -> str:
+    outcomes = ("(ok)", "(failed)") if summary.kind in _ARROWS else ("(approved)", "(refused)")
+    words = (
+        _ARROWS.get(summary.kind) or f"({summary.kind.replace('_', ' ')})",
+        summary.label and one_line(summary.label),
+        with_id and summary.call_id and f"[{one_line(summary.call_id)}]",
+        summary.is_failure is not None and outcomes[summary.is_failure],
+    )
+    return " ".join(word for word in words if word)
+
+
+def _part(part: Part) -> Iterator[str]:
+    if isinstance(part, Text | Reasoning):
+        if isinstance(part, Reasoning) or part.provenance == "injected":
+            yield "(reasoning)" if isinstance(part, Reasoning) else "(injected)"
+        yield part.text or "(no text)"
+        return
+    summary = part_summary(part)
+    yield _lead(summary)
+    if isinstance(part, ToolCall | ToolResult):
+        yield from _value(part.params if isinstance(part, ToolCall) else part.result)
+    elif isinstance(part, File) and part.data:
+        encoded = part.data.kind == "bytes" or part.data.value.startswith("data:")
+        yield (
+            f"({len(part.data.value):,} characters of encoded data, in the JSON reply)" if encoded else part.data.value
+        )
+    elif reason := getattr(part, "reason", None):
+        yield reason
+
+
+def _value(value: Json) -> Iterator[str]:
+    """Code and output read best without JSON's escapes, so strings at the top level are shown as they are."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            text = item if isinstance(item, str) else _json(item)
+            yield f"{name}:\n{text}" if "\n" in text else f"{name}: {text}"
+    elif isinstance(value, list) and value and all(isinstance(block, dict) and "type" in block for block in value):
+        yield from map(_block, value)
+    elif value is not None:
+        yield value if isinstance(value, str) else _json(value)
+
+
+def _block(block: dict[str, Json]) -> str:
+    if isinstance(block.get("text"), str):
+        return str(block["text"])
+    return _json(block) if plain_text(block) else f"({block['type']} block, in the JSON reply)"
+
+
+def _json(value: Json) -> str:
+    compact = json.dumps(value, ensure_ascii=False)
+    return compact if len(compact) <= 100 else json.dumps(value, ensure_ascii=False, indent=1)

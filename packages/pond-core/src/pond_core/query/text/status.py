@@ -1,0 +1,57 @@
+"""An archive's status as text."""
+
+from pond_core.query.responses import EmbeddingStatus, HostStatus, StatusResponse
+from pond_core.query.text.layout import flowed
+from pond_core.style import Style, counted
+
+_LABEL_WIDTH = 12
+
+
+def render_status(status: StatusResponse, style: Style) -> str:
+    corpus = status.corpus
+    if not corpus.sessions and not status.hosts:
+        return "The archive is empty. `pond sync` archives what your clients have written."
+    rows: list[tuple[str, list[str | None]]] = []
+    if status.location:
+        rows.append(("Store", [status.location, _size(status.size_bytes or 0)]))
+    subagents = f"{corpus.subagent_sessions:,} of subagents" if corpus.subagent_sessions else None
+    rows.append(("Sessions", [f"{corpus.sessions:,}", subagents, counted(corpus.projects, "project")]))
+    searchable = f"{corpus.searchable_messages:,} of conversation"
+    rows.append(("Messages", [f"{corpus.messages:,}", searchable, counted(corpus.parts, "part")]))
+    for place, agent in enumerate(status.source_agents):
+        latest = agent.updated_at and f"latest {style.time(agent.updated_at)}"
+        rows.append(("" if place else "Clients", [agent.source_agent, counted(agent.sessions, "session"), latest]))
+    rows += [("" if place else "Hosts", _host(host, style)) for place, host in enumerate(status.hosts)]
+    if status.indices:
+        behind = max(index.unindexed_rows for index in status.indices)
+        rows.append(("Indexes", [f"{counted(behind, 'row')} not indexed yet, found by scan" if behind else "current"]))
+    rows.append(("Embeddings", _embeddings(status.embeddings)))
+
+    lines = []
+    for label, items in rows:
+        first, *rest = flowed(items, style.width, " " * _LABEL_WIDTH)
+        lines += [style.strong(label) + first[len(label) :], *rest]
+    failures = (f"The last sync on {host.host} failed: {host.failure}" for host in status.hosts if host.failure)
+    return "\n".join([*lines, *map(style.warning, failures)])
+
+
+def _host(host: HostStatus, style: Style) -> list[str | None]:
+    synced = f"last sync {style.time(host.last_sync)}" if host.last_sync else "never synced"
+    problems = counted(host.problems, "problem") if host.problems else None
+    return [host.host, counted(host.sessions, "session"), synced, problems]
+
+
+def _embeddings(embeddings: EmbeddingStatus) -> list[str | None]:
+    coverage = f"{embeddings.embedded:,} of {counted(embeddings.total, 'message')}"
+    if not embeddings.enabled:
+        return ["off", coverage if embeddings.embedded else None]
+    behind = embeddings.embedded < embeddings.total
+    return [embeddings.model, coverage, "`pond optimize` embeds the rest" if behind else None]
+
+
+def _size(size: float) -> str:
+    for unit in ("kB", "MB", "GB"):
+        size /= 1000
+        if size < 1000:
+            return f"{size:.1f} {unit}"
+    return f"{size / 1000:,.1f} TB"
