@@ -183,7 +183,7 @@ def _automation(request: CaptureRequest, ledger: Ledger, handoff: Handoff) -> Js
     signals = {
         "turn": min(len(ledger.requests) / _MANY_TURNS, 1),
         "change": min(changed / _MANY_FILES, 1),
-        "stuck": min(ledger.failure_streak / _MANY_FAILURES, 1),
+        "stuck": min(ledger.trials.streak / _MANY_FAILURES, 1),
         "boundary": float(ledger.answered),
         "readiness": quality(handoff) / 100,
     }

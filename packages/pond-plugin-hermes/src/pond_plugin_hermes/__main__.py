@@ -9,7 +9,12 @@ from pathlib import Path
 import pond_reflex
 
 _HERE, _REFLEX = Path(__file__).parent, Path(pond_reflex.__file__).parent
-_FOLDERS = {"baton": _HERE / "baton", "pond": _HERE / "pond", "pond-reflex": _REFLEX, "gbrain-retrieval-reflex": _REFLEX}
+_FOLDERS = {
+    "baton": _HERE / "baton",
+    "pond": _HERE / "pond",
+    "pond-reflex": _REFLEX,
+    "gbrain-retrieval-reflex": _REFLEX,
+}
 
 
 def main() -> None:

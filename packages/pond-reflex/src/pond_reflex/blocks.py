@@ -37,7 +37,9 @@ def from_pond(reply: Any) -> list[Pointer]:
             source="pond",
             mark=f"(session {row['session_id']}, message {row['message_id']})",
             title=row.get("title") or "",
-            detail=" · ".join(filter(None, ((row.get("timestamp") or "")[:10], row.get("source_agent"), row.get("project")))),
+            detail=" · ".join(
+                filter(None, ((row.get("timestamp") or "")[:10], row.get("source_agent"), row.get("project")))
+            ),
             preview=row.get("preview") or "",
             score=float(row.get("score") or 0),
             is_entity=row.get("kind") == "entity",
@@ -81,7 +83,11 @@ def _render(pointers: Sequence[Pointer], length: int) -> str:
     pages = [pointer for pointer in pointers if pointer.source != "pond"]
     lines = []
     if sessions:
-        lines += [_POND_HEAD, *(_session(n, pointer, length) for n, pointer in enumerate(sessions, 1)), "</pond-recall>"]
+        lines += [
+            _POND_HEAD,
+            *(_session(n, pointer, length) for n, pointer in enumerate(sessions, 1)),
+            "</pond-recall>",
+        ]
     if pages:  # These come last, as their block has no closing mark.
         lines += [GBRAIN_HEAD, *(_page(n, pointer, length) for n, pointer in enumerate(pages, 1))]
     return "\n".join(lines)

@@ -17,7 +17,9 @@ _NOT_NAMES = frozenset(
 )
 
 
-def recall(pond: PondSource, text: str, session_id: str, project: str | None, limit: int, deadline: float) -> list[Pointer]:
+def recall(
+    pond: PondSource, text: str, session_id: str, project: str | None, limit: int, deadline: float
+) -> list[Pointer]:
     """Pond's entity lookup and topical query, which the server makes in one request."""
     optional = {"project": project, "exclude_session": session_id, "scope": pond.scope}
     body = {"protocol_version": 1, "text": text[:_TEXT_LENGTH], "limit": limit}
@@ -60,7 +62,9 @@ def resolve(gbrain: GBrainSource, text: str, limit: int, deadline: float) -> tup
     if not reply["ok"]:
         raise ValueError(reply.get("error"))
     block = reply.get("block") or {}
-    return [_entity(page, "ipc") for page in block.get("pointers") or () if _is_page(page)], str(block.get("text") or "")
+    return [_entity(page, "ipc") for page in block.get("pointers") or () if _is_page(page)], str(
+        block.get("text") or ""
+    )
 
 
 def _call(gbrain: GBrainSource, tool: str, arguments: object, deadline: float) -> Any:

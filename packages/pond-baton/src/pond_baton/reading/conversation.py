@@ -29,12 +29,10 @@ _HARNESS_OPENINGS = (
     "This session is being continued from a previous conversation",
     "Caveat: The messages below",
 )
-_SLASH_COMMAND = re.compile(
-    r"\s*<command-name>/?(.*?)</command-name>(?:\s*<command-args>(.*?)</command-args>)?\s*", re.S
-)
+_COMMAND_TAGS = re.compile(r"\s*(?:</?command-(?:name|args)>\s*)+")
 _CLIENT_COMMANDS = frozenset(
     "add-dir agents clear compact config context cost doctor effort exit export fast help hooks ide login logout mcp"
-    " memory model new permissions plugin quit rename reset resume status theme usage".split()
+    " memory mode model new permissions plugin quit rename reset resume status theme usage".split()
 )
 _ACKNOWLEDGEMENT_LENGTH = 120
 
@@ -134,8 +132,8 @@ def _objects(value: Any) -> list[Json]:
 
 def _spoken(text: str) -> str:
     text = _HARNESS.sub("", text).strip()
-    if command := _SLASH_COMMAND.fullmatch(text):
-        text = f"/{command[1]} {command[2] or ''}".strip()
+    if text.startswith("<command-name>"):
+        text = "/" + _COMMAND_TAGS.sub(" ", text).strip().removeprefix("/")
     if text.startswith("/") and text[1:].partition(" ")[0] in _CLIENT_COMMANDS:
         return ""
     return "" if text.startswith(_HARNESS_OPENINGS) else text

@@ -4,22 +4,22 @@ import ntpath
 import posixpath
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pond_baton.excerpts import both_ends, one_line, opening
 from pond_baton.reading import outcomes, prose, shell, tools
 from pond_baton.reading.conversation import Call, Said
 from pond_baton.reading.outcomes import Outcome
+from pond_baton.reading.tables import put
+from pond_baton.reading.trials import Trials, stopped_command
 from pond_baton.record import PRIORITIES, Json
 from pond_baton.redaction import mask
 
-T = TypeVar("T")
 
 PASSAGE_LENGTH = 4000
 # A longer message is mostly pasted, and its "should" and "keep" are seldom the user's.
 _PASTE_LENGTH = 1500
-_COMMIT = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\] (.+)$", re.M)
-_PULL_REQUEST = re.compile(r"^https://\S+/(?:pull|issues|merge_requests)/\d+$", re.M)
+_STOPPED = "the user stopped it"
 _ANSWER = re.compile(r'"([^"]+)"="([^"]+)"')
 
 
@@ -47,14 +47,11 @@ class Ledger:
     completed: dict[str, str | None] = field(default_factory=dict)
     discoveries: dict[str, str | None] = field(default_factory=dict)
     files: dict[str, Json] = field(default_factory=dict)
-    evidence: dict[str, Json] = field(default_factory=dict)
-    failures: dict[str, Json] = field(default_factory=dict)
     decisions: dict[str, Json] = field(default_factory=dict)
     todos: dict[str, Json] = field(default_factory=dict)
     noted_items: dict[str, Json] = field(default_factory=dict)
+    trials: Trials = field(default_factory=Trials)
 
-    failure_streak: int = 0
-    _failed_since_change: set[str] = field(default_factory=set)
     _running: dict[str, str] = field(default_factory=dict)
     _turn_changed_files: bool = False
 
@@ -69,12 +66,14 @@ class Ledger:
 
     def _request(self, text: str, source: str) -> None:
         quote = Quote(both_ends(text, PASSAGE_LENGTH), source)
+        if self.answered:
+            self.trials.end_turn()
         if self.answered and self.reply and self._turn_changed_files and (gist := prose.gist(self.reply.text)):
             put(self.completed, gist, self.reply.source)
         if not (self.latest and self.latest.text == quote.text and not self.answered):
             self.replying_to = self._prompting(text)
             self.requests_since_plan += not prose.is_small_talk(text)
-        if self.objective is None or (prose.is_small_talk(self.objective.text) and not prose.is_small_talk(text)):
+        if self.objective is None or (prose.is_preamble(self.objective.text) and not prose.is_preamble(text)):
             self.objective = quote
         if not prose.is_small_talk(text):
             put(self.requests, excerpt(text), source)
@@ -109,7 +108,7 @@ class Ledger:
         self.reply, self.answered, self.calls_since_reply = Quote(both_ends(text, PASSAGE_LENGTH), source), True, []
         for kind, sentence in prose.remarks(text):
             if kind == "failed":
-                self._fail(sentence, None, source, outcome="abandoned")
+                self.trials.fail(sentence, None, source, gave_up=True)
             elif kind == "decision":
                 put(self.decisions, sentence, {"decision": sentence, "rationale": None, "source": source})
             else:
@@ -123,8 +122,10 @@ class Ledger:
         self.answered = False
         self.calls_since_reply.append(label + " (no result)" * (call.output is None))
         if outcome.refused:
-            if subject:
-                self._fail(label, "the user stopped it", call.source, outcome="abandoned")
+            if command:
+                self.trials.fail(stopped_command(subject), _STOPPED, call.source, gave_up=True)
+            elif subject and kind != "read":
+                self.trials.edit_failed(subject, _STOPPED, call.source, stopped=True)
             if said := outcomes.feedback(outcome):
                 self._request(said, call.source)
         elif kind == "note":
@@ -134,7 +135,6 @@ class Ledger:
         elif call.output is None:
             return
         elif command:
-            self.failures.pop(label, None)
             self._command(command, call, outcome)
         elif kind == "poll":
             self._poll(call, outcome)
@@ -156,19 +156,14 @@ class Ledger:
         for path, change in changes:
             path = self._relative(path)
             if outcome.failed:
-                self._fail(f"Editing {path}", outcomes.cause(outcome), source)
+                self.trials.edit_failed(path, outcomes.cause(outcome), source)
                 continue
-            for approach in [known for known in self.failures if known.partition(" ")[2] == path]:
-                del self.failures[approach]
+            self.trials.edited(path)
             was_new = self.files.get(path, {}).get("role") == "created"
             role = "created" if change == "created" or was_new else "modified"
-            put(
-                self.files,
-                path,
-                {"role": role, "description": "deleted" if change == "deleted" else None, "source": source},
-            )
+            description = "deleted" if change == "deleted" else None
+            put(self.files, path, {"role": role, "description": description, "source": source})
             self._turn_changed_files = True
-            self._failed_since_change.clear()
 
     def _command(self, command: str, call: Call, outcome: Outcome) -> None:
         folder = tools.text_in(call.arguments, "workdir", "cwd", "dir_path")
@@ -181,59 +176,12 @@ class Ledger:
         if outcome.running:
             self._running[outcome.running] = command
         if not patched:
-            self._result(command, call.source, outcome)
+            self.trials.ran(command, outcome, call.source)
 
     def _poll(self, call: Call, outcome: Outcome) -> None:
         process = str(call.arguments.get("session_id") or call.arguments.get("cell_id"))
         if not outcome.running and (command := self._running.pop(process, None)):
-            self._result(command, call.source, outcome)
-
-    def _result(self, command: str, source: str, outcome: Outcome) -> None:
-        name, check = opening(shell.essence(command), 300), shell.is_check(command)
-        failed = outcome.failed or (check and outcomes.reports_failure(outcome))
-        lookup = shell.is_lookup(command)
-        if not name or (not failed and self._published(command, source, outcome)):
-            self.evidence.pop(name, None)
-            return
-        verdict = "failed" if failed else "started" if outcome.running else "ok" if outcome.status == 0 else "no error"
-        verdict += f" (exit {outcome.status})" if outcome.status else ""
-        detail = outcomes.cause(outcome) if failed else outcomes.tally(outcome)
-        item = {"type": "test" if check else "command", "claim": name, "ref": name, "source": source}
-        put(self.evidence, name, item | {"result": f"{verdict}: {detail}" if detail else verdict, "lookup": lookup})
-        if lookup or outcome.running:
-            return
-        self.failure_streak = self.failure_streak + 1 if failed else 0
-        if failed:
-            # Runs that differ only in their flags and filters fail alike, and the last one says it all.
-            for approach in [known for known, item in self.failures.items() if check and item["reason"] == detail]:
-                del self.failures[approach]
-                self.evidence.pop(approach, None) if approach != name else None
-            self._fail(name, detail or verdict, source, avoid=name in self._failed_since_change)
-            self._failed_since_change.add(name)
-            return
-        for approach in [known for known in self.failures if known == name or (check and shell.covers(command, known))]:
-            del self.failures[approach]
-            if approach != name:
-                self.evidence.pop(approach, None)
-
-    def _published(self, command: str, source: str, outcome: Outcome) -> bool:
-        """Record the commits and pull requests that a command made. They say more than the command does."""
-        commits = _COMMIT.findall(outcome.text) if re.search(r"\bgit\b.*\bcommit\b", command) else []
-        links = _PULL_REQUEST.findall(outcome.text) if re.search(r"\b(?:gh|glab) \w+ create\b", command) else []
-        made = [("commit", ref, f"Committed {ref}: {opening(mask(subject), 120)}") for ref, subject in commits]
-        for kind, ref, claim in made + [("url", link, f"Opened {link}") for link in links]:
-            put(self.evidence, claim, {"type": kind, "claim": claim, "ref": ref, "result": None, "source": source})
-        for approach in [known for known in self.failures if commits and "git commit" in known]:
-            del self.failures[approach]
-            self.evidence.pop(approach, None)
-        return bool(commits or links)
-
-    def _fail(
-        self, approach: str, reason: str | None, source: str, outcome: str = "failed", avoid: bool = False
-    ) -> None:
-        avoid = avoid or outcome == "abandoned"
-        item = {"approach": approach, "outcome": outcome, "reason": reason, "avoid_repeating": avoid, "source": source}
-        put(self.failures, approach, item)
+            self.trials.ran(command, outcome, call.source)
 
     def _plan(self, call: Call, kind: str) -> None:
         if kind == "task":
@@ -268,10 +216,14 @@ class Ledger:
         if kind == "decision":
             put(self.decisions, text, {"decision": text, "rationale": rationale} | common)
         elif kind == "evidence":
-            put(self.evidence, text, {"type": "observation", "claim": text, "ref": None, "result": result} | common)
+            put(
+                self.trials.evidence,
+                text,
+                {"type": "observation", "claim": text, "ref": None, "result": result} | common,
+            )
         elif kind == "failed_attempt":
-            self._fail(text, reason, source, avoid=True)
-            self.failures[text] |= common
+            self.trials.fail(text, reason, source, avoid=True)
+            self.trials.failures[text] |= common
         elif kind == "open_item" and result:
             self.noted_items.pop(text, None)
             put(self.completed, f"{text}: {result}", source)
@@ -289,12 +241,6 @@ class Ledger:
 
     def _is_scratch(self, path: str) -> bool:
         return self._relative(path).startswith(("/tmp/", "/private/", "/var/"))
-
-
-def put(table: dict[str, T], key: str, value: T) -> None:
-    """Set an entry and make it the newest."""
-    table.pop(key, None)
-    table[key] = value
 
 
 def excerpt(request: str) -> str:

@@ -20,7 +20,7 @@ _RUNNING = re.compile(
 )
 _REFUSED = re.compile(
     r"The user doesn't want to proceed|\[Request interrupted by user|\[Operation Cancelled|The user rejected"
-    r"|(?:exec command|patch) rejected by user|(?:BLOCKED: )?User denied"
+    r"|(?:exec command|patch) rejected by user|BLOCKED: (?:User denied|\w+ denied by user)"
 )
 _FEEDBACK = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: The user's next|\Z)", re.S)
 _ERROR_OPENING = re.compile(
@@ -85,7 +85,7 @@ def reports_failure(outcome: Outcome) -> bool:
 def cause(outcome: Outcome) -> str:
     """The line of output that best says why a call failed."""
     lines = _lines(outcome)
-    telling = (line for pattern in _CAUSES for line in lines if pattern.search(line))
+    telling = (line for pattern in _CAUSES for line in lines if pattern.search(line) and line[-1] != ":")
     return opening(next(telling, lines[-1] if lines else ""), 180)
 
 
@@ -98,4 +98,4 @@ def tally(outcome: Outcome) -> str:
 
 def _lines(outcome: Outcome) -> list[str]:
     stripped = (line.strip("=_ \t") for line in mask(outcome.text[-20_000:]).splitlines())
-    return [line for line in stripped if line]
+    return [line for line in stripped if line.strip("-") and not line.startswith("Process Group PGID")]

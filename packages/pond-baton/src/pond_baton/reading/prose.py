@@ -12,7 +12,7 @@ _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ x]\]\s*)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!vs\.)\s+|(?<=[。！？])")
 _LINK = re.compile(r"\[([^\]\n]+)\]\(/[^)\n]*\)")
 _PASTED = re.compile(
-    r"\s*(?:[#>|$+⏺⎿│┃]|//|/\*|\d+[:→\t]|\[?\d{4}-\d\d|\w*(?:Error|error|Warning|warning)\b[:\[])|.*[{;]$"
+    r"\s*(?:[#>|$+⏺⎿│┃]|//|/\*|\d+[:→\t]|\[?\d{4}-\d\d|\w*(?:Error|error|Warning|warning)\b[:\[])|.*[{};]$"
 )
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”")
 
@@ -64,7 +64,7 @@ _SMALL_WORDS = frozenset(
 _SMALL_TALK = re.compile(
     r"(?:\W*(?:hi|hello|hey|there|yo|ping|test|warmup|thanks|thank you|thx|ok|okay|k|yes|yeah|yep|y|no|nope|sure|good"
     r"|great|nice|cool|perfect|please|continue|proceed|go|on|ahead|keep going|do|it|that|sounds|looks|lgtm|morning"
-    r"|let'?s|this|then|try again|again|next|done|\d)\b)*\W*",
+    r"|let'?s|this|then|try again|again|next|done|exit|quit|bye|\d)\b)*\W*",
     re.I,
 )
 _FILLER = re.compile(
@@ -176,6 +176,11 @@ def _telling_words(text: str) -> set[str]:
 def is_small_talk(text: str) -> bool:
     """Whether a message only greets, agrees or says to go on."""
     return len(text) < 60 and bool(_SMALL_TALK.fullmatch(text))
+
+
+def is_preamble(text: str) -> bool:
+    """Whether a first message leaves the task to a later one: small talk, or a bare slash command."""
+    return is_small_talk(text) or bool(re.fullmatch(r"/\S+", text))
 
 
 def remarks(text: str) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from pathlib import Path
 
 from pond_baton import workspace
@@ -32,8 +33,8 @@ _PASSAGES = (
 # The record's section, the ledger's table, the key of an item, and the letter of its ids.
 _ITEM_LISTS = (
     ("decisions", "decisions", "decision", "D"),
-    ("evidence", "evidence", "claim", "E"),
-    ("failed_attempts", "failures", "approach", "F"),
+    ("evidence", "trials.evidence", "claim", "E"),
+    ("failed_attempts", "trials.failures", "approach", "F"),
 )
 # Agents often leave a to-do list behind. After this many new requests it no longer says what comes next.
 _PLAN_LIFE = 3
@@ -65,7 +66,7 @@ def sections(ledger: Ledger, root: Path) -> Json:
     place("summary.in_progress", [todo["description"] for todo in started], [todo["source"] for todo in started])
 
     for section, name, _, letter in _ITEM_LISTS:
-        record[section] = _numbered(letter, _worth_keeping(list(getattr(ledger, name).values())))
+        record[section] = _numbered(letter, _worth_keeping(list(attrgetter(name)(ledger).values())))
     evidence_ids = {item["claim"]: item["id"] for item in record["evidence"]}
     for attempt in record["failed_attempts"]:
         attempt["evidence_ids"] = [evidence_ids[attempt["approach"]]] if attempt["approach"] in evidence_ids else []
@@ -168,7 +169,7 @@ def _carry_items(ledger: Ledger, parent: Handoff, cite: Callable[[object], str])
         return [item | {"source": cite(item.get("source"))} for item in items(parent, section)]
 
     for section, name, key, _ in _ITEM_LISTS:
-        getattr(ledger, name).update({item[key]: item | {"evidence_ids": []} for item in carried(section)})
+        attrgetter(name)(ledger).update({item[key]: item | {"evidence_ids": []} for item in carried(section)})
     for item in carried("artifacts") + carried("outside_files"):
         ledger.files[item["path"]] = {key: item.get(key) for key in ("role", "description", "source")}
     for item in carried("open_items"):

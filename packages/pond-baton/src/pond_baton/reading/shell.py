@@ -26,7 +26,9 @@ _CHECKS = re.compile(
     r"|rspec)|tox|nox|lint|eslint|golangci-lint|ruff|mypy|pyright|ty|tsc|typecheck|check|build|compile|vet|clippy|ci)\b"
 )
 _WHOLE_CHECKS = re.compile(r"(?:(?:mise|just|make|npm|pnpm|yarn)(?: run)? (?:check|ci)|tox|nox)$")
-_NO_SELECTOR = re.compile(r"-[vqxsn]+|--?(?:race|count|timeout|tb|verbose|quiet|color)\S*|\./\.\.\.|\.|\d+s?|auto|tests?/?")
+_NO_SELECTOR = re.compile(
+    r"-[vqxsn]+|--?(?:race|count|timeout|tb|verbose|quiet|color)\S*|\./\.\.\.|\.|\d+s?|auto|tests?/?"
+)
 _SETUP = re.compile(r"""\A(?:cd (?:"[^"]*"|'[^']*'|\S+) ?(?:&&|;) ?)+""")
 _TRIMMING = re.compile(r"(?: 2>&1)?(?: ?\| ?(?:head|tail)(?: -n)?(?: -?\d+)?)*\Z")
 
@@ -41,6 +43,11 @@ def is_lookup(command: str) -> bool:
     return all(_LOOKUPS.match(" ".join(words)) for words, _ in _simple_commands(command) if words) and not any(
         written_files(command)
     )
+
+
+def is_throwaway(command: str) -> bool:
+    """Whether a command is a script written on the spot, whose failure says nothing once the turn is over."""
+    return bool(re.search(r"""<<| -[ce] ["']""", command))
 
 
 def is_check(command: str) -> bool:
@@ -85,7 +92,9 @@ def _operands(words: list[str]) -> list[tuple[str, str]]:
     flags = [word for word in rest if word.startswith("-")]
     paths = [word for word in rest if word and not word.startswith("-")]
     if program == "rm" and "--cached" not in flags:
-        return [(path, "deleted") for path in paths]
+        # A folder that goes with all in it is nearly always build output.
+        recursive = any(re.match(r"-\w*[rR]", flag) for flag in flags)
+        return [(path, "deleted") for path in paths if not recursive or posixpath.splitext(path)[1]]
     if program in ("touch", "tee"):
         return [(path, "modified") for path in paths]
     if program in ("mv", "cp") and len(paths) == 2:

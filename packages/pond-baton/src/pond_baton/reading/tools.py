@@ -48,7 +48,7 @@ def kind_of(call: Call) -> str | None:
 def unpacked(call: Call) -> list[Call]:
     """The calls inside a script by which Codex drives its tools, or else the call itself."""
     script = text_in(call.arguments, "input")
-    if call.name != "exec" or "tools." not in script:
+    if call.name != "exec" or not script:
         return [call]
     patches = [
         replace(call, name="apply_patch", arguments={"input": _literal(p)}) for p in _SCRIPTED_PATCH.findall(script)

@@ -40,7 +40,9 @@ def without_handoff(messages: list[Message], reason: str, room: int) -> list[Mes
     start += start < len(messages) and _text(messages[start]) == _ACKNOWLEDGEMENT
 
     earlier = _BRIEF.match(_text(messages[briefs[-1]])) if briefs else None
-    dropped = f"{start} earlier messages were removed, and no summary covers them" if start else "No message was removed"
+    dropped = (
+        f"{start} earlier messages were removed, and no summary covers them" if start else "No message was removed"
+    )
     note = f"[Baton could not make a handoff ({' '.join(reason.split())}). {dropped}.]"
     kept = "\n\n".join(filter(None, (note, _NOTE.sub("", earlier[1]).strip() if earlier else "")))
     requests = (message for message in messages[:start] if _is_request(message) or _text(message).startswith(_OPEN))

@@ -11,7 +11,10 @@ NOTE_FIELDS = {
     "kind": {"type": "string", "enum": list(KINDS)},
     "text": {"type": "string", "description": "One sentence that makes sense without this conversation."},
     "rationale": {"type": "string", "description": "For a decision: why."},
-    "result": {"type": "string", "description": "For evidence: what was seen. Repeat an open item with a result to close it."},
+    "result": {
+        "type": "string",
+        "description": "For evidence: what was seen. Repeat an open item with a result to close it.",
+    },
     "reason": {"type": "string", "description": "For a failed attempt: why it failed."},
     "priority": {"type": "string", "enum": ["high", "medium", "low"], "description": "For an open item."},
 }
