@@ -23,15 +23,23 @@ def holds_conversation(adapter: Adapter, path: Path, file: RestoredFile) -> bool
             return False
 
 
+def source_bytes(source: Source) -> bytes:
+    if source.read is not None:
+        return source.read()
+    with open_unpacked(source.path) as stream:
+        return stream.read()
+
+
 def _messages(adapter: Adapter, path: Path) -> set[tuple[str, str, int]]:
-    found: set[tuple[str, str, int]] = set()
-    for source in adapter.discover(path):
-        if isinstance(source, Source) and source.sidecar_of is None:
-            with io.BytesIO(source.read()) if source.read else open_unpacked(source.path) as stream:
-                original = Original(key=source.key, name=source.name, stream=stream, context=source.context)
-                found.update(
-                    (event.session_id, event.id, hash(tuple(map(part_text, event.parts))))
-                    for event in adapter.parse(original)
-                    if isinstance(event, Message) and event.parts
-                )
-    return found
+    """Each message's session, id and words, but nothing that a restore may change, such as a time or a folder."""
+    originals = (
+        Original(key=source.key, name=source.name, stream=io.BytesIO(source_bytes(source)), context=source.context)
+        for source in adapter.discover(path)
+        if isinstance(source, Source) and source.sidecar_of is None
+    )
+    return {
+        (event.session_id, event.id, hash(tuple(map(part_text, event.parts))))
+        for original in originals
+        for event in adapter.parse(original)
+        if isinstance(event, Message) and event.parts
+    }

@@ -8,13 +8,16 @@ from pond_core.adapters.protocol import Renderer, Target
 from pond_core.context import Context
 from pond_core.errors import RestoreUnsupported
 from pond_core.model.records import Message, Session, Transcript
-from pond_core.query.records import children, load_sessions, transcript
+from pond_core.query.outline import Outline
+from pond_core.query.records import children, load_sessions
 from pond_core.restore.conversation import plain_conversation
 from pond_core.restore.plan import Plan, calling, folder_of
 from pond_core.restore.requests import OMISSIONS, Omission
 from pond_core.store import where
 from pond_core.store.originals import archived_files
 from pond_core.sync.ledger import base_id
+
+_MESSAGES_PER_READ = 256
 
 
 def foreign_plan(
@@ -50,12 +53,24 @@ def foreign_plan(
 
 def _history(context: Context, session: Session) -> list[Message]:
     """The session's messages, after those that its client reads from the file of the session that it branched from."""
-    messages, seen = transcript(context, session).messages, {session.id}
+    messages, seen = _messages(context, session), {session.id}
     while (parent_id := session.parent_session_id) in session.requires and parent_id and parent_id not in seen:
         seen.add(parent_id)
         if not (parents := load_sessions(context, where.equals("session_id", parent_id))):
             break
-        earlier = transcript(context, parents[0]).messages
+        earlier = _messages(context, parents[0])
         ends = [at + 1 for at, message in enumerate(earlier) if base_id(message.id) == session.parent_message_id]
         messages, session = earlier[: max(ends, default=len(earlier))] + messages, parents[0]
+    return messages
+
+
+def _messages(context: Context, session: Session) -> list[Message]:
+    """Without what the source kept beside them, which is most of a long session's bytes and is never sent on."""
+    outline, messages = Outline.of(context, session), []
+    positions = range(len(outline))
+    for start in positions[::_MESSAGES_PER_READ]:
+        for message in outline.messages(positions[start : start + _MESSAGES_PER_READ], whole=True):
+            for holder in (message, *message.parts):
+                holder.options.pop("source", None)
+            messages.append(message)
     return messages

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import attrs
-import zstandard
 
 from pond_core.adapters.protocol import Adapter, Original, Source
 from pond_core.model.events import Event, Retract, SessionUpdate
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import Message, Session, Transcript
 from pond_core.model.validator import Refusal, Validator
+from pond_core.restore.earlier import source_bytes
 
 
 @attrs.frozen
@@ -35,7 +35,9 @@ class Sample:
 
 def read_samples(adapter: Adapter, root: Path) -> list[Sample]:
     """Every source that the adapter finds at `root`, sidecars included."""
-    return [Sample(adapter, found, _read(found)) for found in adapter.discover(root) if isinstance(found, Source)]
+    return [
+        Sample(adapter, found, source_bytes(found)) for found in adapter.discover(root) if isinstance(found, Source)
+    ]
 
 
 def read_transcripts(adapter: Adapter, root: Path) -> dict[str, Transcript]:
@@ -84,15 +86,6 @@ def refusals(events: Iterable[Event]) -> Iterator[str]:
                 raise Refusal("message_before_session")
         except Refusal as refusal:
             yield f"{refusal}, in {event!r:.300}"
-
-
-def _read(source: Source) -> bytes:
-    if source.read is not None:
-        return source.read()
-    with source.path.open("rb") as file:
-        if source.path.suffix == ".zst":
-            return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True).readall()
-        return file.read()
 
 
 def _update(session: Session, news: Session | SessionUpdate) -> None:

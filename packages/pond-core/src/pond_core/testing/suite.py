@@ -191,7 +191,7 @@ class AdapterSuite:
                 packed = [sample.data for sample in read_samples(self.adapter, root) if sample.source.read]
                 gathered = {leaf for data in packed for _, leaf in leaves(json_records(data))}
             values = {leaf for _, leaf in leaves(json_records(path.read_bytes()))}
-            if not values or not values <= gathered:
+            if path.read_bytes().decode(errors="replace") not in gathered and not (values and values <= gathered):
                 yield f"{root.name}/{name}"
 
     def _mistyping_faults(self, sample: Sample) -> Iterator[str]:
