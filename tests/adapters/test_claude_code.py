@@ -68,6 +68,11 @@ def test_the_spans_of_a_prompt_join_up_to_it(pieces):
     assert "".join(span for span, _ in split_prompt("".join(pieces))) == "".join(pieces)
 
 
+@pytest.mark.parametrize("message", ["hi", ["hi"], {"content": {"type": "text", "text": "hi"}}, {"content": [7, "hi"]}])
+def test_text_in_the_wrong_wrapping_is_still_conversation(read, message):
+    assert said(read(record("user", "u", message=message), record("assistant", "a", message=message))) == ["hi", "hi"]
+
+
 def test_text_that_is_written_twice_is_conversation_once(read):
     queued = {"type": "queued_command", "prompt": "also the docs", "commandMode": "prompt"}
     progress = {"type": "agent_progress", "message": user("child", "look around")}

@@ -63,6 +63,11 @@ def test_only_what_the_user_typed_is_conversation(read, blocks, typed):
     assert "".join(part.text for part in message.parts) == "".join(blocks)
 
 
+@pytest.mark.parametrize("content", ["hi", ["hi"], {"type": "input_text", "text": "hi"}, [7, {"text": "hi"}]])
+def test_text_in_the_wrong_wrapping_is_still_conversation(read, content):
+    assert texts(read(item("message", role="user", content=content))) == ["hi"]
+
+
 def test_an_inline_image_is_a_file(read):
     image = {"type": "input_image", "image_url": "data:image/png;base64,AAAA"}
     (part,) = read(item("message", role="user", content=[image])).messages[-1].parts
@@ -131,6 +136,13 @@ def test_a_thread_is_one_source_when_archived_or_compressed(tmp_path, archive):
     packed.rename(tmp_path / "archived_sessions" / packed.name)
     report = archive.sync("codex-cli", path=tmp_path)
     assert (report.sessions_added, report.messages_added, list(report.problems)) == (0, 0, [])
+
+
+def test_renamed_files_that_share_a_name_are_not_copies(tmp_path):
+    for thread in (THREAD, FORK):
+        path = write(tmp_path, [header(thread)], folder=f"saved-{thread[9:13]}")
+        path.rename(path.with_name("rollout.jsonl"))
+    assert set(read_transcripts(CODEX, tmp_path)) == {THREAD, FORK}
 
 
 def test_a_root_without_sessions_gives_nothing_else_away(tmp_path):

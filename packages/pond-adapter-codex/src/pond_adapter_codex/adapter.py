@@ -48,7 +48,7 @@ class Codex:
         cuts = revert_points(rollouts if home == root else _sort_out(home)[0])
         for name, file in rollouts.items():
             facts = {"title": titles.get(name.thread_id), "reverted_at": cuts.get(name)}
-            yield file.source(name.stem, context={key: fact for key, fact in facts.items() if fact is not None})
+            yield file.source(name.key, context={key: fact for key, fact in facts.items() if fact is not None})
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         return RolloutParser.parse(original, state)

@@ -56,18 +56,18 @@ def _agent_message(item: JsonObject, message: Message) -> None:
 
 def _take_content(item: JsonObject, kinds: list[Json], *, prompt: bool) -> list[Part]:
     content = item.get("content")
-    blocks = [{"text": content}] if type(content) is str else as_list(content)
+    blocks = [content] if type(content) in (str, dict) else as_list(content)
     parts: list[Part] = []
     unknown = []
     for index, block in enumerate(blocks):
-        read = _block(as_object(block), prompt=prompt)
+        read = _block({"text": block} if type(block) is str else as_object(block), prompt=prompt)
         if not read:
             unknown.append(block)
         elif len(kinds) == len(blocks) and _is_context(kinds[index]):
             for part in read:
                 part.provenance = "injected"
         parts += read
-    if unknown:
+    if parts and unknown:
         item["content"] = unknown
     elif parts:
         del item["content"]
@@ -82,8 +82,7 @@ def _is_context(kind: Json) -> bool:
 def _block(block: JsonObject, *, prompt: bool) -> list[Part]:
     parts: list[Part]
     if (text := take_text(block, "text")) is not None:
-        spans = split_prompt(text) if prompt else [(text, "conversational")]
-        parts = [Text(text=span, provenance=provenance) for span, provenance in spans]
+        parts = [Text(text=span, provenance=kind) for span, kind in split_prompt(text)] if prompt else [Text(text=text)]
     elif url := take_str(block, "image_url"):
         inline = _DATA_URL.match(url)
         data = FileData("bytes", url[inline.end() :]) if inline else FileData("url", url)

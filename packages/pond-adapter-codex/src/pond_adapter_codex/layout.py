@@ -15,18 +15,20 @@ _IDS = re.compile(rf"({_UUID})(?:_({_UUID}))?$")
 class RolloutName:
     """`rollout-<time>-<thread id>.jsonl`, with `_<rollout id>` in each further file that a revert starts.
 
-    Rollout ids begin with their time, so the names of one thread sort from its first file to its current one.
+    Rollout ids begin with their time, so the names of one thread sort from its first file to its current one. `key`
+    is the same wherever the file lies, unless its name holds no id and so says too little.
     """
 
     thread_id: str | None
     revert_id: str
-    stem: str
+    key: str
 
     @classmethod
     def of(cls, name: str) -> Self:
-        stem = name.rpartition("/")[2].removesuffix(".zst").removesuffix(".jsonl")
+        path = name.partition("/")[2].removesuffix(".zst").removesuffix(".jsonl")
+        stem = path.rpartition("/")[2]
         ids = _IDS.search(stem)
-        return cls(ids[1], ids[2] or "", stem) if ids else cls(None, "", stem)
+        return cls(ids[1], ids[2] or "", stem) if ids else cls(None, "", path)
 
     @property
     def rollout_id(self) -> str | None:

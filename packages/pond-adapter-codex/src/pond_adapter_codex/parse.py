@@ -70,7 +70,7 @@ class RolloutParser(RecordParser):
     def parse(cls, original: Original, state: Json = None) -> Iterator[Event]:
         for event in super().parse(original, state):
             if type(event) is Checkpoint:
-                event.state["parser"]["replay"] = asdict(event.state["parser"]["replay"])
+                event.state["parser"]["replay"] = asdict(_as_replay(event.state["parser"]["replay"]))
             yield event
 
     def is_record(self, value: JsonObject) -> bool:
@@ -121,7 +121,7 @@ class RolloutParser(RecordParser):
         if record.line > 1 and name.thread_id not in (None, thread):
             header = False  # the header is damaged, and this is the parent's, which a fork replays
             self.replay.origin = thread if record.value.get("type") == "session_meta" else None
-        self.session_id = self.replay.thread = (header and thread) or name.thread_id or name.stem
+        self.session_id = self.replay.thread = (header and thread) or name.thread_id or name.key
         self.rollout_id = name.revert_id or self.session_id
         session = read_header(self.session_id, payload if header else {}, name)
         session.title, self.has_project = self.title, session.project is not None

@@ -20,6 +20,7 @@ from pond_core.adapters import (
     Source,
     Target,
     Transcript,
+    as_count,
     as_object,
     as_str,
     find_files,
@@ -60,10 +61,9 @@ class ClaudeCode:
         if not (root / "projects").is_dir():
             return
         settings = root / "settings.json"
-        days = _read_object(settings).get("cleanupPeriodDays")
-        default = type(days) not in (int, float)
-        if default or days < _LONG_ENOUGH_DAYS:
-            period = f"{_DEFAULT_RETENTION_DAYS} days by default" if default else f"{days} day{'s' * (days != 1)}"
+        days = as_count(_read_object(settings).get("cleanupPeriodDays"))
+        if days is None or days < _LONG_ENOUGH_DAYS:
+            period = f"{_DEFAULT_RETENTION_DAYS} days by default" if days is None else f"{days} day{'s' * (days != 1)}"
             yield (
                 f"Claude Code deletes its sessions after {period}, and Pond keeps only what it has synced by then: "
                 f'sync regularly, or set "cleanupPeriodDays": 36500 in {settings}'

@@ -13,6 +13,7 @@ from pond_core.adapters import (
     Text,
     ToolCall,
     ToolResult,
+    as_list,
     as_object,
     as_str,
     source_options,
@@ -36,20 +37,19 @@ def take_parts(holder: JsonObject, key: str, readers: Mapping[str | None, Reader
     if type(content) is str:
         del holder[key]
         return readers["text"]({"type": "text", "text": content})
-    if type(content) is not list or not content:
-        return []
+    blocks = [content] if type(content) is dict else as_list(content)
     parts: list[Part] = []
     unknown = []
-    for block in content:
+    for block in blocks:
         known = {"type": "text", "text": block} if type(block) is str else as_object(block)
         reader = readers.get(as_str(known.get("type")))
         if reader and (read := reader(known)):
             parts += read
         else:
             unknown.append(block)
-    if unknown:
+    if parts and unknown:
         holder[key] = unknown
-    else:
+    elif parts:
         del holder[key]
     return parts
 

@@ -175,7 +175,7 @@ class TranscriptParser(RecordParser):
     # Records, by type
 
     def _user(self, value: JsonObject, message: Message, events: list[Event]) -> None:
-        body = as_object(value.get("message"))
+        body = _body(value)
         parts = take_parts(body, "content", USER_BLOCKS)
         results: list[Part] = [part for part in parts if type(part) is ToolResult]
         if results and len(results) == len(parts):
@@ -205,7 +205,7 @@ class TranscriptParser(RecordParser):
             _mark_injected(parts)
 
     def _assistant(self, value: JsonObject, message: Message, events: list[Event]) -> None:
-        body = as_object(value.get("message"))
+        body = _body(value)
         message.role, message.parts = "assistant", take_parts(body, "content", ASSISTANT_BLOCKS)
         client_made = body.get("model") == _CLIENT_MADE
         if client_made or value.get("isApiErrorMessage") is True or message.session_id in self.helpers:
@@ -273,8 +273,15 @@ def _subagent(session_id: str, parent: str | None, agent_type: str | None) -> Se
 
 
 def _is_warmup(first: JsonObject) -> bool:
-    """Some versions record the prompt that warms a subagent's cache, and others only the answer to it."""
-    return _content(first) == "Warmup" or (first.get("type") == "assistant" and first.get("parentUuid", "") is None)
+    """Some 2.0 versions record only the answer to the prompt that warms a subagent's cache."""
+    unprompted = first.get("type") == "assistant" and first.get("parentUuid", "") is None
+    return _content(first) == "Warmup" or (unprompted and str(first.get("version")).startswith("2.0."))
+
+
+def _body(record: JsonObject) -> JsonObject:
+    if type(record.get("message")) in (str, list):  # content that has lost its wrapper
+        record["message"] = {"content": record["message"]}
+    return as_object(record.get("message"))
 
 
 def _content(record: JsonObject) -> Json:

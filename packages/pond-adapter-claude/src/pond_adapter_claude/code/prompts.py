@@ -37,7 +37,8 @@ def split_prompt(text: str) -> list[Span]:
 
 def _leading_tags(text: str) -> tuple[list[tuple[int, int]], int]:
     """The typed ranges inside the elements that open the text, and where those elements end."""
-    typed, at = [], 0
+    typed: list[tuple[int, int]] = []
+    at = 0
     while tag := _INJECTED_TAG.match(text, at):
         closing = f"</{tag[1]}>"
         end = text.find(closing, tag.end())
