@@ -209,6 +209,24 @@ def test_a_root_without_sessions_gives_nothing_else_away(tmp_path):
     assert list(CLAUDE.discover(tmp_path)) == []
 
 
+def test_a_session_that_moved_and_grew_is_restored_once(tmp_path, archive):
+    root = tmp_path / "root"
+    write(root, [user("a", "start")])
+    archive.sync("claude-code", path=root)
+    (root / "projects/-srv-app").rename(root / "projects/-srv-web")
+    path = write(root, [user("a", "start"), user("b", "more", "a")], f"-srv-web/{SESSION}.jsonl")
+    assert archive.sync("claude-code", path=root).messages_added == 1
+    (restored,) = archive.resume(SESSION, out_dir=tmp_path / "out").sessions[0].files
+    assert Path(restored).read_bytes() == path.read_bytes()
+
+
+def test_a_folder_of_backups_names_files_by_their_own_root(tmp_path):
+    write(tmp_path / "laptop/.claude", [], f"-srv-app/{SESSION}/tool-results/projects/a/b.txt")
+    assert [found.name for found in CLAUDE.discover(tmp_path)] == [
+        f"projects/-srv-app/{SESSION}/tool-results/projects/a/b.txt"
+    ]
+
+
 def test_one_session_id_in_two_folders_keeps_both_and_settles(tmp_path, archive):
     write(tmp_path, [user("a", "start"), user("b", "here", "a")])
     write(tmp_path, [user("a", "start"), user("c", "there", "a")], f"-srv-web/{SESSION}.jsonl")

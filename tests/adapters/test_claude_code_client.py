@@ -43,6 +43,15 @@ def test_a_moved_session_goes_on_as_itself(tmp_path, claude, archive, folder):
     assert not any(message.superseded or message.replayed or "~" in message.id for message in after)
 
 
+def test_a_session_that_went_on_elsewhere_is_restored_as_it_ended(tmp_path, claude, archive):
+    moved = archive.resume(SESSION, out_dir=claude.root, cwd=tmp_path).sessions[0]
+    claude.resume(moved.resume_command, "SECOND")
+    archive.sync("claude-code", path=claude.root)
+    shutil.rmtree(claude.root / "projects")
+    restored = archive.resume(SESSION, out_dir=claude.root).sessions[0]
+    assert "SECOND" in json.dumps(history(claude.resume(restored.resume_command, "THIRD"), "THIRD"))
+
+
 def test_a_real_fork_is_paid_for_once(claude, archive):
     claude.run("-p", "SECOND", "--resume", SESSION, "--fork-session")
     archive.sync("claude-code", path=claude.root)

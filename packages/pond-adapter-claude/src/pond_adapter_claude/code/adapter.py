@@ -85,15 +85,15 @@ def _is_root(path: Path) -> bool:
 
 def _from_innermost_root(file: FoundFile) -> FoundFile:
     """Names a file by its own root, where a folder of backups holds whole roots."""
-    _, nested, below = file.name.partition("/.claude/projects/")
-    return evolve(file, name=f"projects/{below}") if nested else file
+    above, nested, below = file.name.partition("/projects/")
+    is_root = nested and "/" in below and Place.of(above + nested).owner is None
+    return evolve(file, name=f"projects/{below}") if is_root else file
 
 
 def _classify(file: FoundFile) -> Source | Skipped | Problem:
     name = file.name.removesuffix(".zst")
     place = Place.of(name)
-    # The project's folder is part of the key: one session id can lie in two of them, with different records.
-    key = name.removeprefix("projects/")
+    key = place.key
     if file.path.name.startswith("."):
         return Skipped(str(file.path), "a hidden file")
     if place.is_agent and name.endswith(".jsonl"):

@@ -34,6 +34,12 @@ class Place:
         return self.rest.rpartition("/")[2].removesuffix(".jsonl").removesuffix(".meta.json")
 
     @property
+    def key(self) -> str:
+        """A session's files stay the same in another project's folder. A name without its id is unique only in one."""
+        below = f"{self.owner}/{self.rest}" if self.owner else self.rest
+        return below if _UUID.match(below) else f"{self.folder}/{below}"
+
+    @property
     def is_agent(self) -> bool:
         """Whether it is a subagent's transcript, or the description that goes with one."""
         placed = self.owner is None or self.rest.startswith("subagents/")
