@@ -1,0 +1,156 @@
+"""The commands that serve the archive to agents and programs."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pond_cli.app import App
+from pond_cli.options import command
+from pond_cli.scope_options import chosen_scope, scope_options
+
+if TYPE_CHECKING:
+    from pond_core import Archive
+
+
+@command(
+    formats=(),
+    examples=["pond serve --with-sync", "pond serve --host 0.0.0.0 --allowed-host pond.example.com"],
+)
+@click.option(
+    "--transport",
+    type=click.Choice(["http", "stdio", "none"]),
+    default="http",
+    help="http: the API, MCP and pages. stdio: MCP alone. none: only sync and this user's own commands.",
+)
+@click.option("--host", default="127.0.0.1", envvar="POND_HOST", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=9797, envvar="POND_PORT", show_default=True, help="0 takes any."
+)
+@click.option("--socket", type=click.Path(path_type=Path), help="Listen on this Unix socket instead of a port.")
+@click.option("--allowed-host", "names", metavar="NAME", multiple=True, help="Answer to this Host too. Repeatable.")
+@click.option("--with-sync", is_flag=True, help="Watch the clients' folders and keep the archive current.")
+@click.option(
+    "--sync-every",
+    metavar="MINUTES",
+    type=click.FloatRange(0.01, 10_000),
+    default=5,
+    show_default=True,
+    help="Also sync this often, in case a change went unnoticed.",
+)
+@click.option("--bootstrap", hidden=True, expose_value=False)  # the Rust Pond's; here adapters are on from the start
+def serve(
+    app: App,
+    transport: str,
+    host: str,
+    port: int,
+    socket: Path | None,
+    names: Sequence[str],
+    with_sync: bool,
+    sync_every: float,
+) -> None:
+    """Serve the HTTP API, and MCP at /mcp, until interrupted.
+
+    While it runs, `pond search` and the other reading commands use it, and answer sooner. Beyond loopback, or once a
+    token exists, every caller needs one: see `pond token`.
+    """
+    require_server()
+    import pond_server
+    from pond_cli.relay_server import relaying
+
+    with serving(app), ExitStack() as stack:
+        listener = stack.enter_context(pond_server.listen(socket or (host, port))) if transport == "http" else None
+        current = _ConfiguredArchive(app, stack.enter_context(ExitStack()))
+        archive = current()
+        stack.enter_context(relaying(archive))
+        if with_sync:
+            stack.enter_context(pond_server.keeping_current(current, every=sync_every * 60))
+        if transport == "stdio":
+            return pond_server.serve_stdio(current)
+        pond_server.warm_up(archive)
+        if listener is None:
+            app.note(f"Serving {archive.location} to your own commands.")
+            while True:
+                signal.pause()
+        names = [*names, *app.env.get("POND_ALLOWED_HOSTS", "").replace(",", " ").split()]
+        api = pond_server.create_app(archive, host="localhost" if socket else host, allowed_hosts=names)
+        _announce(app, archive, listener.getsockname())
+        pond_server.serve_http(api, listener)
+
+
+@command(formats=(), examples=["claude mcp add pond -- pond mcp", "pond mcp --project-prefix ~/work"])
+@scope_options
+def mcp(app: App, **limits: Sequence[str]) -> None:
+    """Serve the read-only MCP tools on standard input and output.
+
+    An agent's client starts this itself: `pond init` registers it in Claude Code and Codex.
+    """
+    require_server()
+    from pond_server import serve_stdio
+
+    scope = chosen_scope(app, **limits)
+    with serving(app), ExitStack() as stack:
+        serve_stdio(_ConfiguredArchive(app, stack), scope)
+
+
+@command(formats=(), examples=["pond skill > .claude/skills/pond/SKILL.md"])
+def skill(app: App) -> None:
+    """Print the skill that teaches an agent when and how to use Pond. `pond init` installs it."""
+    from pond_cli.setup.skill import skill_text
+
+    app.stdout.write(skill_text())
+
+
+def require_server() -> None:
+    if find_spec("pond_server") is None:
+        from pond_core import PondError
+
+        raise PondError(
+            "this needs the pond-server package, which is not installed; docs/install.md says how to add it"
+        )
+
+
+@contextmanager
+def serving(app: App) -> Iterator[None]:
+    """Log to stderr, and take SIGTERM as a request to stop in good order."""
+    logging.basicConfig(stream=app.stderr, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("pond").setLevel(logging.DEBUG if app.verbose else logging.INFO)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    yield
+
+
+class _ConfiguredArchive:
+    """The archive under the configuration as it is now, for a process that outlives edits to the file."""
+
+    def __init__(self, app: App, resources: ExitStack) -> None:
+        self._app = app
+        self._resources = resources
+        self._archive: Archive | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self) -> "Archive":
+        with self._lock:
+            afresh = replace(self._app)
+            if self._archive is None or self._archive.config != afresh.config:
+                self._archive = self._resources.enter_context(afresh.archive(create=True))
+            return self._archive
+
+
+def _announce(app: App, archive: "Archive", address: str | tuple[str, int]) -> None:
+    if isinstance(address, str):
+        return app.note(f"Serving {archive.location} on {address}")
+    from ipaddress import ip_address
+
+    host, port = address[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    app.note(f"Serving {archive.location} on {url} (MCP at {url}/mcp)")
+    if not ip_address(host).is_loopback and not archive.tokens.required():
+        app.note("Beyond loopback every caller needs a token, and there is none yet: run `pond token create`.")

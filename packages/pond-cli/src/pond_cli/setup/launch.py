@@ -1,0 +1,78 @@
+"""How another program starts this Pond, so that it finds the same store and the same clients."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from attrs import frozen
+
+from pond_cli.app import App
+from pond_core.adapters.registry import Registry
+from pond_core.config import expand_home
+
+_SETTINGS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "POND_EMBEDDINGS_ENABLED")
+_CREDENTIALS = ("AWS_", "AZURE_STORAGE_", "GOOGLE_SERVICE_", "POND_CREDS_")
+
+
+@frozen(kw_only=True)
+class Launch:
+    """`command` runs up to the global options, and needs `env`; the schedule needs `sync_env` too.
+
+    `credentials` names the variables that open the store, whose values must not be written down.
+    """
+
+    command: tuple[str, ...]
+    env: dict[str, str]
+    sync_env: dict[str, str]
+    credentials: tuple[str, ...]
+
+    @classmethod
+    def like(cls, app: App) -> "Launch":
+        command = _program()
+        if store := app.storage_path or app.env.get("POND_STORAGE_PATH"):
+            command += ["--storage-path", store if "://" in store else _absolute(store, app)]
+        if file := app.config_file or app.env.get("POND_CONFIG_FILE"):
+            command += ["--config-file", _absolute(file, app)]
+        is_remote = "://" in (store or app.config.storage.path or "")
+        return cls(
+            command=tuple(command),
+            env={name: app.env[name] for name in _SETTINGS if app.env.get(name)},
+            sync_env=_root_variables(app.env) | ({"TZ": app.env["TZ"]} if "TZ" in app.env else {}),
+            credentials=tuple(sorted(name for name in app.env if is_remote and name.startswith(_CREDENTIALS))),
+        )
+
+
+def _program() -> list[str]:
+    script = shutil.which("pond", path=sysconfig.get_path("scripts"))
+    # Clients start it in the user's project, whose files -P keeps from being imported.
+    return [script] if script else [sys.executable, "-P", "-m", "pond_cli"]
+
+
+def _absolute(path: str, app: App) -> str:
+    return os.path.normpath(Path(app.cwd, expand_home(path, app.env)).absolute())
+
+
+class _Watched(Mapping[str, str]):
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self.read: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> str:
+        return self.read.setdefault(name, self._env[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._env)
+
+    def __len__(self) -> int:
+        return len(self._env)
+
+
+def _root_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that move a client's folder, such as CODEX_HOME. Only the adapters know them, so watch them ask."""
+    watched = _Watched(env)
+    for adapter in Registry.installed().adapters.values():
+        list(adapter.default_roots(watched))
+    return dict(sorted(watched.read.items()))

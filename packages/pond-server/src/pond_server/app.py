@@ -1,0 +1,100 @@
+"""The ASGI application."""
+
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import Message, Receive, Scope, Send
+
+from pond_core import Archive, InvalidRequest, NotFound, PondError
+from pond_server.api import OPERATIONS, endpoint
+from pond_server.arguments import PROTOCOL_VERSION
+from pond_server.bodies import error_response, json_response, parse_body, read_body
+from pond_server.callers import Doorkeeper, api_caller
+from pond_server.exports import Exports
+from pond_server.failures import reportable
+from pond_server.guard import Guard, is_loopback
+from pond_server.lanes import Lanes
+from pond_server.openapi import document
+
+ROUTES_GROUP = "pond_server.routes"
+
+
+def create_app(
+    archive: Archive,
+    *,
+    host: str = "127.0.0.1",
+    allowed_hosts: Iterable[str] = (),
+    routes: Sequence[BaseRoute] | None = None,
+    operator_secret: str | None = None,
+) -> Starlette:
+    """The API and MCP over an open archive. `host` is the address served: beyond loopback, every caller needs a token.
+
+    `routes` are served too, behind the same Host and Origin checks, and get their data from `caller_archive`. By
+    default they are those that the functions in the entry-point group `pond_server.routes` return.
+    `operator_secret` passes for a token that reads everything, and is stored nowhere.
+    """
+    lanes, public = Lanes(), not is_loopback(host)
+    if routes is None:
+        routes = [route for plugin in entry_points(group=ROUTES_GROUP) for route in plugin.load()()]
+    app = Starlette(
+        routes=[
+            *(Route(path, endpoint(operation, lanes), methods=["POST"]) for path, operation in OPERATIONS.items()),
+            Route("/mcp", _McpEndpoint(lanes, Exports()), methods=["POST"]),
+            Route("/health", _health),
+            Route("/openapi.json", _openapi),
+            *routes,
+        ],
+        middleware=[Middleware(Guard, allowed_hosts=[host, *allowed_hosts], public=public)],
+        exception_handlers={HTTPException: _refused, PondError: _failed, Exception: _failed},
+    )
+    app.state.doorkeeper = Doorkeeper(archive, public, operator_secret)
+    return app
+
+
+class _McpEndpoint:
+    """Stateless: each request stands alone, with the rights of its own token."""
+
+    def __init__(self, lanes: Lanes, exports: Exports) -> None:
+        self._lanes = lanes
+        self._exports = exports
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        caller = await self._lanes.run("admit", lambda: api_caller(request))
+        body = await read_body(request)
+        await self._lanes.run("admit", lambda: parse_body(body))
+        # The SDK takes seconds to import, which a server that is never asked for MCP is spared.
+        mcp = await self._lanes.run("admit", lambda: import_module("pond_server.mcp_server"))
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await mcp.answer_http(mcp.Service(lambda: caller, self._lanes, self._exports), scope, replay, send)
+
+
+async def _health(request: Request) -> Response:
+    return json_response({"status": "ok", "protocol_version": PROTOCOL_VERSION})
+
+
+async def _openapi(request: Request) -> Response:
+    return json_response(document())
+
+
+async def _failed(request: Request, error: Exception) -> Response:
+    return error_response(reportable(error))
+
+
+async def _refused(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    kind = NotFound if error.status_code == 404 else InvalidRequest
+    response = error_response(kind(f"{error.detail}; /openapi.json lists the routes"), error.status_code)
+    response.headers.update(error.headers or {})
+    return response

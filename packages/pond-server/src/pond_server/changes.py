@@ -1,0 +1,117 @@
+"""Noticing that a client wrote something, and telling when that is worth a sync."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+_LOG = logging.getLogger("pond.sync")
+
+# Never sessions. Reading a SQLite database touches its -shm file, so a sync would otherwise call for the next.
+_IGNORED = ("-shm", ".lock", ".log", ".pid", ".pyc", ".sock")
+_FREE_TRIES = 3
+_LONGEST_DELAY = 15.0
+_MOST_REMEMBERED = 4096
+_POLL_SECONDS = 15.0
+_STEP_MILLISECONDS = 200
+_BATCH_MILLISECONDS = 600
+_ROOT_CHECK_MILLISECONDS = 2000
+
+
+class Changes:
+    """The paths that changed since the last sync.
+
+    Clients keep logs and caches beside their sessions, and only the adapters know which is which. So a path that has
+    called for several syncs in vain waits longer each time, while any other still brings one at once.
+    """
+
+    def __init__(self) -> None:
+        self._news = threading.Condition()
+        self._due: dict[str, float] = {}
+        self._urgent = False
+        self._vain: dict[str, tuple[int, float]] = {}  # path: (syncs in vain, when the last one ended)
+
+    def add(self, paths: Iterable[str]) -> None:
+        with self._news:
+            for path in paths:
+                tries, last = self._vain.get(path, (0, 0.0))
+                delay = min(2.0 ** min(tries - _FREE_TRIES, 10), _LONGEST_DELAY)
+                self._due.setdefault(path, last + delay if tries >= _FREE_TRIES else 0.0)
+            self._news.notify()
+
+    def urge(self) -> None:
+        with self._news:
+            self._urgent = True
+            self._news.notify()
+
+    def take(self, timeout: float) -> list[str]:
+        """Wait until a sync is due, or for `timeout` seconds, and give the paths that it will cover."""
+        deadline = time.monotonic() + timeout
+        with self._news:
+            while not self._urgent and (wait := min([deadline, *self._due.values()]) - time.monotonic()) > 0:
+                self._news.wait(wait)
+            paths, self._due, self._urgent = list(self._due), {}, False
+        return paths
+
+    def judge(self, paths: Iterable[str], *, fruitful: bool) -> None:
+        with self._news:
+            if len(self._vain) > _MOST_REMEMBERED:
+                self._vain.clear()
+            for path in paths:
+                tries, _ = self._vain.pop(path, (0, 0.0))
+                if not fruitful:
+                    self._vain[path] = tries + 1, time.monotonic()
+
+
+def watch(roots: Callable[[], list[Path]], changes: Changes, stopping: threading.Event) -> None:
+    """Report changes below the roots, and return when one of them appears, goes or is replaced."""
+    present = _identities(roots())
+    if not present:
+        changes.urge()
+        while not stopping.wait(_ROOT_CHECK_MILLISECONDS / 1000) and not _identities(roots()):
+            pass
+        return
+    try:
+        for first, batch in _batches(present, stopping):
+            if first:
+                changes.urge()  # for whatever was written before the watch began
+            if batch:
+                changes.add(batch)
+            if _identities(roots()) != present:
+                return
+    except FileNotFoundError:
+        stopping.wait(1)  # a folder went while the watch was being set up
+    except (OSError, RuntimeError) as error:
+        _LOG.warning("cannot watch the clients' folders, so looking every %.0f s instead: %s", _POLL_SECONDS, error)
+        changes.urge()
+        while not stopping.wait(_POLL_SECONDS) and _identities(roots()) == present:
+            changes.urge()
+
+
+def _batches(roots: Iterable[Path], stopping: threading.Event) -> Iterable[tuple[bool, list[str]]]:
+    import watchfiles
+
+    batches = watchfiles.watch(
+        *roots,
+        watch_filter=None,
+        step=_STEP_MILLISECONDS,
+        debounce=_BATCH_MILLISECONDS,
+        rust_timeout=_BATCH_MILLISECONDS,
+        yield_on_timeout=True,
+        stop_event=stopping,
+        ignore_permission_denied=True,
+        raise_interrupt=False,
+    )
+    for number, batch in enumerate(batches):
+        yield number == 0, [path for _, path in batch if not path.endswith(_IGNORED)]
+
+
+def _identities(roots: Iterable[Path]) -> dict[Path, int]:
+    found = {}
+    for root in roots:
+        try:
+            found[root] = root.stat().st_ino
+        except OSError:
+            continue
+    return found

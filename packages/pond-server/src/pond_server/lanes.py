@@ -1,0 +1,30 @@
+"""Running core's blocking calls on threads, a few of each kind at a time."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+
+from pond_server.failures import reportable
+
+T = TypeVar("T")
+Lane: TypeAlias = Literal["admit", "read", "sql", "write"]
+
+# Memory grows with the calls under way, and speed does not. Kept apart, slow queries and writers hold up no search.
+_WIDTHS: dict[Lane, int] = {"admit": 8, "read": 4, "sql": 4, "write": 2}
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self._limiters = {lane: CapacityLimiter(width) for lane, width in _WIDTHS.items()}
+
+    async def run(self, lane: Lane, work: Callable[[], T]) -> T:
+        """Whatever goes wrong, this raises a `PondError`."""
+
+        def attempt() -> T:
+            try:
+                return work()
+            except BaseException as error:  # a panic in Rust is no Exception
+                raise reportable(error) from None
+
+        return await to_thread.run_sync(attempt, limiter=self._limiters[lane], abandon_on_cancel=lane == "sql")

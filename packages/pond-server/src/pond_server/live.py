@@ -1,0 +1,125 @@
+"""Keeping an archive current: watch the clients' folders, sync what changes, and embed it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pond_core import Archive, PondError, SyncReport
+from pond_server.changes import Changes, watch
+
+_LOG = logging.getLogger("pond.sync")
+_LONGEST_BACK_OFF = 300.0
+_LONGEST_REST = 1.0
+_STOP_SECONDS = 5.0
+
+
+class _Stopped(BaseException):
+    """Raised through core by its progress callback. Core leaves the store whole, as it does at Ctrl-C."""
+
+
+@contextmanager
+def keeping_current(archive: Callable[[], Archive], *, every: float = 300.0) -> Iterator[None]:
+    """Sync now, whenever a client writes, and every `every` seconds besides, while the block runs.
+
+    `archive` is asked for before each sync, so that it can follow the configuration: a project may have been excluded.
+    """
+    keeper = _Keeper(archive, every)
+    threads = [
+        threading.Thread(target=keeper.until_stopped, args=(job,), name=f"pond-{job.__name__}", daemon=True)
+        for job in (keeper.watch, keeper.sync, keeper.embed)
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        keeper.stop()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+
+class _Keeper:
+    def __init__(self, archive: Callable[[], Archive], every: float) -> None:
+        self._open = archive
+        self._archive = archive()
+        self._every = every
+        self._roots = _roots_of(self._archive)
+        self._changes = Changes()
+        self._stopping = threading.Event()
+        self._unembedded = threading.Event()
+        self._unembedded.set()
+        self._told: set[str] = set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._unembedded.set()
+        self._changes.urge()
+
+    def until_stopped(self, job: Callable[[], None]) -> None:
+        """Run a job over and over, with a pause that doubles for as long as it fails."""
+        pause = 0.0
+        with suppress(_Stopped):
+            while not self._stopping.wait(pause):
+                try:
+                    job()
+                    pause = 0.0
+                except Exception as error:
+                    pause = min(2 * pause or 2.0, _LONGEST_BACK_OFF)
+                    unexpected = None if isinstance(error, PondError | OSError) else error
+                    _LOG.warning("%s failed, next try in %.0f s: %s", job.__name__, pause, error, exc_info=unexpected)
+
+    def watch(self) -> None:
+        watch(lambda: self._roots, self._changes, self._stopping)
+
+    def sync(self) -> None:
+        paths = self._changes.take(self._every)
+        self._check_stop()
+        started = time.monotonic()
+        try:
+            report = self._current().sync(embed=False, progress=self._check_stop)
+        except Exception:
+            self._changes.urge()
+            raise
+        self._changes.judge(paths, fruitful=report.archived > 0)
+        self._tell(report)
+        if report.archived or not paths:
+            self._unembedded.set()
+        # A client that writes without pause gets batches, and the server's callers get their share of the machine.
+        self._stopping.wait(min(time.monotonic() - started, _LONGEST_REST))
+
+    def embed(self) -> None:
+        self._unembedded.wait()
+        self._check_stop()
+        self._unembedded.clear()
+        try:
+            if self._archive.config.embeddings.enabled:
+                self._archive.optimize(only="embed", progress=self._check_stop)
+        except Exception:
+            self._unembedded.set()
+            raise
+
+    def _current(self) -> Archive:
+        self._archive = self._open()
+        self._roots = _roots_of(self._archive)
+        return self._archive
+
+    def _check_stop(self, *progress: object) -> None:
+        if self._stopping.is_set():
+            raise _Stopped
+
+    def _tell(self, report: SyncReport) -> None:
+        if report.archived:
+            level = logging.INFO if report.sessions_added else logging.DEBUG
+            _LOG.log(level, "%s", report.render().partition("\n")[0])
+        troubles = {*report.warnings, *(f"{problem.path}: {problem.reason}" for problem in report.problems)}
+        for trouble in sorted(troubles - self._told):
+            _LOG.warning("%s", trouble)
+        self._told = troubles
+
+
+def _roots_of(archive: Archive) -> list[Path]:
+    return sorted({root for roots in archive.watched_roots().values() for root in roots})

@@ -1,0 +1,167 @@
+"""The MCP tools and resources, for one caller, on either transport."""
+
+import base64
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+from attrs import evolve, frozen
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from pond_core import InvalidRequest, NotFound, PondError, Repository, SearchRequest, StatusRequest, to_json
+from pond_core.adapters import dump_json
+from pond_server import arguments
+from pond_server.arguments import MAX_EXPORT_BYTES, Arguments, SqlCall
+from pond_server.bodies import MAX_BODY_BYTES
+from pond_server.callers import Caller
+from pond_server.exports import KEPT_SECONDS, SCHEME, Exports
+from pond_server.failures import is_retryable, rpc_code
+from pond_server.lanes import Lane, Lanes
+from pond_server.tools import INSTRUCTIONS, RESOURCES, TOOLS
+
+Result = TypeVar("Result", bound=types.Result)
+Context = ServerRequestContext[Any, Any]
+
+SCOPE_KEY = "pond/scope"
+
+_VERSION = version("pond-server")
+_DECODERS: dict[str, Callable[[Arguments], Any]] = {
+    "pond_search": arguments.search,
+    "pond_get_session": arguments.get_session,
+    "pond_get_message": arguments.get_message,
+    "pond_sql": arguments.sql,
+}
+_DOCUMENTS: dict[str, Callable[[Caller], str]] = {
+    "schema://pond": lambda _: files("pond_server").joinpath("schema.md").read_text(encoding="utf-8"),
+    "schema://pond-sql": lambda _: __import__("pond_core.sql.guide").sql.guide.GUIDE,
+    "stats://pond": lambda caller: dump_json(to_json(caller.archive.run(StatusRequest()))).decode(),
+}
+
+
+@frozen
+class Service:
+    """`folder` is where the client works, if that is known: what `project="."` means."""
+
+    caller: Callable[[], Caller]
+    lanes: Lanes
+    exports: Exports
+    folder: Path | None = None
+
+    def server(self) -> Server[Any]:
+        return Server(
+            "pond",
+            version=_VERSION,
+            instructions=INSTRUCTIONS,
+            on_list_tools=_list_tools,
+            on_call_tool=self._call_tool,
+            on_list_resources=_list_resources,
+            on_list_resource_templates=_list_templates,
+            on_read_resource=self._read_resource,
+        )
+
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if (decode := _DECODERS.get(params.name)) is None:
+            raise MCPError(types.INVALID_PARAMS, f"there is no such tool; Pond has {', '.join(_DECODERS)}")
+
+        def work(caller: Caller) -> types.CallToolResult:
+            request = decode(params.arguments or {})
+            try:
+                text, failed = self._answer(caller, request), False
+            except InvalidRequest as error:  # well formed but mistaken, so it is for the model to mend
+                text, failed = error.message, True
+            content = types.TextContent(type="text", text=text.encode(errors="replace").decode())
+            return types.CallToolResult(content=[content], is_error=failed)
+
+        return await self._run(context, "sql" if params.name == "pond_sql" else "read", work)
+
+    def _answer(self, caller: Caller, request: Any) -> str:
+        if isinstance(request, SqlCall):
+            return self._sql(caller, request)
+        if isinstance(request, SearchRequest) and request.project == "." and self.folder:
+            request = evolve(request, project=None, repository=Repository.around(self.folder))
+        text: str = caller.archive.run(request).render()
+        return text
+
+    def _sql(self, caller: Caller, call: SqlCall) -> str:
+        if call.format == "text":
+            return caller.archive.run(call.request).render()
+        uri, result = self.exports.make(caller, call.request, call.format)
+        lines = [
+            f"Exported {result.row_count:,} row{'s' * (result.row_count != 1)} ({', '.join(result.columns)}) to {uri}",
+            f"Read that resource within {KEPT_SECONDS // 60} minutes.",
+        ]
+        if result.truncated:
+            reason = "your limit" if result.row_count == call.limit else f"{MAX_EXPORT_BYTES >> 20} MiB"
+            lines.append(f"Cut at {reason}. For the rest, add ORDER BY and OFFSET {result.row_count} to the query.")
+        return "\n".join(lines)
+
+    async def _read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        def work(caller: Caller) -> types.ReadResourceResult:
+            return types.ReadResourceResult(contents=[self._contents(caller, str(params.uri))])
+
+        return await self._run(context, "read", work)
+
+    def _contents(self, caller: Caller, uri: str) -> types.TextResourceContents | types.BlobResourceContents:
+        if uri.startswith(SCHEME):
+            export = self.exports.read(caller, uri)
+            if uri.endswith(".parquet"):
+                blob = base64.b64encode(export.data).decode()
+                return types.BlobResourceContents(uri=uri, mime_type=export.media_type, blob=blob)
+            return types.TextResourceContents(uri=uri, mime_type=export.media_type, text=export.data.decode())
+        for resource in RESOURCES:
+            if resource["uri"] == uri.removesuffix("/"):
+                text = _DOCUMENTS[resource["uri"]](caller)
+                return types.TextResourceContents(uri=uri, mime_type=resource["mimeType"], text=text)
+        raise NotFound(f"there is no such resource; Pond has {', '.join(_DOCUMENTS)}")
+
+    async def _run(self, context: Context, lane: Lane, work: Callable[[Caller], Result]) -> Result:
+        """A host narrows one call by its `_meta`, which the model neither sees nor sets. The echo shows it was heeded."""
+        scope = ((context.params or {}).get("_meta") or {}).get(SCOPE_KEY)
+        try:
+            result = await self.lanes.run(lane, lambda: work(self.caller().narrowed(arguments.scope(scope))))
+        except PondError as error:
+            data = {**to_json(error.details), "pond_code": error.code, "retryable": is_retryable(error)}
+            raise MCPError(rpc_code(error), error.message, data) from None
+        return result if scope is None else result.model_copy(update={"meta": {SCOPE_KEY: scope}})
+
+
+async def answer_http(service: Service, scope: Scope, receive: Receive, send: Send) -> None:
+    transport = StreamableHTTPSessionManager(
+        service.server(), json_response=True, stateless=True, max_request_body_size=MAX_BODY_BYTES
+    )
+    async with transport.run():
+        await transport.handle_request(scope, receive, send)
+
+
+async def answer_stdio(service: Service) -> None:
+    server = service.server()
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+@cache
+def _tools() -> list[types.Tool]:
+    return [types.Tool.model_validate(tool) for tool in TOOLS]
+
+
+async def _list_tools(context: Context, params: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=_tools())
+
+
+async def _list_resources(context: Context, params: object) -> types.ListResourcesResult:
+    return types.ListResourcesResult(resources=[types.Resource.model_validate(resource) for resource in RESOURCES])
+
+
+async def _list_templates(context: Context, params: object) -> types.ListResourceTemplatesResult:
+    export = types.ResourceTemplate(uri_template=SCHEME + "{file}", name="sql-export", description="Made by pond_sql.")
+    return types.ListResourceTemplatesResult(resource_templates=[export])

@@ -1,0 +1,101 @@
+"""Serving until told to stop."""
+
+import errno
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import anyio
+from starlette.types import ASGIApp
+
+from pond_core import Archive, PondError, Scope
+from pond_server.callers import Caller, served
+from pond_server.exports import Exports
+from pond_server.lanes import Lanes
+
+_LOG = logging.getLogger("pond.server")
+_BACKLOG = 512
+_GRACE_SECONDS = 3
+
+
+@contextmanager
+def listen(address: tuple[str, int] | Path) -> Iterator[socket.socket]:
+    """Listen on a host and port (0 for any that is free), or on a Unix socket that only this user can reach."""
+    with ExitStack() as stack:
+        try:
+            listener = _on_path(address, stack) if isinstance(address, Path) else _on_port(*address, stack)
+            listener.listen(_BACKLOG)
+        except OSError as error:
+            place, flag = (address, "--socket") if isinstance(address, Path) else ("{}:{}".format(*address), "--port")
+            way_out = f"; stop what is there, or choose another {flag}" if error.errno == errno.EADDRINUSE else ""
+            raise PondError(f"cannot listen on {place}: {error.strerror or error}{way_out}") from error
+        yield listener
+
+
+def serve_http(app: ASGIApp, listener: socket.socket) -> None:
+    """Serve until SIGINT or SIGTERM, which is raised again once the requests under way are done."""
+    import uvicorn
+
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def serve_stdio(archive: Callable[[], Archive], scope: Scope | None = None) -> None:
+    """Serve MCP on standard input and output, until the input ends.
+
+    `archive` is asked for at each call. So a store that is out of reach fails that call, and not the client's start.
+    """
+    from pond_server.mcp_server import Service, answer_stdio
+
+    service = Service(lambda: Caller(archive=served(archive(), scope)), Lanes(), Exports(), Path.cwd())
+    anyio.run(answer_stdio, service)
+
+
+def warm_up(archive: Archive) -> None:
+    """Load the libraries and indexes in the background, so that the first caller does not wait for them."""
+
+    def search() -> None:
+        try:
+            served(archive).search("pond").render()
+        except Exception as error:
+            _LOG.warning("a first search failed: %s", error)
+
+    threading.Thread(target=search, name="pond-warm-up", daemon=True).start()
+
+
+def _on_port(host: str, port: int, stack: ExitStack) -> socket.socket:
+    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
+    family, kind, protocol, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+    # asyncio turns off Nagle's algorithm only where the protocol is named; with it, a reply waits 40 ms for an ACK.
+    listener = stack.enter_context(socket.socket(family, kind, protocol))
+    if os.name == "posix":
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.bind(address)
+    return listener
+
+
+def _on_path(path: Path, stack: ExitStack) -> socket.socket:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe, suppress(TimeoutError):
+            probe.settimeout(1)
+            if probe.connect_ex(str(path)) == errno.ECONNREFUSED:
+                path.unlink()
+    listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind(str(path))
+    stack.callback(path.unlink, missing_ok=True)
+    path.chmod(0o600)  # nobody can connect before `listen`
+    return listener
