@@ -110,6 +110,19 @@ def test_a_lifted_constraint_goes_and_the_others_stay(hand_off):
     assert made.handoff["work"]["constraints"] == ["Do not log tokens."]
 
 
+@pytest.mark.parametrize(
+    "later",
+    [
+        "Feel free to refactor, but never touch the migrations.",
+        "The migrations are fine now.",
+        "Can I edit migrations?",
+    ],
+)
+def test_only_a_permission_lifts_a_constraint(hand_off, later):
+    made = hand_off(user("Fix it. Never touch the migrations."), assistant("Fixed."), user(later))
+    assert made.handoff["work"]["constraints"][0] == "Never touch the migrations."
+
+
 def test_the_objective_is_not_a_greeting_and_a_bare_yes_keeps_its_question(hand_off):
     made = hand_off(user("hi"), assistant("Hello."), user("Speed up the build"), assistant("Cache it?"), user("yes"))
     assert made.handoff["work"]["objective"] == "Speed up the build"

@@ -37,7 +37,7 @@ class Reply(NamedTuple):
 
 
 def capture(options: Namespace) -> Reply:
-    given = {"explicit": options.trigger == "manual" and not options.draft} | _read_input()
+    given: Json = {"explicit": options.trigger == "manual" and not options.draft} | _read_input()
     client = given.pop("client", None)
     request = handoffs.CaptureRequest(**given, trigger=options.trigger, draft=options.draft)
     if options.archive or (options.archive is None and options.trigger == "pre_compaction"):

@@ -79,8 +79,7 @@ def _recall(hook: _Hook) -> str | None:
     prompt = without_blocks(hook.event["prompt"]).replace("\0", " ")[:_PROMPT_LENGTH]
     if is_trivial(prompt):
         return None
-    project = [f"--project={hook.event['cwd']}"] if hook.event.get("cwd") else []
-    reply = hook.pond(RECALL_SECONDS, "recall", *project, f"--exclude-session={hook.session_id}", "--", prompt)
+    reply = hook.pond(RECALL_SECONDS, "recall", f"--exclude-session={hook.session_id}", "--", prompt)
     record = hook.state(".shown")
     shown = record.read_text(encoding="utf-8") if record.exists() else ""
     block, pointers = compose(from_pond(reply), shown)

@@ -3,7 +3,6 @@
 import logging
 import os
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from .reflex import Reflex
@@ -27,7 +26,7 @@ def register_reflex(ctx: Any, name: object) -> None:
             return None  # Hermes adds nothing to a message made of parts, so its pointers would only count as shown.
         try:
             settings = Settings.read(os.environ, entry, only)
-            block = reflex.recall(settings, user_message, conversation_history or (), session_id or "", _folder())
+            block = reflex.recall(settings, user_message, conversation_history or (), session_id or "")
         except Exception:
             _log.debug("recall failed", exc_info=True)
             return None
@@ -41,10 +40,3 @@ def _plugins_config() -> dict[str, Any]:
         return dict(import_module("hermes_cli.config").load_config().get("plugins") or {})
     except ImportError:
         return {}
-
-
-def _folder() -> str:
-    try:
-        return str(import_module("agent.runtime_cwd").resolve_agent_cwd())
-    except ImportError:
-        return str(Path.cwd())

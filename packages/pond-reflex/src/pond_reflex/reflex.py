@@ -41,9 +41,7 @@ class Reflex:
     def __init__(self) -> None:
         self._shown: dict[str, str] = {}
 
-    def recall(
-        self, settings: Settings, message: str, history: Sequence[Any], session_id: str, project: str | None = None
-    ) -> str:
+    def recall(self, settings: Settings, message: str, history: Sequence[Any], session_id: str) -> str:
         """The block for this turn, which is empty if there is nothing worth showing."""
         text = turns.without_blocks(message)
         if turns.is_trivial(text) or not settings.max_pointers:
@@ -55,7 +53,7 @@ class Reflex:
         jobs: list[Callable[[], None]] = []
         if settings.pond:
             asked = turns.with_antecedent(text, window)
-            ask = partial(sources.recall, settings.pond, asked, session_id, project, limit, deadline)
+            ask = partial(sources.recall, settings.pond, asked, session_id, limit, deadline)
             jobs.append(partial(lookups.attempt, "pond", ask))
         if settings.gbrain:
             jobs.append(partial(_ask_gbrain, settings.gbrain, lookups, text, window, shown, limit, deadline))

@@ -10,6 +10,7 @@ from .blocks import Pointer, from_pond
 from .settings import GBrainSource, PondSource
 
 _TEXT_LENGTH, _QUERY_LENGTH, _MAX_PAGES, _MIN_RESULTS, _MAX_NAMES = 4000, 240, 5, 8, 8
+_MAX_SESSIONS = 3
 _NAME = re.compile(r"\b[A-Z][\w'-]{2,}")
 _NOT_NAMES = frozenset(
     {"And", "Are", "But", "Can", "Could", "Did", "Does", "How", "Please", "Tell", "That", "The", "This", "Was"}
@@ -17,12 +18,10 @@ _NOT_NAMES = frozenset(
 )
 
 
-def recall(
-    pond: PondSource, text: str, session_id: str, project: str | None, limit: int, deadline: float
-) -> list[Pointer]:
+def recall(pond: PondSource, text: str, session_id: str, limit: int, deadline: float) -> list[Pointer]:
     """Pond's entity lookup and topical query, which the server makes in one request."""
-    optional = {"project": project, "exclude_session": session_id, "scope": pond.scope}
-    body = {"protocol_version": 1, "text": text[:_TEXT_LENGTH], "limit": limit}
+    optional = {"exclude_session": session_id, "scope": pond.scope}
+    body = {"protocol_version": 1, "text": text[:_TEXT_LENGTH], "limit": min(limit, _MAX_SESSIONS)}
     body |= {key: value for key, value in optional.items() if value}
     return from_pond(transport.post(f"{pond.url}/v1/recall", body, pond.token, deadline))
 

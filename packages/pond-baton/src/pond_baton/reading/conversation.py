@@ -30,9 +30,9 @@ _HARNESS_OPENINGS = (
     "Caveat: The messages below",
 )
 _COMMAND_TAGS = re.compile(r"\s*(?:</?command-(?:name|args)>\s*)+")
-_CLIENT_COMMANDS = frozenset(
-    "add-dir agents clear compact config context cost doctor effort exit export fast help hooks ide login logout mcp"
-    " memory mode model new permissions plugin quit rename reset resume status theme usage".split()
+_CLIENT_COMMAND = re.compile(
+    "/(?:add-dir|agents|clear|compact|config|context|cost|doctor|effort|exit|export|fast|help|hooks|ide|login|logout"
+    r"|mcp|memory|mode|model|new|permissions|plugin|quit|rename|reset|resume|status|theme|usage)(?:$| [^\n]{0,40}$)"
 )
 _ACKNOWLEDGEMENT_LENGTH = 120
 
@@ -134,6 +134,4 @@ def _spoken(text: str) -> str:
     text = _HARNESS.sub("", text).strip()
     if text.startswith("<command-name>"):
         text = "/" + _COMMAND_TAGS.sub(" ", text).strip().removeprefix("/")
-    if text.startswith("/") and text[1:].partition(" ")[0] in _CLIENT_COMMANDS:
-        return ""
-    return "" if text.startswith(_HARNESS_OPENINGS) else text
+    return "" if text.startswith(_HARNESS_OPENINGS) or _CLIENT_COMMAND.match(text) else text

@@ -15,7 +15,6 @@ from pond_baton.reading.trials import Trials, stopped_command
 from pond_baton.record import PRIORITIES, Json
 from pond_baton.redaction import mask
 
-
 PASSAGE_LENGTH = 4000
 # A longer message is mostly pasted, and its "should" and "keep" are seldom the user's.
 _PASTE_LENGTH = 1500
@@ -91,16 +90,16 @@ class Ledger:
     def _rules(self, text: str, source: str) -> None:
         earlier = list(self.constraints)
         for sentence in prose.sentences(text):
-            permits = prose.is_permission(sentence.text)
+            granted, rest = prose.permission_in(sentence.text)
             for old in earlier:
-                shared = prose.overlap(sentence.text, old) if permits and old != sentence.text else 0
+                shared = prose.overlap(granted, old) if granted and old != sentence.text else 0
                 if shared > 0.6 or prose.ends_wait(sentence.text, old):
                     self.constraints.pop(old, None)
                 elif shared:  # It may lift only a part of the rule, so the next agent gets to read both.
                     self.constraints.setdefault(opening(sentence.text, 300), source)
             if prose.is_done_criterion(sentence):
                 self.done_criteria.setdefault(opening(sentence.text, 300), source)
-            elif not permits and (rule := prose.rule_in(sentence, soft_too=len(text) < _PASTE_LENGTH)):
+            elif rule := prose.rule_in(sentence._replace(text=rest), soft_too=len(text) < _PASTE_LENGTH):
                 self.constraints.setdefault(rule, source)
 
     def _reply(self, text: str, source: str) -> None:

@@ -29,7 +29,8 @@ _FIRM = re.compile(
     r"|no (?:new|more|extra|external|third.party|breaking|changes|edits)|(?:use|prefer) .{1,60}(?:,| and) not"
     r"|(?:use|prefer) .{1,60} (?:instead of|rather than|over|only))\b"
     r"|\b(?:must(?! (?:have been|be (?:a|an|the|some\w*)) )|mustn'?t|should never|should always|from now on"
-    r"|and (?:never(?! \w+(?:s|ed)\b)|do not|don'?t(?! (?:know|think|see|understand)))|(?:i|we) (?:do not|don'?t|never) want"
+    r"|and (?:never(?! \w+(?:s|ed)\b)|do not|don'?t(?! (?:know|think|see|understand)))"
+    r"|(?:i|we) (?:do not|don'?t|never) want"
     r"|(?:you|we) (?:may not|always|never)|(?:is|are) (?:not allowed|forbidden|off.limits|frozen)|not allowed to"
     r"|without (?:touching|changing|modifying|breaking|editing|adding|asking)|(?:has|have|needs?) to (?:stay|remain))\b"
     r"|^\W*(?:(?:hard|one|another|new) )?(?:constraint|rule|requirement|important|remember)s?\W{0,2}:\W*\w"
@@ -49,16 +50,19 @@ _LISTS = {
 _DONE = re.compile(r"\b(?:done (?:when|means)|definition of done:|acceptance criteri\w+:) ", re.I)
 _LIFTS = re.compile(
     r"\b(?:you (?:can|may) now|now you (?:can|may)|you(?:'re| are) (?:now )?(?:allowed|free) to|feel free to"
-    r"|(?:it'?s|it is|is|are) (?:now )?(?:ok|okay|fine|allowed)\b(?: to| now)|no longer (?:appl|holds|need|required)\w*"
-    r"|(?:forget|ignore|disregard|drop|lift|scrap) (?:what i said|(?:the|that|my) .{0,50}(?:rule|constraint|restriction))"
-    r"|you (?:can|may) .{1,60}(?:now|after all)|changed my mind)\b",
+    r"|(?:it'?s|it is|is|are) (?:(?:now )?(?:ok|okay|fine|allowed) to|now allowed|allowed now)"
+    r"|no longer (?:appl|holds|need|required)\w*"
+    r"|(?:forget|ignore|disregard|drop|lift|scrap)"
+    r" (?:what i said|(?:the|that|my) .{0,50}(?:rule|constraint|restriction))"
+    r"|you (?:can|may) (?!not|never).{1,60} (?:now|after all)|changed my mind)\b",
     re.I,
 )
+_PROVISO = re.compile(r";\s*|,? (?:but|except|though|as long as) |,? (?=(?:and |just )(?:never|do not|don'?t)\b)", re.I)
 _TEMPORARY = re.compile(r"\b(?:do not|don'?t) (\w+)\b.*\b(?:yet|for now)\b", re.I)
 _NEGATIVE = re.compile(r"\b(?:not|never|no|without|still)\b|n't\b", re.I)
-_SMALL_WORDS = frozenset(
-    "a about after all also always an and any anything are avoid be can change do don edit ever file files for from in is"
-    " it may modify must never no not now of on only or please t that the this to touch under use we with you".split()
+_SMALL_WORDS = re.compile(
+    "a|about|after|all|also|always|an|and|any|anything|are|avoid|be|can|change|do|don|edit|ever|files?|for|from|in|is"
+    "|it|may|modify|must|never|no|not|now|of|on|only|or|please|t|that|the|this|to|touch|under|use|we|with|you"
 )
 
 _SMALL_TALK = re.compile(
@@ -68,7 +72,7 @@ _SMALL_TALK = re.compile(
     re.I,
 )
 _FILLER = re.compile(
-    r"(?:\W*(?:perfect|great|excellent|done|good|ok|okay|sure|yes|all done|all set|summary|you're (?:absolutely )?right)"
+    r"(?:\W*(?:perfect|great|excellent|done|good|ok|okay|sure|yes|all (?:done|set)|summary|you're (?:absolutely )?right)"
     r"\s*[!.:,—–\n-]+)+\s*",
     re.I,
 )
@@ -150,8 +154,11 @@ def is_done_criterion(sentence: Sentence) -> bool:
     return sentence.listed_as == "done" or bool(_DONE.search(sentence.text))
 
 
-def is_permission(sentence: str) -> bool:
-    return bool(_LIFTS.search(sentence)) and not sentence.endswith("?")
+def permission_in(sentence: str) -> tuple[str, str]:
+    """The part of a sentence that allows something, and the rest: "feel free to X, but never Y" lifts only X."""
+    clauses = _PROVISO.split(sentence)
+    granted = [clause for clause in clauses if _LIFTS.search(clause) and not sentence.endswith("?")]
+    return " ".join(granted), ", ".join(clause for clause in clauses if clause not in granted) if granted else sentence
 
 
 def overlap(sentence: str, rule: str) -> float:
@@ -169,7 +176,7 @@ def ends_wait(sentence: str, rule: str) -> bool:
 
 
 def _telling_words(text: str) -> set[str]:
-    words = set(re.findall(r"\w+", text.lower())) - _SMALL_WORDS
+    words = (word for word in re.findall(r"\w+", text.lower()) if not _SMALL_WORDS.fullmatch(word))
     return {re.sub(r"(?:ing|ies|es|s|y|e)$", "", word) for word in words}
 
 

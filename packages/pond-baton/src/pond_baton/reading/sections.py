@@ -113,7 +113,7 @@ def _open_items(ledger: Ledger) -> list[Json]:
         listed[at] = item | {"suggested_action": doubt + item["description"], "blocked_by": []}
 
     def turn(description: str, action: str, quote: Quote) -> list[Json]:
-        facts = {"description": description, "suggested_action": action, "blocked_by": [], "source": quote.source}
+        facts: Json = {"description": description, "suggested_action": action, "blocked_by": [], "source": quote.source}
         return [{"priority": "high"} | facts]
 
     if ledger.latest and not ledger.answered:

@@ -26,9 +26,7 @@ _KINDS = {
     "note": "batoncapture",
 }
 _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split()}
-_PATH_KEYS = (
-    "file_path filePath path notebook_path target_file targetFile relativeWorkspacePath absolute_path filename file"
-).split()
+_PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "targetFile", "relativeWorkspacePath")
 _PATCHED = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+)$", re.M)
 _PATCH_CHANGES = {"Add File": "created", "Update File": "modified", "Delete File": "deleted", "Move to": "created"}
 _SCRIPT_STRING = r'"(?:\\.|[^"\\])*"'
@@ -71,7 +69,7 @@ def text_in(arguments: Json, *keys: str) -> str:
 
 
 def path_of(call: Call) -> str:
-    return text_in(call.arguments, *_PATH_KEYS)
+    return text_in(call.arguments, *_PATH_KEYS, "absolute_path", "filename", "file")
 
 
 def command_of(call: Call) -> str:

@@ -1,0 +1,51 @@
+"""The hooks in the real Claude Code and Codex, as `pond init` sets them up."""
+
+import json
+import re
+
+import pytest
+
+from support.clients import Client, history
+from support.past import FACT, QUESTION
+
+pytestmark = pytest.mark.clients
+
+TASK = "Rework the exporter. Never touch the vendor folder."
+INIT = "pond init --yes --recall --handoff --no-schedule --skip-mcp"
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+def block(tag, run, prompt):
+    found = re.search(f"<{tag}>.*?</{tag}>", json.dumps(history(run, prompt)))
+    assert found, run.out + run.err
+    return found[0]
+
+
+def test_claude_code_is_given_a_past_fact_and_after_a_compaction_the_brief(tmp_path, project):
+    claude = Client("claude-code", tmp_path / "home")
+    claude.run("-p", FACT, cwd=project)
+    claude.shell(INIT)
+    assert "47 seconds" in block("pond-recall", claude.run("-p", QUESTION, cwd=project), QUESTION)
+
+    write = {"tool": "Write", "args": {"file_path": str(project / "exporter.py"), "content": "x"}}
+    claude.run("-p", TASK, "--allowedTools", "Write", script=[write], cwd=project)
+    claude.run("-p", "/compact", "--continue", cwd=project)
+    brief = block("baton-handoff", claude.run("-p", "go on", "--continue", cwd=project), "go on")
+    assert "- Never touch the vendor folder." in brief and "created: exporter.py" in brief
+
+
+def test_codex_is_given_a_past_fact_and_after_a_compaction_the_brief(tmp_path, project):
+    codex = Client("codex-cli", tmp_path / "home")
+    ask = ("exec", "--skip-git-repo-check")
+    codex.run(*ask, FACT, cwd=project)
+    codex.shell(INIT)
+    assert "47 seconds" in block("pond-recall", codex.run(*ask, QUESTION, cwd=project), QUESTION)
+
+    codex.run(*ask, TASK, script=[{"text": "Reworked.", "tokens": 900_000}], cwd=project)
+    brief = block("baton-handoff", codex.run(*ask, "resume", "--last", "go on", cwd=project), "go on")
+    assert "- Never touch the vendor folder." in brief

@@ -1,0 +1,148 @@
+"""The JavaScript plugins: under plain node against the real server, and then in the real hosts."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from pond_server.tools import TOOLS
+from support.clients import Client, history
+from support.environment import ROOT, loopback_only
+from support.past import beside_a_server
+
+PI, OPENCLAW = ROOT / "packages/pond-plugin-pi", ROOT / "packages/pond-plugin-openclaw"
+HERMES = ROOT / "packages/pond-plugin-hermes/src/pond_plugin_hermes/pond"
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+
+# Calls the OpenClaw plugin as its host does. A tool that the plugin hides gives null.
+HOST = f"""
+import plugin from {json.dumps((OPENCLAW / "index.js").as_uri())};
+import {{ readFileSync }} from "node:fs";
+const {{ config, calls }} = JSON.parse(readFileSync(0, "utf8"));
+const factories = {{}}, replies = {{}};
+plugin.register({{ pluginConfig: config, registerTool: (factory, {{ name }}) => (factories[name] = factory) }});
+for (const [key, [ctx, name, args]] of Object.entries(calls))
+  replies[key] = (await factories[name](ctx)?.execute("id", args)) ?? null;
+console.log(JSON.stringify(replies));
+"""
+
+
+def caller(visibility=None, agent_to_agent=None, **more):
+    tools = {"sessions": {"visibility": visibility}, "agentToAgent": agent_to_agent}
+    return {"sessionKey": "agent:main:dm", "agentId": "main", "config": {"tools": tools}} | more
+
+
+def call_plugin(folder, calls, config, wrap=str):
+    (folder / "host.mjs").write_text(HOST)
+    (folder / "calls.json").write_text(json.dumps({"config": config, "calls": calls}))
+    line = loopback_only("sh", "-c", wrap("node host.mjs <calls.json"))
+    return json.loads(subprocess.check_output(line, cwd=folder, timeout=300))
+
+
+SEARCH = ("pond_search", {"query": "osprey"})
+SQL = ("pond_sql", {"query": "SELECT search_text FROM messages"})
+EVERYONE = caller("all", {"enabled": True})
+OWN, AGENTS, ALL = {"mast"}, {"mast", "feeder"}, {"mast", "feeder", "confidential"}
+# name: (caller, tool, arguments, the sessions' words that come back, or None if the tool is hidden)
+CASES = {
+    "self is one key, not those that start with it": (caller("self"), *SEARCH, OWN),
+    "tree": (caller("tree"), *SEARCH, AGENTS),
+    "agent is not every agent whose name starts so": (caller("agent"), *SEARCH, AGENTS),
+    "all without agent-to-agent": (caller("all"), *SEARCH, AGENTS),
+    "all with an allow list": (caller("all", {"enabled": True, "allow": ["main"]}), *SEARCH, AGENTS),
+    "all": (EVERYONE, *SEARCH, ALL),
+    "an unknown visibility": (caller("everything"), *SEARCH, OWN),
+    "a shorter project does not widen": (caller(), "pond_search", {"query": "osprey", "project": "agent:"}, AGENTS),
+    "a source filter does not widen": (EVERYONE, "pond_search", {"query": "osprey", "source_agent": "hermes"}, set()),
+    "own session": (caller("self"), "pond_get_session", {"id": "main-dm"}, OWN),
+    "another agent's session": (caller(), "pond_get_session", {"id": "other-dm"}, set()),
+    "another agent's message": (caller(), "pond_get_message", {"id": "m-other-dm"}, set()),
+    "sql keeps to the agent": (caller("all"), *SQL, AGENTS),
+    "sql keeps to the sources": (EVERYONE, *SQL, ALL),
+    "no sql below all": (caller("agent"), *SQL, None),
+    "a sandbox is clamped": (EVERYONE | {"sandboxed": True}, *SEARCH, AGENTS),
+    "a group is clamped": (EVERYONE | {"sessionKey": "agent:main:slack:group:1"}, *SQL, None),
+    "a subagent": (EVERYONE | {"sessionKey": "agent:main:subagent:1"}, *SEARCH, None),
+    "no identity": (EVERYONE | {"sessionKey": None}, *SEARCH, set()),
+    "no identity, for a get": (EVERYONE | {"sessionKey": None}, "pond_get_session", {"id": "main-dm"}, set()),
+    "a contradictory identity": (EVERYONE | {"agentId": "main2"}, *SEARCH, set()),
+}
+
+
+@pytest.fixture(scope="module")
+def replies(past, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POND_STORAGE_PATH", str(past))
+        calls = {name: case[:3] for name, case in CASES.items()}
+        return call_plugin(tmp_path_factory.mktemp("host"), calls, {"sync": False})
+
+
+@needs_node
+@pytest.mark.parametrize("name", CASES)
+def test_an_openclaw_caller_sees_what_its_visibility_allows(replies, name):
+    reply = replies[name]
+    seen = reply and {word for word in (*ALL, "Friday") if word in reply["content"][0]["text"]}
+    assert seen == CASES[name][3], reply
+    assert not reply or (reply["details"]["status"] == "forbidden") == ("identity" in name)
+
+
+@needs_node
+def test_over_http_output_is_capped_and_arguments_are_bounded(past, tmp_path, monkeypatch):
+    monkeypatch.setenv("POND_STORAGE_PATH", str(past))
+    calls = {
+        "long": (EVERYONE, "pond_get_message", {"id": "m-long", "context_before": 9999}),
+        "scoped": (caller("self"), *SEARCH),
+        "wordy": (EVERYONE, "pond_search", {"query": "x" * 5000}),
+    }
+    replies = call_plugin(tmp_path, calls, {"url": "http://127.0.0.1:9797", "sources": ["*"]}, beside_a_server)
+    long, scoped, wordy = (replies[name]["content"][0]["text"] for name in calls)
+    assert 31_000 < len(long.encode()) <= 32_000 and "[Cut at 32 KB" in long
+    assert "mast" in scoped and "feeder" not in scoped
+    assert "4096 characters at most" in wordy
+
+
+@needs_node
+@pytest.mark.parametrize(("program", "said"), [("/nonexistent/pond", "install Pond"), ("false", "exited with 1")])
+def test_a_server_that_does_not_start_is_an_error_and_no_crash(tmp_path, program, said):
+    replies = call_plugin(tmp_path, dict.fromkeys("ab", (EVERYONE, *SEARCH)), {"binaryPath": program})
+    assert all(said in reply["details"]["error"] for reply in replies.values())
+
+
+def test_the_plugins_share_one_client_and_declare_only_what_the_server_takes():
+    assert (PI / "pond.js").read_text() == (OPENCLAW / "pond.js").read_text()
+    [declared] = {(folder / "tools.json").read_text() for folder in (PI, OPENCLAW, HERMES)}
+    for ours, served in zip(json.loads(declared), TOOLS, strict=True):
+        assert ours["name"] == served["name"]
+        for name, schema in ours["parameters"]["properties"].items():
+            assert schema.get("enum") == served["inputSchema"]["properties"][name].get("enum")
+
+
+@pytest.mark.clients
+def test_in_the_real_pi_a_search_finds_any_clients_session(past, tmp_path):
+    pi = Client("pi-coding-agent", tmp_path)
+    pi.env["POND_STORAGE_PATH"] = str(shutil.copytree(past, tmp_path / "store"))
+    pi.run("install", PI)
+    run = pi.run("-p", "Look it up.", script=[{"tool": "pond_search", "args": {"query": "HERON_LEASE_TTL"}}])
+    assert "47 seconds" in json.dumps(history(run, "Look it up."))
+    assert "Use pond_search when the user refers to earlier work" in json.dumps(run.requests[0]["system"])
+
+
+@pytest.mark.slow
+@pytest.mark.clients
+def test_in_the_real_openclaw_an_agent_finds_its_own_sessions_and_nothing_of_anothers(past, tmp_path):
+    openclaw = Client("openclaw", tmp_path)
+    openclaw.env["POND_STORAGE_PATH"] = str(shutil.copytree(past, tmp_path / "store"))
+    path = openclaw.root / "openclaw.json"
+    config = json.loads(path.read_text()) | {"tools": {"toolSearch": False}}
+    plugin = shutil.copytree(OPENCLAW, tmp_path / "plugin")
+    config["plugins"] |= {"allow": ["pond"], "load": {"paths": [str(plugin)]}, "entries": {"pond": {"enabled": True}}}
+    path.write_text(json.dumps(config))
+    script = [
+        {"tool": "pond_search", "args": {"query": "osprey", "project": "agent:"}},
+        {"tool": "pond_get_session", "args": {"id": "other-dm"}},
+    ]
+    run = openclaw.run("agent", "--local", "--session-key", "agent:main:now", "-m", "Look.", script=script, timeout=600)
+    sent = json.dumps(history(run, "Look."))
+    assert "on the mast" in sent and "other-dm" in sent
+    assert "confidential" not in sent and "Friday" not in sent

@@ -1,0 +1,43 @@
+"""A small archive of past sessions for the hosts to find, and a server over it."""
+
+import shlex
+
+from pond_core import Archive
+
+FACT = "HERON_LEASE_TTL in billing/lease_keeper.py must stay at 47 seconds, or the ledger double-charges."
+QUESTION = "What did we settle on for HERON_LEASE_TTL in billing/lease_keeper.py?"
+PORT = 9797
+# session id: (source agent, project, what the user said)
+SESSIONS = {
+    "from-claude": ("claude-code", "/srv/billing", FACT),
+    "from-hermes": ("hermes", "/srv/billing", "The osprey rollout is on Friday."),
+    "main-dm": ("openclaw", "agent:main:dm", "The osprey nest is on the mast."),
+    "main-dm2": ("openclaw", "agent:main:dm2", "The osprey feeder is empty."),
+    "other-dm": ("openclaw", "agent:main2:dm", "The osprey budget is confidential."),
+    "long": ("pi-coding-agent", "/srv/notes", "é" * 60_000),
+}
+
+
+def archive_the_past(store):
+    events = []
+    for session_id, (agent, project, text) in SESSIONS.items():
+        keys = {"session_id": session_id, "message_id": f"m-{session_id}"}
+        when = "2026-01-02T03:04:05Z"
+        session = {"id": session_id, "source_agent": agent, "project": project, "created_at": when}
+        message = {"id": keys["message_id"], "session_id": session_id, "role": "user", "timestamp": when}
+        part = keys | {"id": "p", "ordinal": 0, "type": "text", "provenance": "conversational", "text": text}
+        events += [
+            {"kind": kind, "data": data} for kind, data in (("session", session), ("message", message), ("part", part))
+        ]
+    with Archive.open(store) as archive:
+        assert archive.ingest(events).rejected == 0
+    return store
+
+
+def beside_a_server(line):
+    """A shell line that runs `line` while `pond serve` answers on its default port. For a loopback-only namespace."""
+    wait = (
+        "import socket, time\nfor _ in range(1200):\n"
+        f"    if not socket.socket().connect_ex(('127.0.0.1', {PORT})): break\n    time.sleep(0.1)"
+    )
+    return f"pond serve >serve.log 2>&1 & server=$!; python -c {shlex.quote(wait)}; {line}; s=$?; kill $server; exit $s"
