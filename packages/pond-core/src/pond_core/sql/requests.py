@@ -22,14 +22,25 @@ DEFAULT_SECONDS = 30
 
 @frozen(kw_only=True)
 class SqlResponse:
-    """`truncated` says that the query has more rows than `table` holds."""
+    """`truncated` says that the query has more rows than `table` holds. `rows` has the same rows as JSON values."""
 
     columns: list[str]
-    rows: list[JsonObject]
+    rows: list[JsonObject] = field(init=False, repr=False, eq=False)
     row_count: int
     truncated: bool
     elapsed_ms: int
     table: "pa.Table" = field(metadata=LOCAL, repr=False, eq=False)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            # `rows` is filled when it is first read: a large result is used as a table, and never needs them.
+            if name != "rows":
+                raise AttributeError(name)
+            from pond_core.sql.cells import json_rows
+
+            object.__setattr__(self, name, json_rows(self.table))
+            return self.rows
 
     def render(self, style: Style = PLAIN) -> str:
         from pond_core.sql.text import render_table

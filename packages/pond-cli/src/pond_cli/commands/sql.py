@@ -1,0 +1,118 @@
+"""`pond sql`."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+import click
+
+from pond_cli.app import App
+from pond_cli.options import command
+
+if TYPE_CHECKING:
+    from pond_core import SqlResponse
+    from pond_core.sql.requests import ExportFormat
+
+_EXPORTS = ("ndjson", "csv", "parquet")
+_BY_SUFFIX = {".json": "json", ".jsonl": "ndjson", **{f".{name}": name for name in _EXPORTS}}
+
+
+@command(
+    examples=[
+        'pond sql "SELECT tool_name, count(*) AS calls FROM parts GROUP BY 1 ORDER BY 2 DESC"',
+        'pond sql "SELECT * FROM messages" -o messages.parquet',
+        "pond sql --schema",
+    ],
+    formats=("text", "json", *_EXPORTS),
+)
+@click.argument("query", required=False)
+@click.option("--limit", type=int, metavar="N", help="The most rows. [default: 100, or all in an export or a file]")
+@click.option("--timeout", type=float, default=30, show_default=True, metavar="SECONDS", help="At most 600.")
+@click.option(
+    "-o",
+    "--output-file",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Write here. The name's ending sets the format, unless --format does.",
+)
+@click.option("--schema", is_flag=True, help="Describe the tables and functions instead.")
+def sql(app: App, query: str | None, limit: int | None, timeout: float, output_file: Path | None, schema: bool) -> None:
+    """Run one read-only SELECT, WITH or EXPLAIN over sessions, messages and parts.
+
+    With - as QUERY, it is read from standard input.
+    """
+    from pond_core.sql.guide import GUIDE
+    from pond_core.sql.requests import DEFAULT_ROWS, SqlRequest
+
+    if schema:
+        return app.print_json({"schema": GUIDE}) if app.format == "json" else app.print(GUIDE)
+    if query is None:
+        raise click.UsageError("Missing argument 'QUERY'.")
+    format = _BY_SUFFIX.get(output_file.suffix, "text") if output_file and app.format == "text" else app.format
+    if format == "parquet" and not output_file and app.columns is not None:
+        raise click.UsageError("Parquet is binary: name a file with -o.")
+    if limit is None and format not in _EXPORTS and not output_file:
+        limit = DEFAULT_ROWS
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
+    with app.archive() as archive:
+        response = archive.run(SqlRequest(text, limit=limit, timeout_seconds=timeout))
+    if output_file:
+        _save(app, response, format, output_file)
+    elif format in _EXPORTS:
+        _print_export(app, response, format)
+    else:
+        app.emit(response)
+    if response.truncated and (output_file or format in _EXPORTS):
+        app.note(f"The query has more than these {response.row_count:,} rows; leave out --limit to get them all.")
+    return None
+
+
+def _write(response: "SqlResponse", format: str, file: BinaryIO) -> None:
+    from pond_core import to_json
+    from pond_core.adapters import dump_json
+
+    if format in _EXPORTS:
+        response.write(file, cast("ExportFormat", format))
+    else:
+        file.write((dump_json(to_json(response)) if format == "json" else response.render().encode()) + b"\n")
+
+
+def _print_export(app: App, response: "SqlResponse", format: str) -> None:
+    if app.columns is None and isinstance(app.stdout, io.TextIOWrapper):
+        app.stdout.flush()
+        _write(response, format, app.stdout.buffer)
+    elif format == "parquet":
+        raise click.UsageError("Parquet is binary: name a file with -o.")
+    else:
+        _write(response, format, held := io.BytesIO())
+        text = held.getvalue().decode()
+        app.stdout.write(text if app.columns is None else app.style.finish(text))
+
+
+def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
+    """Like the store, the file is for its owner only. An earlier one stays until the new one is complete."""
+    from tempfile import NamedTemporaryFile
+
+    from pond_core import WriteFailed
+
+    path = (app.cwd / name).resolve()
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            with path.open("wb") as stream:
+                _write(response, format, stream)
+        else:
+            with NamedTemporaryFile(dir=path.parent, prefix=".pond-", delete=False) as draft:
+                try:
+                    _write(response, format, cast(BinaryIO, draft))
+                    draft.close()
+                    os.replace(draft.name, path)  # noqa: PTH105
+                finally:
+                    Path(draft.name).unlink(missing_ok=True)
+    except (OSError, NotImplementedError) as error:
+        raise WriteFailed(f"cannot write {name}: {getattr(error, 'strerror', None) or error}") from error
+    if app.format == "json":
+        app.print_json({"path": path, "row_count": response.row_count, "truncated": response.truncated})
+    else:
+        app.note(f"Wrote {response.row_count:,} row{'s' * (response.row_count != 1)} to {name}.")

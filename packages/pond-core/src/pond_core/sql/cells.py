@@ -1,0 +1,93 @@
+"""A result's values: as JSON, and with credentials masked."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from pond_core.model.parts import Json, JsonObject
+from pond_core.wire import to_json
+
+_PLAIN = (
+    pa.types.is_string,
+    pa.types.is_large_string,
+    pa.types.is_string_view,
+    pa.types.is_integer,
+    pa.types.is_boolean,
+)
+_TEXTLESS = (pa.types.is_primitive, pa.types.is_decimal, pa.types.is_null)
+
+
+def read_batches(encoded: Iterable[bytes]) -> pa.Table:
+    return pa.concat_tables([pa.ipc.open_stream(batch).read_all() for batch in encoded], promote_options="default")
+
+
+def json_rows(table: pa.Table) -> list[JsonObject]:
+    columns = map(json_values, table.columns)
+    return [dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def json_values(column: pa.ChunkedArray) -> list[Json]:
+    """Times are RFC 3339 in UTC, bytes are hexadecimal, and a number that JSON cannot hold is text."""
+    if any(test(column.type) for test in _PLAIN):
+        return list(column.to_pylist())
+    return [_json(_python(scalar)) for scalar in column]
+
+
+def masked_table(table: pa.Table) -> pa.Table:
+    """Columns keep their types. A cell is masked as it stands, so a credential that the query cut or encoded is not."""
+    from pond_core.access.secrets import mask_json
+
+    def masked(column: pa.ChunkedArray) -> Any:
+        if any(test(column.type) for test in _TEXTLESS):
+            return column
+        values = [_python(scalar) for scalar in column]
+        hidden = mask_json(values)
+        return column if hidden == values else pa.array(hidden, column.type)
+
+    return pa.table(list(map(masked, table.columns)), names=table.column_names)
+
+
+def _python(scalar: pa.Scalar) -> object:
+    try:
+        return scalar.as_py()
+    except (ValueError, OverflowError):  # Python has neither nanoseconds nor years beyond 9999
+        if isinstance(scalar, pa.StructScalar):
+            return {name: _python(item) for name, item in scalar.items()}
+        if isinstance(scalar, pa.ListScalar):
+            return list(map(_python, scalar.values))
+        if getattr(scalar.type, "unit", None) == "ns":
+            return _python(pa.array([scalar]).cast(_in_microseconds(scalar.type), safe=False)[0])
+        return scalar.value
+
+
+def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz)
+    return pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us")
+
+
+def _json(value: Any) -> Json:
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case Decimal():
+            return int(value) if value == value.to_integral_value() else float(value)
+        case datetime():
+            return to_json(value if value.tzinfo else value.replace(tzinfo=UTC))
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return value.hex()
+        case pa.MonthDayNano():
+            return f"P{value.months}M{value.days}DT{value.nanoseconds / 1e9:.15g}S"
+        case dict():
+            return {name: _json(item) for name, item in value.items()}
+        case list() | tuple():
+            return list(map(_json, value))
+    return str(value)
