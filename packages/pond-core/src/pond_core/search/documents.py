@@ -1,16 +1,34 @@
 """What search indexes of each message. This runs in sync's workers, for every message."""
 
+import re
+import string
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
-from pond_core.model.parts import ToolCall
+import xxhash
+
+from pond_core.model.parts import File, Reasoning, Text, ToolCall, ToolResult
 from pond_core.model.records import Message
-from pond_core.store.search_schema import CONVERSATION
+from pond_core.search.own import is_own_call, without_own_blocks
+from pond_core.store.search_schema import ACTIVITY, CONVERSATION
 from pond_core.store.spec import TableSpec
 
+__all__ = ["documents", "is_own_call", "split_humps"]
 
-def is_own_call(call: ToolCall, text: str | None) -> bool:
-    """Whether a call goes to Pond itself, so that neither it nor its result is searched."""
-    return "pond_" in (call.name or "")
+_VERBATIM = 1500
+_MAX_FURTHER_WORDS = 20_000
+_MAX_WORD = 200
+_MAX_IDENTIFIER = 64
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+
+def _blanking(kept: str) -> bytes:
+    """A table for `bytes.translate`, which splits text many times faster than a regular expression."""
+    return bytes(byte if chr(byte) in kept + string.ascii_letters + string.digits else 32 for byte in range(128))
+
+
+_COMPOUNDS = _blanking("_./:-") + bytes(range(128, 256))
+_IDENTIFIERS = _blanking("") + b" " * 128
 
 
 def documents(
@@ -20,5 +38,67 @@ def documents(
 
     Sync adds each column that a row lacks from the message's own row: ids, role, time, labels and flags.
     """
-    if said:
-        yield CONVERSATION, {"terms": said}
+    if said and (said := _said_by_others(message, said, texts)).strip():
+        text_hash = xxhash.xxh3_64_intdigest(said.encode(errors="replace")) >> 1
+        yield CONVERSATION, {"terms": _with_humps(said), "size": len(said), "text_hash": text_hash}
+    for place, part in enumerate(message.parts):
+        active = isinstance(part, ToolCall | ToolResult) or (
+            isinstance(part, Reasoning) and part.provenance == "conversational"
+        )
+        if not active or own[place]:
+            continue
+        text = without_own_blocks(texts[place] or "")
+        terms = text if len(text) <= _VERBATIM else _abridge(text)
+        if isinstance(part, ToolCall) and part.name:
+            terms = f"{terms}\n{part.name}"
+        if terms and not terms.isspace():
+            yield (
+                ACTIVITY,
+                {
+                    "ordinal": place if part.ordinal is None else part.ordinal,
+                    "type": part.type,
+                    "terms": _with_humps(terms),
+                    "size": len(terms),
+                    "abridged": len(text) > _VERBATIM,
+                },
+            )
+
+
+def split_humps(word: str) -> str:
+    """`parseHTTPReply` as `parse HTTP Reply`."""
+    return word if word.isupper() else _HUMP.sub(" ", word)
+
+
+def _said_by_others(message: Message, said: str, texts: Sequence[str | None]) -> str:
+    if without_own_blocks(said) is said:
+        return said
+    return "\n".join(  # a block that is never closed ends with its part
+        without_own_blocks(text)
+        for part, text in zip(message.parts, texts, strict=True)
+        if text and part.provenance == "conversational" and isinstance(part, Text | File)
+    ).strip()
+
+
+def _abridge(text: str) -> str:
+    """The start of a text, and then each further word, path and identifier once: logs and code repeat theirs."""
+    cut = max(text.rfind(" ", 0, _VERBATIM), text.rfind("\n", 0, _VERBATIM), 0)
+    found = dict.fromkeys(text[cut:].encode(errors="replace").translate(_COMPOUNDS).split())
+    further = [word for word in found if len(word) <= _MAX_WORD or not word.isascii()]
+    if len(further) > _MAX_FURTHER_WORDS:
+        del further[_MAX_FURTHER_WORDS // 2 : -_MAX_FURTHER_WORDS // 2]
+    return f"{text[:cut]}\n{b' '.join(further).decode()}"
+
+
+def _with_humps(text: str) -> str:
+    """The text and then its camelCase words in parts, as no tokenizer splits both those and Chinese."""
+    found = text.encode(errors="replace").translate(_IDENTIFIERS).split()
+    mixed = [word for word in found if not (word.islower() or word.istitle() or word.isdigit())]
+    parts = "\n".join(filter(None, map(_humps, dict.fromkeys(mixed))))
+    return f"{text}\n{parts}" if parts else text
+
+
+@lru_cache(maxsize=2**15)
+def _humps(word: bytes) -> str | None:
+    split = split_humps(word.decode()) if len(word) <= _MAX_IDENTIFIER else ""
+    pieces = split.count(" ") + 1
+    return split if pieces > 1 and len(word) >= 2.5 * pieces else None  # shorter pieces are those of a random id

@@ -1,0 +1,66 @@
+"""The commands that find sessions."""
+
+from typing import Any
+
+import click
+
+from pond_cli.app import App
+from pond_cli.filters import filter_options, resolved
+from pond_cli.options import command
+
+
+@command(
+    examples=[
+        "pond search 'why did we drop the retry loop' --project .",
+        "pond search 'No such file' --mode exact --within tools",
+        "pond search --file src/billing/invoice.py",
+    ]
+)
+@click.argument("query", nargs=-1)
+@click.option(
+    "--mode",
+    type=click.Choice(["fts", "exact", "vector", "hybrid"]),
+    help="Match words, a substring, meaning, or words and meaning. Default: hybrid if embeddings are on, else fts.",
+)
+@click.option(
+    "--within",
+    type=click.Choice(["conversation", "tools", "reasoning", "all"]),
+    default="conversation",
+    help="What to search. Default: what user and assistant said.",
+)
+@click.option("--file", metavar="PATH", help="Only sessions that read or changed this file.")
+@filter_options()
+@click.option("--sort-by", type=click.Choice(["relevance", "recency"]), default="relevance", help="The order.")
+@click.option("--limit", type=int, default=10, show_default=True, help="How many sessions to show.")
+@click.option("--explain", is_flag=True, help="Show what each score is made of.")
+def search(app: App, query: tuple[str, ...], file: str | None, **options: Any) -> None:
+    """Find sessions by words, meaning or exact string.
+
+    Any word of QUERY may match, and "quoted phrases" must. Put -- before a query that starts with a dash.
+    """
+    if not query and file is None:
+        raise click.UsageError("give a QUERY, or --file PATH")
+    with app.archive() as archive:
+        app.emit(archive.search(" ".join(query), file=file and _as_recorded(app, file), **resolved(app, options)))
+
+
+@command(examples=["pond recall 'the invoice test fails again'", "pond recall 'deploy to staging' --project ."])
+@click.argument("text", nargs=-1, required=True)
+@filter_options(without=("--session-id",))
+@click.option("--limit", type=int, default=3, show_default=True, help="The most sessions to point to.")
+def recall(app: App, text: tuple[str, ...], **options: Any) -> None:
+    """Point to past sessions that bear on a prompt, as a block for a model's context.
+
+    Prints nothing if the evidence is weak.
+    """
+    with app.archive() as archive:
+        response = archive.recall(" ".join(text), **resolved(app, options))
+    if response.pointers or app.format == "json":
+        app.emit(response)
+    else:
+        app.note("Nothing in the archive clearly bears on this.")
+
+
+def _as_recorded(app: App, file: str) -> str:
+    """A path that starts at the current folder names one file. Other relative ones match the end of any path."""
+    return str((app.cwd / file).resolve()) if file.startswith(("./", "../")) else file

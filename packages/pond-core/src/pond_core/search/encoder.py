@@ -1,0 +1,155 @@
+"""The embedding model: finding its files, and turning texts into vectors. It runs on this machine, through fastembed."""
+
+import os
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import xxhash
+from attrs import frozen
+from numpy.typing import NDArray
+
+from pond_core.config import expand_home, user_dir
+from pond_core.context import Context
+from pond_core.errors import InvalidRequest
+from pond_core.model.json import load_json
+
+if TYPE_CHECKING:
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import DenseModelDescription
+
+_WEIGHTS = ("onnx/model.onnx", "model.onnx")
+_BATCH = 8
+_loading = threading.Lock()
+
+
+class ModelUnavailable(InvalidRequest):
+    """The embedding model cannot be fetched or loaded."""
+
+
+@frozen
+class Model:
+    """`name` is on Hugging Face, or is an absolute folder. Downloads go to `cache`, or else to the hub's own."""
+
+    name: str
+    cache: str | None
+
+    @classmethod
+    def configured(cls, context: Context) -> Self:
+        name, env = context.config.embeddings.model, context.env
+        folder = expand_home(name, env)
+        is_folder = folder.is_absolute() or name.startswith(".") or folder.is_dir()
+        cache = env.get("HF_HUB_CACHE") or (None if env.get("HF_HOME") else str(user_dir("cache", env) / "models"))
+        return cls(str(folder.absolute()) if is_folder else name, cache)
+
+    @property
+    def id(self) -> str:
+        """What its vectors are stored under. A folder is known by its weights, wherever it lies."""
+        if not Path(self.name).is_absolute():
+            return self.name
+        weights = _weights_in(Path(self.name))
+        return _fingerprint(weights, weights.stat().st_mtime_ns)
+
+    def load(self) -> "TextEmbedding":
+        """Once for each process."""
+        with _loading:
+            return _load(self)
+
+    def encode(self, texts: Sequence[str], *, query: bool = False) -> NDArray[np.float32]:
+        """Vectors of length 1."""
+        prefix = ("query: " if query else "passage: ") if "e5-" in Path(self.name).name.lower() else ""
+        order = np.argsort([len(text) for text in texts])  # a batch is padded to its longest text
+        encoder = self.load().query_embed if query else self.load().embed
+        vectors = np.array(list(encoder([prefix + texts[index] for index in order], batch_size=_BATCH)), np.float32)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return vectors[np.argsort(order)]
+
+
+@lru_cache(maxsize=2)
+def _load(model: Model) -> "TextEmbedding":
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        from fastembed import TextEmbedding
+    except ImportError:
+        raise ModelUnavailable("embeddings need the package fastembed; install it beside Pond") from None
+
+    listed = (found for found in TextEmbedding._list_supported_models() if found.model.lower() == model.name.lower())
+    known = next(listed, None)
+    folder = Path(model.name) if Path(model.name).is_absolute() else _fetch(model, known)
+    try:
+        name = known.model if known else _register(folder)
+        return TextEmbedding(name, cache_dir=str(folder), specific_model_path=str(folder))
+    except ModelUnavailable:
+        raise
+    except Exception as error:  # ONNX Runtime's and the tokenizer's errors have no common base
+        raise ModelUnavailable(
+            f"cannot load the embedding model in {folder}: {_first_line(error)}; check embeddings.model in the config"
+        ) from error
+
+
+def _fetch(model: Model, known: "DenseModelDescription | None") -> Path:
+    """Fetched here because fastembed would log each failure and retry for most of a minute."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+    disable_progress_bars()
+    repository = (known and known.sources.hf) or model.name
+    weights = [known.model_file, *known.additional_files] if known else [_WEIGHTS[0]]
+    cause = f"it has no {weights[0]}"
+    for offline in (True, False):
+        try:
+            patterns = ["*.json", *weights]
+            found = snapshot_download(
+                repository, cache_dir=model.cache, allow_patterns=patterns, local_files_only=offline
+            )
+        except Exception as error:  # the hub raises errors of its own, of its HTTP client and of the system
+            cause = cause if offline else _first_line(error)
+            continue
+        if all((Path(found) / name).exists() for name in (*weights, "tokenizer.json", "tokenizer_config.json")):
+            return Path(found)
+    raise ModelUnavailable(
+        f"cannot download the embedding model {model.name} ({cause}); check the name and the network, "
+        "or set embeddings.model to a local folder"
+    )
+
+
+def _register(folder: Path) -> str:
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    weights, pooling = _weights_in(folder), folder / "1_Pooling" / "config.json"
+    name = f"pond/{_fingerprint(weights, weights.stat().st_mtime_ns)}/{weights.parent == folder}"
+    first_token = pooling.exists() and load_json(pooling.read_bytes()).get("pooling_mode_cls_token")
+    if all(found["model"] != name for found in TextEmbedding.list_supported_models()):
+        TextEmbedding.add_custom_model(
+            name,
+            pooling=PoolingType.CLS if first_token else PoolingType.MEAN,
+            normalization=True,
+            sources=ModelSource(hf=name),
+            dim=0,  # only reported, never used
+            model_file=weights.relative_to(folder).as_posix(),
+        )
+    return name
+
+
+def _weights_in(folder: Path) -> Path:
+    for name in _WEIGHTS:
+        if (folder / name).is_file():
+            return folder / name
+    raise ModelUnavailable(f"{folder} holds no {' or '.join(_WEIGHTS)}; check embeddings.model in the config")
+
+
+@lru_cache(maxsize=8)
+def _fingerprint(weights: Path, modified: int) -> str:
+    digest = xxhash.xxh3_64()
+    with weights.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return f"local-{digest.hexdigest()}"
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip().partition("\n")[0] or type(error).__name__)[:160].rstrip(". ")

@@ -1,0 +1,72 @@
+"""Substring search over the whole text of parts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pond_core.context import Context
+from pond_core.search.findings import Findings, Marker
+from pond_core.search.highlights import literal_spans
+from pond_core.search.own import MARKS, without_own_blocks
+from pond_core.search.passages import load_parts
+from pond_core.search.population import Population, microseconds
+from pond_core.search.responses import Within
+from pond_core.store import where
+from pond_core.store.schema import PARTS
+from pond_core.store.substrings import parts_containing
+from pond_core.store.table import Table
+
+_SAID = "type IN ('text', 'file') AND provenance = 'conversational' AND role IN ('user', 'assistant')"
+_TOOLS = "type IN ('tool_call', 'tool_result') AND NOT own"
+_REASONING = "type = 'reasoning' AND provenance = 'conversational'"
+_KINDS = {
+    "conversation": _SAID,
+    "tools": _TOOLS,
+    "reasoning": _REASONING,
+    "all": where.any_of(*(f"({kind})" for kind in (_SAID, _TOOLS, _REASONING))),
+}
+_ANY_MARK = "|".join(map(re.escape, MARKS))
+FOUND_COLUMNS = ("session_id", "message_id", "timestamp")
+
+
+def find_exact(context: Context, texts: Population, within: Within, needle: str) -> Findings:
+    parts = context.store.table(PARTS)
+    batches = parts_containing(parts, needle, FOUND_COLUMNS, where.all_of(texts.condition, _KINDS[within]))
+    counted = [scored for batch in batches for scored in _counted(batch, needle)]
+    return findings_in_parts(parts, texts, counted, partial(literal_spans, needle=needle))
+
+
+def findings_in_parts(parts: Table, texts: Population, scored: Sequence[pa.RecordBatch], mark: Marker) -> Findings:
+    """From rows with `FOUND_COLUMNS`, `_rowid` and a `score` up to 1."""
+    numbers = [("_rowid", pa.uint64()), ("score", pa.float64())]
+    schema = pa.schema([*((name, PARTS.schema.field(name).type) for name in FOUND_COLUMNS), *numbers])
+    rows = pa.Table.from_batches([batch.select(schema.names).cast(schema) for batch in scored], schema)
+    rows = rows.append_column("session", pc.index_in(rows["session_id"], texts.sessions["session_id"]))
+    rows = rows.filter(pc.is_valid(rows["session"])).sort_by("_rowid")
+    session, score = rows["session"].to_numpy().astype(np.int64), rows["score"].to_numpy()
+    message = session << 32 | rows["message_id"].combine_chunks().dictionary_encode().indices.to_numpy()
+    best = np.zeros(len(texts.sessions))
+    np.maximum.at(best, session, score)
+    holders = np.bincount(np.unique(message) >> 32, minlength=len(best))
+    return Findings(
+        session=session,
+        message=message,
+        time=microseconds(rows["timestamp"]),
+        score=score,
+        evidence={"best_passage": 0.5 * best, "whole_session": 0.5 * holders / (holders + 2)},
+        load=lambda chosen: load_parts(parts, rows["_rowid"].take(chosen).to_pylist()),
+        mark=mark,
+    )
+
+
+def _counted(batch: pa.RecordBatch, needle: str) -> Iterator[pa.RecordBatch]:
+    """A text scores by how much of it the needle is."""
+    counts = pc.count_substring(batch["text"], needle).to_numpy().copy()
+    for index in pc.indices_nonzero(pc.match_substring_regex(batch["text"], _ANY_MARK)).to_pylist():
+        counts[index] = without_own_blocks(batch["text"][index].as_py()).count(needle)
+    score = counts / (counts + 0.1 + pc.binary_length(batch["text"]).to_numpy() / 2000)
+    yield batch.drop_columns(["text"]).append_column("score", pa.array(score)).filter(pa.array(counts > 0))

@@ -1,0 +1,84 @@
+"""Finding in a text the words that the index matched."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from pond_core.search.terms import Term
+from pond_core.store.fulltext import stems
+
+_MAX_FINDS = 300
+_UNACCENTED = {
+    code: base for code in range(0xC0, 0x250) if (base := unicodedata.normalize("NFD", chr(code))[0]).isascii()
+}
+
+
+class Span(NamedTuple):
+    """A stretch that matched. Spans with the same `term` add nothing to each other."""
+
+    start: int
+    end: int
+    term: int = 0
+    weight: float = 1.0
+
+
+class Highlighter:
+    def __init__(self, terms: Sequence[Term], weights: Sequence[float]) -> None:
+        self._patterns = [
+            (number, weight, re.compile(_pattern(spelling, "[^a-z0-9]{0,8}")), spelling)
+            for number, (term, weight) in enumerate(zip(terms, weights, strict=True))
+            for spelling in term.spellings
+        ]
+
+    def __call__(self, text: str) -> list[Span]:
+        plain = text if text.isascii() else text.translate(_UNACCENTED)
+        lower = plain.lower()
+        return sorted(
+            Span(start, end, number, weight)
+            for number, weight, pattern, spelling in self._patterns
+            for start, end in _whole_words(plain, pattern.finditer(lower), spelling)
+        )
+
+
+def literal_spans(text: str, needle: str) -> list[Span]:
+    return [Span(*found.span()) for found in islice(re.finditer(re.escape(needle), text), _MAX_FINDS)]
+
+
+def phrase_pattern(spelling: Sequence[str]) -> str:
+    """For Lance's `regexp_like`: the words in a row, in any case and with any ending."""
+    start = r"(?:^|[\W_])" if spelling[0].isascii() else ""
+    return "(?i)" + start + r"[\W_]*".join(f"(?:{re.escape(word)}|{_pattern([word], '')})" for word in spelling)
+
+
+def _pattern(spelling: Sequence[str], gap: str) -> str:
+    """What all forms of a word start with comes first, where a regular expression finds it fast."""
+    pieces = []
+    for word in spelling:
+        plain = word.translate(_UNACCENTED)
+        root = os.path.commonprefix([plain, "".join(stems(word))]) if plain.isascii() else plain  # noqa: RUF071
+        root = root[:-1] if len(root) > 3 and root.endswith(("y", "i")) else root
+        pieces.append(re.escape(root or plain) + ("[a-z]{0,8}?" if len(plain) > 2 and plain.isascii() else ""))
+    return gap.join(pieces)
+
+
+def _whole_words(text: str, finds: Iterator[re.Match[str]], spelling: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The finds that start a word or a hump of one, lengthened to its end, if that has the stem that was asked for."""
+    wanted = stems(spelling[-1])[-1:]
+    for found in islice(finds, _MAX_FINDS):
+        start, end = found.span()
+        if not spelling[-1].isascii() and not found[0].isascii():
+            yield start, end
+        elif _is_boundary(text, start):
+            end = next(place for place in range(end, end + 130) if _is_boundary(text, place) or place > end + 128)
+            if len(spelling) > 1 or stems(text[start:end])[-1:] == wanted:
+                yield start, end
+
+
+def _is_boundary(text: str, place: int) -> bool:
+    pair = text[max(place - 1, 0) : place + 1]
+    if len(pair) < 2 or not (pair.isascii() and pair.isalnum()):
+        return True
+    return pair[1].isupper() and (not pair[0].isupper() or text[place + 1 : place + 2].islower())

@@ -1,0 +1,97 @@
+"""Where each term of a query occurs."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+from attrs import frozen
+
+from pond_core.context import Context
+from pond_core.search.highlights import phrase_pattern
+from pond_core.search.passages import PART_KEY
+from pond_core.search.population import Floats, Integers, Population
+from pond_core.search.terms import Term
+from pond_core.store import where
+from pond_core.store.fulltext import rows_with_phrase, rows_with_words
+from pond_core.store.schema import PARTS
+from pond_core.store.search_schema import ACTIVITY
+from pond_core.store.table import Table
+
+K1, B = 1.2, 0.75
+"""BM25's constants, as Lance has them."""
+
+
+@frozen
+class Postings:
+    """The places of the texts that hold a term, ascending, and BM25's measure of how much: 1 for once in an average text."""
+
+    term: Term
+    places: Integers
+    strength: Floats
+
+
+def rarity(holders: int, total: int) -> float:
+    """BM25's inverse document frequency."""
+    return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
+
+
+def look_up(context: Context, texts: Population, terms: Sequence[Term]) -> list[Postings]:
+    """Each term is asked for alone, since ranking a session needs to know which of its texts hold which."""
+    pool = context.store.companion("search threads", lambda: ThreadPoolExecutor(4, "pond-search"))
+    return list(pool.map(lambda term: _postings(context, texts, term), terms))
+
+
+def with_parts_of_missing(context: Context, texts: Population, found: Sequence[Postings]) -> list[Postings]:
+    asked = {postings.term.label for postings in found}
+    parts = {part.label: part for postings in found if not len(postings.places) for part in postings.term.parts}
+    return [*found, *look_up(context, texts, [part for label, part in parts.items() if label not in asked])]
+
+
+def _postings(context: Context, texts: Population, term: Term) -> Postings:
+    found = [
+        _word(texts, source, spelling[0]) if len(spelling) == 1 else _phrase(context, texts, source, spelling, term)
+        for source in range(len(texts.tables))
+        for spelling in term.spellings
+    ]
+    places, first = np.unique(np.concatenate([places for places, _ in found]), return_index=True)
+    return Postings(term, places, np.concatenate([strength for _, strength in found])[first])
+
+
+def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:
+    """Lance weighs a word by its rarity in the whole table. That is taken out, to be replaced by its rarity in scope."""
+    table = texts.tables[source]
+    rows = rows_with_words(table, word)
+    if "rows" not in table.memo:
+        table.memo["rows"] = table.count()
+    places, found = texts.locate(source, rows["_rowid"])
+    strength = rows["_score"].to_numpy()[found] / rarity(rows.num_rows, table.memo["rows"])
+    return places, np.clip(strength, 1e-3, K1 + 1)
+
+
+def _phrase(
+    context: Context, texts: Population, source: int, spelling: tuple[str, ...], term: Term
+) -> tuple[Integers, Floats]:
+    table = texts.tables[source]
+    places, _ = texts.locate(source, rows_with_phrase(table, " ".join(spelling))["_rowid"])
+    if term.required and table.spec is ACTIVITY:
+        candidates, _ = texts.locate(source, rows_with_words(table, " ".join(spelling))["_rowid"])
+        abridged, confirmed = _read_abridged(context, table, texts.row_id[candidates], spelling)
+        places = np.union1d(np.setdiff1d(places, candidates[abridged]), candidates[confirmed])
+    return places, (K1 + 1) / (1 + K1 * (1 - B + B * texts.relative_size[places]))
+
+
+def _read_abridged(
+    context: Context, table: Table, row_ids: Integers, spelling: tuple[str, ...]
+) -> tuple[list[int], list[int]]:
+    """Which rows are abridged, and so have lost the order of their words, and which of those hold the phrase."""
+    rows = table.take(row_ids.tolist(), (*PART_KEY, "abridged")) if len(row_ids) else ACTIVITY.schema.empty_table()
+    abridged = {key: index for index, key in enumerate(_keys(rows)) if rows["abridged"][index].as_py()}
+    matching = context.visible(f"regexp_like(text, {where.literal(phrase_pattern(spelling))})")
+    parts = context.store.table(PARTS).select("session_id", {key[0] for key in abridged}, PART_KEY, matching)
+    return list(abridged.values()), [abridged[key] for key in _keys(parts) if key in abridged]
+
+
+def _keys(rows: pa.Table) -> list[tuple[str, str, int]]:
+    return list(zip(*(rows[name].to_pylist() for name in PART_KEY), strict=True))

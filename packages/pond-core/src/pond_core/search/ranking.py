@@ -1,0 +1,83 @@
+"""From the texts that matched to the sessions that matter."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from attrs import frozen
+
+from pond_core.search.population import Floats, Mask, Population
+from pond_core.search.postings import K1, B, Postings, rarity
+
+_NEIGHBOUR = 0.6
+"""What a term in the text before or after counts for: a question and its answer seldom repeat each other's words."""
+_WEIGHTS = {"best_passage": 0.55, "whole_session": 0.45, "meaning": 0.4}
+
+
+@frozen
+class Evidence:
+    """A score from 0 to 1 for each text, 0 unless it matched, and each kind of evidence for each session."""
+
+    texts: Floats
+    sessions: Mapping[str, Floats]
+
+
+def term_weights(texts: Population, found: Sequence[Postings]) -> list[float]:
+    return [postings.term.weight * rarity(len(postings.places), len(texts)) for postings in found]
+
+
+def admitted(texts: Population, found: Sequence[Postings]) -> Mask:
+    """The texts that hold every quoted phrase."""
+    required = [postings.places for postings in found if postings.term.required]
+    held = np.bincount(np.concatenate([np.zeros(0, np.int64), *required]), minlength=len(texts))
+    return np.asarray(held == len(required))
+
+
+def by_words(texts: Population, found: Sequence[Postings]) -> Evidence:
+    """BM25 twice: of a session's best passage, and of the session as one document.
+
+    Neither grows with a session's size alone, so a huge session does not crowd out the rest.
+    """
+    own, around = np.zeros(len(texts), np.float32), np.zeros(len(texts), np.float32)
+    whole = np.zeros(len(texts.sessions))
+    for postings, weight in zip(found, term_weights(texts, found), strict=True):
+        own[postings.places] += weight * postings.strength
+        around += weight * with_neighbours(texts, postings)
+        whole += postings.term.weight * _in_sessions(texts, postings)
+    matched = admitted(texts, found) & (own > 0)
+    passages = np.where(matched, around, 0)
+    best = texts.best_of_each_session(passages)
+    evidence = {"best_passage": _scaled(best), "whole_session": _scaled(np.where(best > 0, whole, 0))}
+    return Evidence(_scaled(passages), evidence)
+
+
+def by_meaning(texts: Population, closeness: Floats) -> Evidence:
+    return Evidence(_scaled(closeness), {"meaning": _scaled(texts.best_of_each_session(closeness))})
+
+
+def fused(*halves: Evidence) -> Evidence:
+    """The evidence weighed, so that each session's sums to at most 1."""
+    kinds = {kind: values for half in halves for kind, values in half.sessions.items()}
+    total = sum(_WEIGHTS[kind] for kind in kinds)
+    shares = [sum(_WEIGHTS[kind] for kind in half.sessions) / total for half in halves]
+    scores = np.sum([share * half.texts for share, half in zip(shares, halves, strict=True)], axis=0)
+    return Evidence(scores, {kind: values * _WEIGHTS[kind] / total for kind, values in kinds.items()})
+
+
+def with_neighbours(texts: Population, postings: Postings) -> Floats:
+    """A term's strength in each text, or a share of its strength next door if that is more."""
+    strength, places = np.zeros(len(texts), np.float32), postings.places
+    strength[places] = postings.strength
+    for step, has_one in ((1, texts.has_next[places]), (-1, texts.has_next[places - 1])):
+        beside = places[has_one] + step
+        strength[beside] = np.maximum(strength[beside], _NEIGHBOUR * postings.strength[has_one])
+    return strength
+
+
+def _in_sessions(texts: Population, postings: Postings) -> Floats:
+    holders = np.bincount(texts.session[postings.places], minlength=len(texts.sessions))
+    damping = K1 * (1 - B + B * texts.relative_session_size)
+    return rarity(np.count_nonzero(holders), len(holders)) * holders * (K1 + 1) / (holders + damping)
+
+
+def _scaled(values: Floats) -> Floats:
+    return values / (values.max(initial=0) or 1)

@@ -1,0 +1,98 @@
+"""A query as the terms to look up."""
+
+import re
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from pond_core.search.documents import split_humps
+from pond_core.store.fulltext import stems, words
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but by can could d did
+    didn do does doesn doing don during each for from had has have having he her here hers him his how i if in into is
+    isn it its just ll m me might more most my no nor not of on once only or other our ours own re s same shall she
+    should so some such t than that the their theirs them then there these they this those through to too us ve very was
+    wasn we were what when where which while who whom whose why will with would you your yours""".split()  # noqa: SIM905
+)
+
+_MAX_TERMS = 32
+_MAX_QUERY = 20_000
+_QUOTED = re.compile(r'(?<![A-Za-z0-9])["“]([^"“”]*)["”](?![A-Za-z0-9])')
+_CLITIC = re.compile(r"(?<=\w)['\u2019](?:s|t|d|m|ll|re|ve)\b")
+_CODE = re.compile(r"[A-Za-z0-9](?:[_./\\@#=]|::?|->)+[A-Za-z0-9]|[0-9]-[0-9]")
+_SEPARATORS = re.compile(r"[\s;()\[\]{}\u2013\u2014]+|,(?![0-9])|\.{3,}")
+
+
+@frozen
+class Term:
+    """A word, or words that follow each other, in any of several `spellings`.
+
+    The `parts` of an identifier or a path are looked up only if the whole of it is found nowhere.
+    """
+
+    label: str
+    spellings: tuple[tuple[str, ...], ...]
+    weight: float = 1.0
+    required: bool = False
+    parts: tuple["Term", ...] = ()
+
+    @property
+    def is_code(self) -> bool:
+        return bool(self.parts)
+
+
+def parse_query(query: str) -> list[Term]:
+    """Stop words count only in phrases, or if there is nothing else. Of too many terms, the longest are kept."""
+    query = query[:_MAX_QUERY]
+    phrases = [
+        Term(f'"{phrase}"', (tuple(found),), required=True)
+        for phrase in _QUOTED.findall(query)
+        if (found := words(phrase))
+    ]
+    terms = _distinct([*phrases, *loose_terms(_QUOTED.sub(" ", query))])
+    return longest([term for term in terms if not is_stop_word(term)] or terms, _MAX_TERMS)
+
+
+def loose_terms(text: str) -> list[Term]:
+    """The terms of a text in which quotes mean nothing."""
+    pieces = dict.fromkeys(_SEPARATORS.split(_CLITIC.sub("", text)))
+    return _distinct([term for piece in pieces for term in _terms_of(piece)])
+
+
+def longest(terms: list[Term], most: int) -> list[Term]:
+    kept = set(sorted(terms, key=lambda term: (term.required, len(term.label.encode())), reverse=True)[:most])
+    return [term for term in terms if term in kept]
+
+
+def is_stop_word(term: Term) -> bool:
+    return term.label in STOP_WORDS
+
+
+def _terms_of(piece: str) -> Iterator[Term]:
+    whole, split = tuple(words(piece)), tuple(words(split_humps(piece)))
+    label = piece.strip("\"'`*.,:!?<>“”")
+    if len(split) <= 1:
+        yield from map(_word, whole)
+    elif whole != split or _CODE.search(piece):
+        parts = [word for word in dict.fromkeys((*whole, *split)) if word not in STOP_WORDS] or whole
+        weight = 1 / len(parts) ** 0.5
+        fallback = tuple(_word(word, weight) for word in parts[-_MAX_TERMS // 4 :])
+        yield Term(label, tuple(dict.fromkeys((whole, split))), parts=fallback)
+        folder, _, name = label.replace("\\", "/").rstrip("/").rpartition("/")
+        if folder and "." in name:
+            yield from _terms_of(name)
+    else:  # words with hyphens, or in a script that has no spaces
+        yield Term(label, (whole,), weight=0.5)
+        yield from map(_word, whole)
+
+
+def _word(word: str, weight: float = 1.0) -> Term:
+    return Term(word, ((word,),), weight)
+
+
+def _distinct(terms: list[Term]) -> list[Term]:
+    found: dict[tuple[object, ...], Term] = {}
+    for term in terms:
+        found.setdefault((is_stop_word(term), *stems(" ".join(term.spellings[0]))), term)
+    return list(found.values())
