@@ -67,3 +67,22 @@ def test_a_continued_session_is_linked_and_neither_counted_nor_found_twice(sourc
         assert sorted(archive.sql(SAID)["search_text"].to_pylist()) == sorted([*said, NEWS])
         assert [hit.session_id for hit in archive.search("quokka").sessions] == [session.id]
         assert archive.search(f'"{query}"').matched_total == found > 0
+
+
+def test_a_history_passed_along_clients_counts_once_whichever_copy_is_archived_first(tmp_path):
+    clients = ["claude-code", "codex-cli", "gemini-cli", "pi-coding-agent"]
+    roots = [shutil.copytree(CORPUS / "claude-code" / "teich", tmp_path / "0")]
+    with Archive.open(tmp_path / "store") as archive:
+        archive.sync("claude-code", path=roots[0])
+        session_id = archive.sql("SELECT session_id FROM sessions ORDER BY message_count DESC")[0][0].as_py()
+        said, usage = archive.sql(SAID), archive.sql(USAGE)
+        for client in clients[1:]:
+            roots.append(tmp_path / client)
+            session_id = archive.resume(session_id, to=client, out_dir=roots[-1]).sessions[0].restored_id
+            archive.sync(client, path=roots[-1])
+        assert (archive.sql(SAID), archive.sql(USAGE)) == (said, usage)
+    with Archive.open(tmp_path / "backwards") as archive:
+        for client, root in reversed(list(zip(clients, roots, strict=True))):
+            archive.sync(client, path=root)
+            assert archive.sql(SAID).num_rows
+        assert (archive.sql(SAID), archive.sql(USAGE)) == (said, usage)

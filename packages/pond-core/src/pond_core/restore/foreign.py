@@ -70,7 +70,7 @@ def _messages(context: Context, session: Session) -> list[Message]:
     positions = range(len(outline))
     for start in positions[::_MESSAGES_PER_READ]:
         for message in outline.messages(positions[start : start + _MESSAGES_PER_READ], whole=True):
-            for holder in (message, *message.parts):
-                holder.options.pop("source", None)
+            for options in (message.options, *(part.options for part in message.parts)):
+                options.pop("source", None)
             messages.append(message)
     return messages
