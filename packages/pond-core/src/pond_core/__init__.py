@@ -2,6 +2,7 @@
 # ruff: noqa: F403
 
 from pond_core.access.scope import Scope as Scope
+from pond_core.access.tokens import *
 from pond_core.archive import Archive as Archive
 from pond_core.config import Config as Config
 from pond_core.context import Progress as Progress

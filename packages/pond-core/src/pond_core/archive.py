@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 from attrs import evolve
 
 from pond_core.access.scope import Scope
+from pond_core.access.tokens import Tokens
 from pond_core.adapters.protocol import Adapter
 from pond_core.adapters.registry import Registry
 from pond_core.config import Config
@@ -143,6 +144,18 @@ class Archive:
     export = _operation(ExportRequest)
 
     resume = _operation(ResumeRequest)
+
+    @property
+    def tokens(self) -> Tokens:
+        """The bearer tokens that servers of this store accept."""
+        self._context.require_operator("managing tokens")
+        return Tokens(self._context.store)
+
+    def erasure_mark(self) -> int:
+        """A number that changes with every erase and redaction. Whoever keeps results must drop them when it does."""
+        from pond_core.store.tombstones import load_tombstones
+
+        return load_tombstones(self._context.store).version
 
     def adapters(self) -> AdaptersReport:
         """The installed adapters with their roots, and the plugins that failed to load."""

@@ -22,11 +22,19 @@ class Files(Protocol):
     def delete(self, name: str) -> None:
         """Remove a file if it exists."""
 
+    def move(self, name: str, to: str) -> None: ...
+
+    def first_mark(self, folder: str) -> str:
+        """A value that tells the folder's first file, by name, from any other and from an earlier one of its name."""
+
     def names(self, folder: str) -> list[str]:
         """The files directly in a folder, sorted, each with the folder in its name."""
 
     def lease(self, wait: float) -> AbstractContextManager[None]:
         """Hold the writers' lease, waiting up to `wait` seconds for it. It lapses if its holder dies."""
+
+    def check_lease(self) -> None:
+        """Raise `Conflict` if a held lease may have lapsed."""
 
 
 class LocalFiles:
@@ -48,6 +56,18 @@ class LocalFiles:
     def names(self, folder: str) -> list[str]:
         found = (self._folder / folder).glob("[!.]*")
         return sorted(f"{folder}/{path.name}" for path in found if path.is_file())
+
+    def move(self, name: str, to: str) -> None:
+        (self._folder / to).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self._folder / name).rename(self._folder / to)
+
+    def first_mark(self, folder: str) -> str:
+        name = min((name for name in os.listdir(self._folder / folder) if name[0] != "."), default="")  # noqa: PTH208
+        stat = (self._folder / folder / name).stat()
+        return f"{name}:{stat.st_size}:{stat.st_mtime_ns}"
+
+    def check_lease(self) -> None:
+        """The system holds a file lock until its process ends."""
 
     @contextmanager
     def lease(self, wait: float) -> Iterator[None]:
@@ -84,7 +104,7 @@ def write_private(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 
 def seal(path: Path) -> None:
-    """Flush a file or a folder to disk. Lance itself neither flushes nor restricts what it writes."""
+    """Flush a file or a folder to disk."""
     # Windows cannot open a folder, and another process's cleanup may have taken the file.
     with suppress(FileNotFoundError, PermissionError):
         descriptor = os.open(path, os.O_RDONLY)
@@ -92,33 +112,3 @@ def seal(path: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-@contextmanager
-def sealing(table: Path) -> Iterator[None]:
-    """Make what the block adds to a table's folder durable and private, data before the manifests that name it."""
-    before = _entries(table)
-    yield
-    added = sorted(_entries(table) - before, key=lambda entry: entry[0] == "_versions")
-    for folder, name in added:
-        path = table / folder / name
-        for item in (*(path.rglob("*") if folder == "_indices" else ()), path):
-            _restrict(item)
-            seal(item)
-    for folder in dict.fromkeys(folder for folder, _ in added):
-        _restrict(table / folder)
-        seal(table / folder)
-    if {folder for folder, _ in added} - {folder for folder, _ in before}:
-        _restrict(table)
-        seal(table)
-    _restrict(table / "_versions" / "latest_version_hint.json")
-
-
-def _restrict(path: Path) -> None:
-    with suppress(FileNotFoundError, PermissionError):
-        path.chmod(0o700 if path.is_dir() else 0o600)
-
-
-def _entries(table: Path) -> set[tuple[str, str]]:
-    folders = [folder for folder in table.glob("*") if folder.is_dir()]
-    return {(folder.name, name) for folder in folders for name in os.listdir(folder)}  # noqa: PTH208 - names only

@@ -25,7 +25,7 @@ _JSON_COLUMNS = ("stamp", "revisions", "checkpoint")
 
 @frozen(kw_only=True)
 class Revision:
-    """One content of a source: the chain of blocks that ends at `tip` (None if it is empty). Times are epoch seconds."""
+    """One content of a source: the chain of blocks that ends at `tip`, if any. Times are epoch seconds."""
 
     tip: str | None
     size: int

@@ -32,3 +32,10 @@ class Location:
     def folder(self) -> Path | None:
         """The store's folder, if it is on a file system."""
         return None if "://" in self.uri else Path(self.uri)
+
+    def without_secrets(self, message: str) -> str:
+        """An error's text, which may quote a request, with every option that could be a credential blanked."""
+        for name, value in self.options.items():
+            if value and not name.endswith(("endpoint", "region", "allow_http", "account_name", "_request")):
+                message = message.replace(value, "***")
+        return message

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import zstandard
-from attrs import frozen
+from attrs import asdict, frozen
 
 from pond_core.errors import StorageError
+from pond_core.model.json import dump_json
 from pond_core.model.parts import JsonObject
 from pond_core.store import where
 from pond_core.store.heads import INGEST, Head, Revision, load_heads
@@ -109,6 +110,22 @@ def read_frames(store: Store, blocks: Sequence[Block]) -> Iterator[tuple[Block, 
 
 def read_bytes(store: Store, blocks: Sequence[Block]) -> Iterator[bytes]:
     return (decompress(block, frame) for block, frame in read_frames(store, blocks))
+
+
+def write_blocks(store: Store, blocks: Iterable[tuple[Block, bytes, bytes]]) -> None:
+    """Add blocks, each with its frame and its `block_label`."""
+    import pyarrow as pa
+
+    from pond_core.store.schema import ORIGINALS
+
+    rows = {block.id: asdict(block) | {"data": frame, "label": label} for block, frame, label in blocks}
+    if rows:
+        store.table(ORIGINALS).insert(pa.Table.from_pylist(list(rows.values()), ORIGINALS.schema))
+
+
+def block_label(head: Head, context: JsonObject, archived_at: float) -> bytes:
+    fields = {name: getattr(head, name) for name in ("adapter", "key", "name", "host", "sidecar_of", "stamp")}
+    return dump_json(fields | {"context": context, "archived_at": archived_at})
 
 
 def heads_of_session(store: Store, session_id: str) -> list[Head]:

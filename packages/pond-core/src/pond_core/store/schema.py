@@ -10,7 +10,8 @@ LABELS = (pa.field("source_agent", pa.string()), pa.field("project", pa.string()
 FLAGS = (pa.field("replayed", pa.bool_()), pa.field("superseded", pa.bool_()))
 
 # A source's bytes are a chain of blocks. `id` hashes the source's bytes and the block before; `digest` hashes the bytes
-# as stored, which differ after a redaction. `data` is a zstd frame.
+# as stored, which differ after a redaction. `data` is a zstd frame. `label` repeats what the head says of the source,
+# so that repair can make a lost head anew.
 ORIGINALS = TableSpec(
     "originals",
     pa.schema(
@@ -22,6 +23,7 @@ ORIGINALS = TableSpec(
             ("length", pa.int64()),
             ("digest", pa.string()),
             ("redacted", pa.bool_()),
+            packed("label"),
             pa.field("data", pa.large_binary(), metadata={"lance-encoding:compression": "none"}),
         ]
     ),

@@ -42,7 +42,7 @@ class Store:
         self._resources = ExitStack()
         self._starting = threading.RLock()
         self._turn = threading.RLock()
-        self._leased = False
+        self._leased: object = None
 
     @classmethod
     def open(cls, location: Location) -> "Store | None":
@@ -89,7 +89,7 @@ class Store:
             )
         if unknown := sorted(set(map(str, manifest.get("required_features") or ())) - KNOWN_FEATURES):
             raise UnsupportedStore(
-                f"{self.location.uri} needs features that this Pond lacks ({', '.join(unknown)}); upgrade Pond to use it"
+                f"{self.location.uri} needs features that this Pond lacks ({', '.join(unknown)}); upgrade Pond"
             )
         return dict(manifest)
 
@@ -111,11 +111,15 @@ class Store:
     def connection(self) -> "Connection":
         from pond_core.store.table import Connection
 
-        return Connection(self.location)
+        return Connection(self.location, self.files.check_lease)
 
     def table(self, spec: "TableSpec") -> "Table":
         """The table's latest version, whichever process wrote it."""
-        return self.connection.table(spec)
+        return self.connection.table(spec, self._leased)
+
+    def recent_table(self, spec: "TableSpec") -> "Table":
+        """The version that this process saw last, which costs no request."""
+        return self.connection.recent(spec)
 
     def reconnect(self) -> None:
         """Forget open tables and everything cached from them."""
@@ -135,18 +139,10 @@ class Store:
         self.reconnect()
 
     def version_mark(self, *tables: str) -> str | None:
-        """A value that changes with every commit to these tables, if it can be had without loading Lance."""
-        if not self.location.folder:
-            return None
-        try:
-            marks = []
-            for table in tables:
-                versions = self.location.folder / "tables" / f"{table}.lance" / "_versions"
-                newest = min(name for name in os.listdir(versions) if name.endswith(".manifest"))  # noqa: PTH208
-                stat = (versions / newest).stat()
-                marks.append(f"{newest}:{stat.st_size}:{stat.st_mtime_ns}")
-            return " ".join(marks)
-        except (OSError, ValueError):
+        """A value that changes with every commit to these tables, had without loading Lance."""
+        try:  # Lance names its manifests so that the newest sorts first
+            return " ".join(self.files.first_mark(f"tables/{table}.lance/_versions") for table in tables)
+        except OSError:
             return None
 
     @contextmanager
@@ -162,11 +158,11 @@ class Store:
                 except OSError as error:
                     raise WriteFailed(f"cannot write to {self.location.uri}: {_reason(error)}") from error
                 self.manifest()  # a later release may have migrated the store since it was opened
-                self._leased = True
+                self._leased = object()
                 try:
                     yield
                 finally:
-                    self._leased = False
+                    self._leased = None
 
 
 def _files(location: Location) -> Files:

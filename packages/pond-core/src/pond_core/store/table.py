@@ -1,8 +1,10 @@
 """One version of one Lance table."""
 
+import copy
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import pyarrow.compute as pc
 
 from pond_core.errors import StorageError, WriteFailed
 from pond_core.store import where as sql
-from pond_core.store.files import sealing
+from pond_core.store.durability import sealing
 from pond_core.store.location import Location
 from pond_core.store.spec import IndexSpec, TableSpec
 
@@ -23,29 +25,50 @@ _DAMAGE_HINT = "if this persists, run `pond verify`"
 class Connection:
     """Opens a store's tables, with one cache of indexes and metadata between them."""
 
-    def __init__(self, location: Location) -> None:
-        self._location = location
+    def __init__(self, location: Location, check_lease: Callable[[], None]) -> None:
+        self.location = location
+        self.check_lease = check_lease
         self._session = lance.Session(index_cache_size_bytes=256 * 2**20, metadata_cache_size_bytes=32 * 2**20)
         self._open: dict[str, Table] = {}
+        self._current_under: dict[str, object] = {}
+        self._opening = threading.Lock()
 
     def uri(self, spec: TableSpec) -> str:
-        return f"{self._location.uri}/tables/{spec.name}.lance"
+        return f"{self.location.uri}/tables/{spec.name}.lance"
 
-    def table(self, spec: TableSpec) -> "Table":
-        """The table's latest version."""
-        with reading(spec):
-            known = self._open.get(spec.name)
-            if known is None or known.dataset.latest_version != known.version:
-                options = self._location.options or None
-                dataset = lance.dataset(self.uri(spec), storage_options=options, session=self._session)
-                known = self._open[spec.name] = Table(spec, dataset, self._location.folder is not None)
+    def table(self, spec: TableSpec, lease: object = None) -> "Table":
+        """The table's latest version. Under one `lease` nobody else writes, so it is looked up only once."""
+        known = self._open.get(spec.name)
+        if known and lease and self._current_under.get(spec.name) is lease:
             return known
+        with reading(spec, self.location):
+            if known is None or (latest := known.dataset.latest_version) != known.version:
+                if known and latest < known.version:  # a repair has rolled the table back
+                    self._open.pop(spec.name, None)
+                options = self.location.options or None
+                known = self.adopt(spec, lance.dataset(self.uri(spec), storage_options=options, session=self._session))
+        self._current_under[spec.name] = lease
+        return known
+
+    def adopt(self, spec: TableSpec, dataset: lance.LanceDataset) -> "Table":
+        """Note a version that was opened or written. A slow reader never puts back an older one."""
+        with self._opening:
+            known = self._open.get(spec.name)
+            if known is None or known.version < dataset.version:
+                known = self._open[spec.name] = Table(spec, dataset, self)
+            return known
+
+    def recent(self, spec: TableSpec) -> "Table":
+        return self._open.get(spec.name) or self.table(spec)
+
+    def doubt(self, spec: TableSpec) -> None:
+        self._current_under.pop(spec.name, None)
 
     def create(self, spec: TableSpec) -> None:
         """Make the table unless it exists. Of the ways to do so, only this one has a single winner in a race."""
-        with sealing(Path(self.uri(spec))) if self._location.folder else nullcontext(), suppress(OSError):
+        with sealing(Path(self.uri(spec))) if self.location.folder else nullcontext(), suppress(OSError):
             empty = lance.LanceOperation.Overwrite(spec.schema, [])
-            options = self._location.options or None
+            options = self.location.options or None
             lance.LanceDataset.commit(self.uri(spec), empty, read_version=0, max_retries=0, storage_options=options)
         present = self.table(spec).index_names()
         for index in spec.indexes:
@@ -56,28 +79,28 @@ class Connection:
 class Table:
     """Reads see one fixed version; ask the store for the table again to see a write. Writers hold the store's lease."""
 
-    def __init__(self, spec: TableSpec, dataset: lance.LanceDataset, local: bool) -> None:
+    def __init__(self, spec: TableSpec, dataset: lance.LanceDataset, connection: Connection) -> None:
         self.spec = spec
         self.dataset = dataset
         self.version: int = dataset.version
         self.memo: dict[str, Any] = {}
         """For values computed from this version alone."""
-        self._local = local
+        self._connection = connection
 
     def scan(self, columns: Sequence[str] | None = None, where: str | None = None, **options: Any) -> pa.Table:
         """Rows in no particular order. `options` are those of Lance's scanner, such as `limit`."""
-        with reading(self.spec):
+        with self.reading():
             return self.dataset.to_table(columns=None if columns is None else list(columns), filter=where, **options)
 
     def batches(self, columns: Sequence[str], where: str | None = None, rows: int = 1024) -> Iterator[pa.RecordBatch]:
         """Like `scan`, in bounded memory."""
-        with reading(self.spec):
+        with self.reading():
             yield from self.dataset.to_batches(
                 columns=list(columns), filter=where, batch_size=rows, batch_readahead=2, fragment_readahead=1
             )
 
     def count(self, where: str | None = None) -> int:
-        with reading(self.spec):
+        with self.reading():
             return int(self.dataset.count_rows(where))
 
     def select(
@@ -95,7 +118,7 @@ class Table:
 
     def take(self, row_ids: Sequence[int], columns: Sequence[str]) -> pa.Table:
         """Rows by the `_rowid` that a scan of this version gave."""
-        with reading(self.spec):
+        with self.reading():
             return self.dataset._take_rows(list(row_ids), list(columns))
 
     def insert(self, rows: pa.Table) -> None:
@@ -121,7 +144,7 @@ class Table:
                 dataset.delete(where)
 
     def index_names(self) -> set[str]:
-        with reading(self.spec):
+        with self.reading():
             return {index.name for index in self.dataset.describe_indices()}
 
     def build_index(self, index: IndexSpec) -> None:
@@ -131,13 +154,21 @@ class Table:
     @contextmanager
     def writing(self) -> Iterator[lance.LanceDataset]:
         """The latest version, to write through. What the block commits is durable when it ends."""
+        connection, location = self._connection, self._connection.location
+        connection.check_lease()
         try:
-            with sealing(Path(self.dataset.uri)) if self._local else nullcontext():
-                dataset = self.dataset.checkout_version(self.version)  # a copy: Lance moves a handle that it writes to
-                dataset.checkout_latest()
+            with sealing(Path(self.dataset.uri)) if location.folder else nullcontext():
+                dataset = copy.copy(connection.recent(self.spec).dataset)  # Lance moves a handle that it writes through
                 yield dataset
-        except OSError as error:
-            raise WriteFailed(f"cannot write the table {self.spec.name}: {cause(error)}") from error
+        except BaseException as error:
+            connection.doubt(self.spec)
+            if isinstance(error, OSError):
+                raise WriteFailed(f"cannot write the table {self.spec.name}: {cause(error, location)}") from None
+            raise
+        connection.adopt(self.spec, dataset)
+
+    def reading(self) -> AbstractContextManager[None]:
+        return reading(self.spec, self._connection.location)
 
     def _merge(self, rows: pa.Table, *, insert: bool, update: bool, condition: str | None = None) -> int:
         if not rows.num_rows:
@@ -153,15 +184,18 @@ class Table:
 
 
 @contextmanager
-def reading(spec: TableSpec) -> Iterator[None]:
+def reading(spec: TableSpec, location: Location | None = None) -> Iterator[None]:
     """Turn Lance's failures into `StorageError`."""
     try:
         yield
     except (OSError, ValueError, RuntimeError) as error:
         stale = "not found" in str(error).lower()
-        raise StorageError(f"cannot read the table {spec.name}: {cause(error)}; {_DAMAGE_HINT}", stale=stale) from error
+        raise StorageError(
+            f"cannot read the table {spec.name}: {cause(error, location)}; {_DAMAGE_HINT}", stale=stale
+        ) from None
 
 
-def cause(error: BaseException) -> str:
+def cause(error: BaseException, location: Location | None = None) -> str:
     """Lance's message on one line, without the places in its own source."""
-    return re.sub(r",? (location: )?\S+\.rs:\d+:\d+", "", " ".join(str(error).split()))[:500]
+    message = re.sub(r",? (location: )?\S+\.rs:\d+:\d+", "", " ".join(str(error).split()))
+    return (location.without_secrets(message) if location else message)[:500]

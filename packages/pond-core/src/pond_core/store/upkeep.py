@@ -7,13 +7,15 @@ merged before they are indexed where possible, because merging indexed ones rewr
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
 
 from attrs import define
 
 from pond_core.store.catalog import ALL_TABLES
+from pond_core.store.durability import prune_checksums
 from pond_core.store.spec import IndexSpec, TableSpec
 from pond_core.store.store import Store
-from pond_core.store.table import Table, reading
+from pond_core.store.table import Table
 
 _SMALL_FRAGMENT_BYTES = 4 * 2**20
 _MAX_LOOSE_FRAGMENTS = 12
@@ -41,7 +43,7 @@ def keep_up(
     """Do what is due, or with `thorough` all there is to do. Versions younger than `retention` stay."""
     done = Upkeep()
     for spec in ALL_TABLES:
-        if thorough or _is_due(store.table(spec), retention):
+        if thorough or _is_due(store.recent_table(spec), retention):
             with store.lease():
                 due = _due_indexes(store.table(spec), thorough)
                 done.fragments_merged += _compact(store.table(spec), thorough=thorough, folding=bool(due))
@@ -71,7 +73,7 @@ def _is_due(table: Table, retention: timedelta) -> bool:
 
 
 def _coverage(table: Table) -> dict[str, set[int]]:
-    with reading(table.spec):
+    with table.reading():
         indexes = table.dataset.describe_indices()
     return {index.name: {f for segment in index.segments for f in segment.fragment_ids} for index in indexes}
 
@@ -129,12 +131,18 @@ def _fold(table: Table, index: IndexSpec, rows: int, thorough: bool) -> None:
 
 
 def _has_expired_versions(table: Table, retention: timedelta) -> bool:
-    if table.dataset.count_versions() <= _MAX_VERSIONS:
+    if table.version <= _MAX_VERSIONS:
         return False
-    oldest = table.dataset.checkout_version(table.dataset.version_refs()[_MAX_VERSIONS // 2]["version"])
+    try:
+        oldest = table.dataset.checkout_version(table.version - _MAX_VERSIONS)
+    except (OSError, ValueError):  # it is gone already
+        return False
     return bool(oldest.get_version()["timestamp"].astimezone(UTC) < datetime.now(UTC) - retention)
 
 
 def _clean(store: Store, spec: TableSpec, retention: timedelta) -> int:
     with store.table(spec).writing() as dataset:
-        return int(dataset.cleanup_old_versions(older_than=retention).bytes_removed)
+        freed = int(dataset.cleanup_old_versions(older_than=retention).bytes_removed)
+        if freed and store.location.folder:
+            prune_checksums(Path(store.connection.uri(spec)))
+    return freed

@@ -29,7 +29,8 @@ def store_mark(context: Context) -> str | None:
     """Changes whenever a source that was up to date might no longer be."""
     versions = context.store.version_mark("sources", "tombstones")
     settings = context.config.sync
-    return versions and short_hash(versions, settings.host, *settings.exclude_projects)
+    adapters = (f"{adapter.name}={adapter.version}" for adapter in context.registry().adapters.values())
+    return versions and short_hash(versions, settings.host, *adapters, *settings.exclude_projects)
 
 
 def load_cache(context: Context) -> SyncCache:

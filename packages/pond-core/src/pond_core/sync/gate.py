@@ -14,7 +14,14 @@ from pond_core.sync.jobs import Redactor
 class Gate:
     tombstones: Tombstones
     excluded: Scope | None
-    redactor: Redactor | None
+
+    def redactor(self, source: str) -> Redactor | None:
+        """What blanks the redacted values, and the lines of erased sessions, in one source's bytes."""
+        if not self.tombstones.values:
+            return None
+        from pond_core.erase.redactor import redactor_for
+
+        return redactor_for(self.tombstones, source)
 
     def withholds(self, session: Session) -> str | None:
         """Why a session must stay out: "erased" or "excluded"."""
@@ -26,11 +33,15 @@ class Gate:
         return None
 
 
-def open_gate(context: Context) -> Gate:
-    """Every write starts here."""
+def open_gate(context: Context, *, dry_run: bool = False) -> Gate:
+    """Every write starts here, and so finishes an erase or a redaction that was cut short."""
+    if load_tombstones(context.store).pending and not dry_run:
+        from pond_core.erase.finish import finish_pending
+
+        finish_pending(context)
     tombstones = load_tombstones(context.store)
     projects = [
         str(expand_home(project, context.env)) if project.startswith("~") else project
         for project in context.config.sync.exclude_projects
     ]
-    return Gate(tombstones, Scope(project_prefixes=projects) if projects else None, None)
+    return Gate(tombstones, Scope(project_prefixes=projects) if projects else None)

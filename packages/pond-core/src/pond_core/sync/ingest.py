@@ -71,7 +71,7 @@ def _archive(context: Context, gate: Gate, admission: Admission) -> None:
             context={},
             input=NewBytes(data),
             size=len(data),
-            redactor=gate.redactor,
+            redactor=gate.redactor(head.source),
         )
         jobs.append(writer.expect(job))
     for chunk in run_here([jobs]):

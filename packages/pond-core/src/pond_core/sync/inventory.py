@@ -44,7 +44,7 @@ class AdaptersReport:
                 f"{style.strong(adapter.name.ljust(width))}  {'read, resume' if adapter.resumable else 'read':12}  {place}"
             )
         lines += [style.warning(f"plugin {plugin.name} failed to load: {plugin.reason}") for plugin in self.broken]
-        return "\n".join(lines) or "No adapter is installed; see docs/install.md for pond-adapter-claude and others."
+        return "\n".join(lines) or "No adapter is installed; docs/install.md lists them."
 
 
 def inventory(context: Context) -> AdaptersReport:

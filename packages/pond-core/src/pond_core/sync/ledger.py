@@ -70,6 +70,8 @@ class Ledger:
             entry = self.entries[name] = Entry(name, self.next_seq, head, digest, gist, tokens, row=row)
             self.next_seq += 1
         elif entry.head != head:
+            if not entry.superseded and _total(tokens) > _total(entry.tokens):  # this copy has seen more of it
+                entry.tokens = tokens
             return entry
         elif entry.superseded:
             entry.superseded, entry.tokens = False, tokens
@@ -114,6 +116,10 @@ class Ledger:
             entry.superseded = True
             self._retired.setdefault(base_id(entry.id), []).append(entry)
         return entry.head == head
+
+
+def _total(tokens: Tokens) -> int:
+    return sum(filter(None, tokens))
 
 
 def variant_id(message_id: str, digest: int) -> str:

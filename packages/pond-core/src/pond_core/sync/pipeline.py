@@ -15,10 +15,9 @@ from pond_core.sync.cache import SyncCache, store_mark
 from pond_core.sync.gate import open_gate
 from pond_core.sync.plan import plan, tasks
 from pond_core.sync.rebuild import rebuild_outdated
-from pond_core.sync.reports import SyncReport
+from pond_core.sync.reports import WITHHELD, SyncReport
 from pond_core.sync.requests import SyncRequest
-from pond_core.sync.run import WITHHELD
-from pond_core.sync.survey import Found, state_hash
+from pond_core.sync.survey import Found, source_state
 from pond_core.sync.workers import local_runner, run_here
 from pond_core.sync.writer import Tally, Writer
 
@@ -34,13 +33,8 @@ def archive_sources(
         tally.problems += rebuild_outdated(context, request.progress)
     for _ in range(_ATTEMPTS):
         _attempt(context, request, pending, tally)
-        contested = {(head.adapter, head.key) for head in tally.contested}
-        done = {_state(head) for head in tally.heads}
-        pending = [
-            found
-            for found in pending
-            if (found.adapter.name, found.source.key) in contested and found.state not in done
-        ]
+        contested = {head.fingerprint for head in tally.contested}
+        pending = [found for found in pending if found.fingerprint in contested]
         tally.contested = []
         if not pending:
             break
@@ -52,7 +46,7 @@ def archive_sources(
     report.unchanged += tally.unchanged
     report.failed += len(tally.failures)
     report.problems += (*tally.failures, *tally.problems)
-    report.skipped += (Skipped(head.path, WITHHELD[head.withheld]) for head in tally.heads if head.withheld)
+    report.skipped += tally.skipped
     if request.dry_run:
         return cache
     upkeep = keep_up(context.store, context.config.maintenance.retention, progress=request.progress)
@@ -63,9 +57,9 @@ def archive_sources(
 
 
 def _attempt(context: Context, request: SyncRequest, pending: Sequence[Found], tally: Tally) -> None:
-    gate = open_gate(context)
-    planned = plan(context, pending, gate.redactor, verify=request.verify)
-    tally.heads += planned.current
+    gate = open_gate(context, dry_run=request.dry_run)
+    planned = plan(context, pending, gate, verify=request.verify)
+    tally.skipped += (Skipped(head.path, WITHHELD[head.withheld]) for head in planned.current if head.withheld)
     tally.unchanged += sum(not head.withheld for head in planned.current)
     writer = Writer(context, gate, tally, dry_run=request.dry_run)
     writer.note_repeats(planned.repeats)
@@ -86,19 +80,15 @@ def _attempt(context: Context, request: SyncRequest, pending: Sequence[Found], t
     writer.flush()
 
 
-def _state(head: Head) -> str:
-    return state_hash(head.adapter, head.adapter_version, head.key, head.path, head.fingerprint)
-
-
 def _fresh_cache(context: Context, seen: Sequence[Head], old: SyncCache, cleanup_due: float | None) -> SyncCache:
     """The mark is taken before the heads are read, so that a write in between makes the cache miss rather than lie."""
     mark = store_mark(context)
     if mark is None:
         return SyncCache()
-    columns = ("adapter", "adapter_version", "key", "path", "fingerprint", "withheld")
+    columns = ("adapter_version", "fingerprint", "withheld")
     rows = context.store.table(SOURCES).scan(columns, where.equals("host", context.config.sync.host))
-    sources = {state_hash(*facts): withheld for *facts, withheld in zip(*rows.to_pydict().values(), strict=True)}
+    sources = {source_state(*facts): withheld for *facts, withheld in zip(*rows.to_pydict().values(), strict=True)}
     # What is excluded depends on the configuration, so only what was checked against this one is remembered.
-    checked = old.sources.keys() | map(_state, seen)
+    checked = old.sources.keys() | {source_state(head.adapter_version, head.fingerprint) for head in seen}
     sources = {state: withheld for state, withheld in sources.items() if withheld != "excluded" or state in checked}
     return SyncCache(mark, sources, old.roots, cleanup_due)

@@ -12,12 +12,13 @@ import zstandard
 from attrs import Factory, define, evolve
 
 from pond_core.context import Context
-from pond_core.model.json import valid_text
+from pond_core.model.json import dump_json, load_json, valid_text
 from pond_core.model.parts import JsonObject
 from pond_core.store.heads import Head, select_heads, short_hash
 from pond_core.store.originals import Block, chain, load_blocks, read_bytes
 from pond_core.sync.capture import open_source, read_span
 from pond_core.sync.convert import CHUNK_BYTES
+from pond_core.sync.gate import Gate
 from pond_core.sync.jobs import ClientBytes, Job, Redactor
 from pond_core.sync.survey import Found
 from pond_core.sync.workers import Task
@@ -34,14 +35,14 @@ class Plan:
     repeats: list[Head] = Factory(list)
 
 
-def plan(context: Context, pending: Sequence[Found], redactor: Redactor | None, *, verify: bool) -> Plan:
+def plan(context: Context, pending: Sequence[Found], gate: Gate, *, verify: bool) -> Plan:
     copies: dict[str, list[Head]] = defaultdict(list)
     for head in select_heads(context.store, "source", map(_source_id, pending)):
         copies[head.source].append(head)
     result, changed = Plan(), []
     for found in pending:
         head = _head_of(context, found, copies[_source_id(found)])
-        same = head.fingerprint == found.fingerprint and head.path == valid_text(str(found.source.path))
+        same = head.fingerprint == found.fingerprint
         # What is excluded depends on the configuration, so such a source is looked at again.
         if same and head.adapter_version == found.adapter.version and not verify and head.withheld != "excluded":
             result.current.append(head)
@@ -51,7 +52,7 @@ def plan(context: Context, pending: Sequence[Found], redactor: Redactor | None, 
         context.store, (head.source for _, head in changed if any(c.revisions for c in copies[head.source]))
     )
     for found, head in changed:
-        source = found.source
+        source, redactor = found.source, gate.redactor(head.source)
         moved = evolve(
             head, path=valid_text(str(source.path)), name=valid_text(source.name), fingerprint=found.fingerprint
         )
@@ -61,7 +62,7 @@ def plan(context: Context, pending: Sequence[Found], redactor: Redactor | None, 
             continue
         # A client may forget facts about a session, such as its routing key, that the archive should keep.
         known = head.revisions[-1].context if head.revisions else {}
-        facts = known | source.context
+        facts = known | (load_json(redactor.apply(dump_json(source.context))) if redactor else source.context)
         settled = facts == known and head.adapter_version == found.adapter.version and not head.withheld
         others = [chain(blocks, c.revisions[-1]) for c in copies[head.source] if c.revisions and c.id != head.id]
         own = chain(blocks, head.revisions[-1]) if head.revisions else None
@@ -128,14 +129,15 @@ def _head_of(context: Context, found: Found, copies: list[Head]) -> Head:
     """This copy's head: the one at its path, else one whose file has moved away, else a new one."""
     path = valid_text(str(found.source.path))
     local = [head for head in copies if head.host == context.config.sync.host]
+    fresh = new_head(context, found.adapter.name, found.adapter.version, found.source.key, path)
     for head in local:
-        if head.path == path:
-            return head
+        if head.path == path or (head.id == fresh.id and not head.path):
+            return evolve(head, key=fresh.key, path=path)
     for head in local if found.source.read is None else ():
-        if not Path(head.path).exists():
+        if head.revisions and not (head.path and Path(head.path).exists()):
             copies[copies.index(head)] = evolve(head, path=path)  # so that no other copy claims it too
             return head
-    head = new_head(context, found.adapter.name, found.adapter.version, found.source.key, path)
+    head = fresh
     while any(other.id == head.id for other in copies):
         head = evolve(head, id=short_hash(head.id))
     return head

@@ -1,5 +1,6 @@
 """Parsing archived originals again, in the order in which they were archived."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -12,7 +13,7 @@ from pond_core.context import Context, Progress
 from pond_core.errors import StorageError
 from pond_core.model.events import Problem
 from pond_core.store import where
-from pond_core.store.heads import INGEST, STALE, Head, advance_heads, load_heads
+from pond_core.store.heads import INGEST, STALE, Head, Revision, advance_heads, load_heads
 from pond_core.store.originals import chain, decompress, load_blocks, read_frames
 from pond_core.store.upkeep import keep_up
 from pond_core.sync.convert import CHUNK_BYTES
@@ -48,13 +49,15 @@ def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
 
 def rebuild_outdated(context: Context, progress: Progress | None) -> list[Problem]:
     """Finish a rebuild that was cut short, and redo what an older version of an adapter parsed."""
-    adapters = _adapters(context)
+    gate, adapters = open_gate(context), _adapters(context)
     older = [
         f"(adapter = {where.literal(name)} AND adapter_version < {adapter.version:d})"
         for name, adapter in adapters.items()
     ]
-    outdated = {head.id for head in load_heads(context.store, where.any_of(*older)) if head.revisions}
-    return rebuild(context, open_gate(context), lambda head: head.id in outdated, progress).failures if outdated else []
+    outdated = {
+        head.id for head in load_heads(context.store, where.any_of(*older)) if head.revisions and not head.sidecar_of
+    }
+    return rebuild(context, gate, lambda head: head.id in outdated, progress).failures if outdated else []
 
 
 def rebuild(
@@ -128,7 +131,7 @@ def _tasks(
         }
         task: list[Job] = []
         for group in bundle:
-            revisions = sorted(((r, head) for head in group for r in head.revisions), key=lambda pair: pair[0].begun_at)
+            revisions = _in_order(group)
             try:
                 chains = [[(block, frames[block.id]) for block in chain(blocks, revision)] for revision, _ in revisions]
                 for block, frame in {block: frame for blocks_of in chains for block, frame in blocks_of}.items():
@@ -151,6 +154,12 @@ def _tasks(
                     )
                 )
         yield task
+
+
+def _in_order(group: Sequence[Head]) -> list[tuple[Revision, Head]]:
+    """By time, but each head's in their own order, whatever the clock did."""
+    own = ([(revision, head) for revision in head.revisions] for head in sorted(group, key=lambda head: head.id))
+    return list(heapq.merge(*own, key=lambda pair: pair[0].begun_at))
 
 
 def _bundles(groups: Iterable[Sequence[Head]]) -> Iterator[list[Sequence[Head]]]:

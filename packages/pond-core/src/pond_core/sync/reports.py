@@ -11,6 +11,8 @@ from pond_core.model.events import Problem
 from pond_core.style import PLAIN, Style, counted
 from pond_core.wire import OMIT_NONE
 
+WITHHELD = {"erased": "the session was erased", "excluded": "the project is excluded by the configuration"}
+
 _MAX_LISTED = 20
 
 

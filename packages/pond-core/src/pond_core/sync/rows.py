@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import attrs
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,21 +9,14 @@ from pond_core.model.json import valid_text
 from pond_core.model.records import TOKEN_FIELDS
 from pond_core.store import where
 from pond_core.store.catalog import MESSAGE_TABLES
-from pond_core.store.originals import Block
 from pond_core.store.rows import session_row
-from pond_core.store.schema import MESSAGES, ORIGINALS, PARTS, SESSIONS
+from pond_core.store.schema import MESSAGES, PARTS, SESSIONS
 from pond_core.store.spec import TableSpec
 from pond_core.store.store import Store
 from pond_core.sync.batch import Batch
 from pond_core.sync.ledger import Entry
 from pond_core.sync.replay import Occurrence, replay_changes
 from pond_core.sync.restate import restate
-
-
-def write_blocks(store: Store, blocks: Sequence[tuple[Block, bytes]]) -> None:
-    rows = {block.id: attrs.asdict(block) | {"data": frame} for block, frame in blocks}
-    if rows:
-        store.table(ORIGINALS).insert(pa.Table.from_pylist(list(rows.values()), ORIGINALS.schema))
 
 
 def delete_sessions(store: Store, session_ids: Sequence[str]) -> None:

@@ -11,12 +11,10 @@ from pond_core.store.heads import short_hash
 from pond_core.store.last_sync import LastSync, record_sync
 from pond_core.style import counted
 from pond_core.sync.cache import load_cache, save_cache
-from pond_core.sync.reports import SyncReport
+from pond_core.sync.reports import WITHHELD, SyncReport
 from pond_core.sync.requests import SyncRequest
 from pond_core.sync.roots import Root, requested_roots
 from pond_core.sync.survey import survey
-
-WITHHELD = {"erased": "the session was erased", "excluded": "the project is excluded by the configuration"}
 
 
 def sync(context: Context, request: SyncRequest) -> SyncReport:

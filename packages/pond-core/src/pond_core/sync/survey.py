@@ -13,7 +13,7 @@ from pond_core.sync.roots import Root
 
 @frozen
 class Found:
-    """A source as it stands. `fingerprint` covers its name and context too."""
+    """A source as it stands. `fingerprint` covers all that discovery says of it."""
 
     adapter: Adapter
     source: Source
@@ -21,9 +21,7 @@ class Found:
 
     @property
     def state(self) -> str:
-        return state_hash(
-            self.adapter.name, self.adapter.version, self.source.key, str(self.source.path), self.fingerprint
-        )
+        return source_state(self.adapter.version, self.fingerprint)
 
 
 @define
@@ -35,6 +33,10 @@ class Survey:
     failures: list[Problem] = Factory(list)
     roots: dict[str, int] = Factory(dict)
     unchanged: int = 0
+
+
+def source_state(adapter_version: int, fingerprint: str) -> str:
+    return f"{adapter_version}:{fingerprint}"
 
 
 def state_hash(*facts: object) -> str:
@@ -67,7 +69,8 @@ def _survey_root(root: Root, known_roots: Mapping[str, int], result: Survey) -> 
     before, troubles = len(result.found), len(result.skipped) + len(result.failures)
     for item in adapter.discover(root.path):
         if isinstance(item, Source):
-            result.found.append(Found(adapter, item, state_hash(item.fingerprint, item.name, item.context)))
+            facts = (adapter.name, item.key, str(item.path), item.name, item.fingerprint, item.context)
+            result.found.append(Found(adapter, item, state_hash(*facts)))
         elif isinstance(item, Skipped):
             result.skipped.append(item)
         else:

@@ -8,16 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from attrs import Factory, define, evolve
 
+from pond_core.adapters.protocol import Skipped
 from pond_core.context import Context
 from pond_core.model.events import Problem
 from pond_core.store.heads import Head, Revision, advance_heads, select_heads
+from pond_core.store.originals import Block, block_label, write_blocks
 from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import load_tombstones
 from pond_core.sync.batch import Batch, Run, Share
 from pond_core.sync.encode import Encoder
 from pond_core.sync.gate import Gate
 from pond_core.sync.jobs import ArchivedBytes, Chunk, Job, Outcome
-from pond_core.sync.rows import delete_sessions, write_batch, write_blocks
+from pond_core.sync.reports import WITHHELD
+from pond_core.sync.rows import delete_sessions, write_batch
 
 _BATCH_BYTES = 96 * 2**20
 
@@ -33,6 +36,7 @@ class Tally:
     unchanged: int = 0
     failures: list[Problem] = Factory(list)
     problems: list[Problem] = Factory(list)
+    skipped: list[Skipped] = Factory(list)
     heads: list[Head] = Factory(list)
     contested: list[Head] = Factory(list)
 
@@ -102,11 +106,13 @@ class Writer:
         admitted = [share for share in shares if not share.run.withheld]
         batch.settle_messages(admitted)
         open_to = {name for share in admitted for name in share.run.sessions}
-        names = [name for name in batch.ledgers if name in open_to and not self._gate.withholds(batch.sessions[name])]
+        names = [
+            name for name in batch.ledgers if name in open_to and self._gate.withholds(batch.sessions[name]) != "erased"
+        ]
         heads = [head for share in shares if (head := self._finish(share))]
         self._count(batch, names)
         if not self._dry_run:
-            write_blocks(self._store, [block for share in admitted for block in share.piece.blocks])
+            write_blocks(self._store, (block for share in admitted for block in _labelled_blocks(share)))
             delete_sessions(self._store, sorted(forgotten))
             write_batch(self._store, batch, tables, names)
             if heads or repeats:
@@ -158,7 +164,9 @@ class Writer:
         job = self._runs.pop(share.piece.job).job
         head = evolve(job.head, sessions=run.sessions, withheld=run.withheld)
         if run.withheld:
-            return evolve(head, checkpoint=None)
+            self._tally.skipped.append(Skipped(head.path, WITHHELD[run.withheld]))
+            # Even a file's name can say what a session was about.
+            return evolve(head, checkpoint=None) if head.revisions else evolve(head, key="", name="", path="")
         if isinstance(job.input, ArchivedBytes):
             self._tally.archived += job.input.last
             return evolve(head, checkpoint=outcome.checkpoint) if job.input.last else None
@@ -179,6 +187,11 @@ class Writer:
                 added or batch.sessions[name] != batch.stored(name) or any(entry.changed for entry in entries)
             ):
                 tally.sessions_updated.add(name)
+
+
+def _labelled_blocks(share: Share) -> list[tuple[Block, bytes, bytes]]:
+    label = block_label(share.run.job.head, share.run.job.context, time.time())
+    return [(block, frame, label) for block, frame in share.piece.blocks]
 
 
 def _revisions(job: Job, outcome: Outcome) -> tuple[Revision, ...]:
