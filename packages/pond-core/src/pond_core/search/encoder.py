@@ -1,4 +1,4 @@
-"""The embedding model: finding its files, and turning texts into vectors. It runs on this machine, through fastembed."""
+"""The embedding model: finding its files, and turning texts into vectors. It runs here, through fastembed."""
 
 import os
 import threading

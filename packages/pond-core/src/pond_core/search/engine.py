@@ -70,8 +70,8 @@ def _mode(context: Context, request: SearchRequest) -> Mode:
     enabled, has_vectors = context.config.embeddings.enabled, request.within in ("conversation", "all")
     if request.mode in ("vector", "hybrid") and not enabled:
         raise InvalidRequest(
-            f"{request.mode} search needs embeddings, which are off; use the mode fts, or set embeddings.enabled = true "
-            "in the config (or POND_EMBEDDINGS_ENABLED=1) and run `pond optimize --only embed`"
+            f"{request.mode} search needs embeddings, which are off; use the mode fts, or set embeddings.enabled "
+            "= true in the config (or POND_EMBEDDINGS_ENABLED=1) and run `pond optimize --only embed`"
         )
     if request.mode == "vector" and not has_vectors:
         raise InvalidRequest(f"only the conversation has vectors; search {request.within} with the mode fts or exact")

@@ -14,7 +14,7 @@ from pond_core.search.passages import PART_KEY
 from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where
-from pond_core.store.fulltext import rows_with_phrase, rows_with_words
+from pond_core.store.fulltext import every_word, in_a_row, matching
 from pond_core.store.schema import PARTS
 from pond_core.store.search_schema import ACTIVITY
 from pond_core.store.table import Table
@@ -25,7 +25,7 @@ K1, B = 1.2, 0.75
 
 @frozen
 class Postings:
-    """The places of the texts that hold a term, ascending, and BM25's measure of how much: 1 for once in an average text."""
+    """The texts that hold a term, in order. `strength` is BM25's: 1 for once in a text of average size."""
 
     term: Term
     places: Integers
@@ -60,9 +60,9 @@ def _postings(context: Context, texts: Population, term: Term) -> Postings:
 
 
 def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:
-    """Lance weighs a word by its rarity in the whole table. That is taken out, to be replaced by its rarity in scope."""
+    """Lance weighs a word by its rarity in the whole table. That is taken out: its rarity in scope counts."""
     table = texts.tables[source]
-    rows = rows_with_words(table, word)
+    rows = matching(table, every_word(word))
     if "rows" not in table.memo:
         table.memo["rows"] = table.count()
     places, found = texts.locate(source, rows["_rowid"])
@@ -74,9 +74,9 @@ def _phrase(
     context: Context, texts: Population, source: int, spelling: tuple[str, ...], term: Term
 ) -> tuple[Integers, Floats]:
     table = texts.tables[source]
-    places, _ = texts.locate(source, rows_with_phrase(table, " ".join(spelling))["_rowid"])
+    places, _ = texts.locate(source, matching(table, in_a_row(" ".join(spelling)))["_rowid"])
     if term.required and table.spec is ACTIVITY:
-        candidates, _ = texts.locate(source, rows_with_words(table, " ".join(spelling))["_rowid"])
+        candidates, _ = texts.locate(source, matching(table, every_word(" ".join(spelling)))["_rowid"])
         abridged, confirmed = _read_abridged(context, table, texts.row_id[candidates], spelling)
         places = np.union1d(np.setdiff1d(places, candidates[abridged]), candidates[confirmed])
     return places, (K1 + 1) / (1 + K1 * (1 - B + B * texts.relative_size[places]))

@@ -37,8 +37,8 @@ __all__ = [
 class SearchRequest(Filters):
     """Find sessions. Any string is a valid query, and `limit` counts sessions; see `Filters` for the filters.
 
-    `mode` is `fts` (any word may match, "quoted phrases" must), `exact` (a case-sensitive substring), `vector` (meaning)
-    or `hybrid` (words and meaning). The default is `hybrid` if embeddings are on, and else `fts`. `within` is
+    `mode` is `fts` (any word may match, "quoted phrases" must), `exact` (a substring, case and all), `vector`
+    (meaning) or `hybrid` (both). The default is `hybrid` if embeddings are on, and else `fts`. `within` is
     `conversation` (what user and assistant said), `tools` (calls and results), `reasoning` or `all`. `file` keeps the
     sessions that read or changed that path, and needs no query. `explain` adds what each score is made of.
     """
