@@ -222,15 +222,9 @@ def test_each_revert_supersedes_what_it_took_back(tmp_path, archive):
     assert not any("~" in message.id for message in archive.transcript(THREAD).messages)
 
 
-@pytest.mark.parametrize(
-    ("mode", "cwd", "written"),
-    [
-        ("legacy", "/a/longer/path", "/a/longer/path"),
-        ("paginated", "/b", "/b"),
-        ("paginated", "/a/longer/path", "/srv/app"),
-    ],
-)
-def test_moving_a_thread_changes_only_its_header_and_no_offset_that_is_pointed_at(tmp_path, mode, cwd, written):
+@pytest.mark.parametrize(("mode", "written"), [("legacy", "/new"), ("paginated", "/srv/app")])
+def test_moving_a_thread_changes_only_its_header_and_no_offset_that_is_pointed_at(tmp_path, mode, written):
+    cwd = "/new"
     before = write(tmp_path, [header(history_mode=mode), ("turn_context", {"cwd": "/srv/app"})]).read_bytes()
     file = RestoredFile(
         name="sessions/x.jsonl", content=lambda: (before[at : at + 7] for at in range(0, len(before), 7))
@@ -240,5 +234,5 @@ def test_moving_a_thread_changes_only_its_header_and_no_offset_that_is_pointed_a
     first, _, rest = moved.read().partition(b"\n")
     assert (json.loads(first)["payload"]["cwd"], rest) == (written, before.partition(b"\n")[2])
     assert len(moved.changes) == (written == cwd)
-    assert (len(moved.read()) == len(before)) == (mode == "paginated")
+    assert (moved.read() == before) == (mode == "paginated")
     assert CODEX.resume_command([moved], target) == f"cd {cwd} && CODEX_HOME=/r codex resume {THREAD} --cd {cwd}"

@@ -57,15 +57,14 @@ def prompts(archive, thread):
     return list(filter(None, map(search_text, messages)))
 
 
-@pytest.mark.parametrize("folder", ["a", "a folder with a longer name"])
-def test_reverted_and_forked_threads_resume_on_another_machine(tmp_path, codex, archive, folder):
+def test_reverted_and_forked_threads_resume_on_another_machine(tmp_path, codex, archive):
     thread, fork = codex.shell(shlex.join([sys.executable, "-c", FORK_AND_REVERT])).out.split()
     archive.sync("codex-cli", path=codex.root)
     assert (prompts(archive, thread), prompts(archive, fork)) == (["KEPT", "INSTEAD"], ["FORKED"])
     assert archive.sql("SELECT sum(output_tokens) FROM messages WHERE NOT replayed")[0][0].as_py() == 40
 
     elsewhere = Client("codex-cli", tmp_path / "elsewhere")
-    (cwd := tmp_path / folder).mkdir()
+    (cwd := tmp_path / "new project").mkdir()
     for session, expected in ((fork, ["KEPT", "INSTEAD", "FORKED"]), (thread, ["KEPT", "INSTEAD"])):
         restored = archive.resume(session, out_dir=elsewhere.root, cwd=cwd).sessions[0]
         sent = json.dumps(history(elsewhere.resume(restored.resume_command, "NEXT"), "NEXT"))

@@ -52,8 +52,7 @@ def render(transcript: Transcript, target: Target) -> RestoredFile:
 def relocate(file: RestoredFile, cwd: str) -> RestoredFile:
     """Put `cwd` in the header, by which Codex lists a project's threads.
 
-    Forks and reverts point into a paginated file by byte offset, so its header keeps its length: a shorter path is
-    padded, and a longer one is left to the resume command.
+    Forks and reverts point into a paginated file by byte offset, so that stays as it is: the resume command moves it.
     """
     line, _ = _split_header(file)
     try:
@@ -61,14 +60,9 @@ def relocate(file: RestoredFile, cwd: str) -> RestoredFile:
     except ValueError:
         return file
     found = next((found for found in _CWD_FIELD.finditer(line) if load_json(found[1]) == meta.get("cwd")), None)
-    if found is None or meta["cwd"] == cwd:
+    if found is None or meta["cwd"] == cwd or meta.get("history_mode") == "paginated":
         return file
-    new = dump_json(cwd)
-    if meta.get("history_mode") == "paginated":
-        if len(new) > len(found[1]):
-            return file
-        new = new.ljust(len(found[1]))
-    header = line[: found.start(1)] + new + line[found.end(1) :]
+    header = line[: found.start(1)] + dump_json(cwd) + line[found.end(1) :]
     change = f"line 1: cwd {meta['cwd']} -> {cwd}"
     return evolve(file, content=partial(_with_header, file, header), changes=(*file.changes, change))
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from typing import Self, TypeVar
-from zlib import crc32
 
 from attrs import Factory, define, evolve
 
 from pond_adapter_claude.code.blocks import ASSISTANT_BLOCKS, PROMPT_BLOCKS, USER_BLOCKS, take_parts
 from pond_adapter_claude.code.layout import AGENT, Place
+from pond_adapter_claude.code.records import body_of, content_of, digest, drop_role, is_warmup, label, mark_injected
 from pond_core.adapters import (
     Event,
-    Json,
     JsonObject,
     Message,
     Original,
@@ -25,7 +24,6 @@ from pond_core.adapters import (
     as_count,
     as_object,
     as_str,
-    dump_json,
     source_options,
     take_str,
     take_text,
@@ -104,15 +102,15 @@ class TranscriptParser(RecordParser):
             session.title = self.meta.get("description")
             session.options = source_options({key: self.meta[key] for key in self.meta.keys() & {"toolUseId"}})
             self.is_agent, self.has_lineage = True, parent is not None
-            if place.stem.startswith(_HELPER_AGENTS) or _is_warmup(first):
+            if place.stem.startswith(_HELPER_AGENTS) or is_warmup(first):
                 self.helpers.append(session.id)
         events.append(session)
         self.session_id = session.id
         return session.id
 
     def _locate(self, value: JsonObject, session_id: str, events: list[Event]) -> None:
-        project = None if self.has_project else _label(value.get("cwd"))
-        branch = None if self.has_branch else _label(value.get("gitBranch"))
+        project = None if self.has_project else label(value.get("cwd"))
+        branch = None if self.has_branch else label(value.get("gitBranch"))
         if project or branch:
             self.has_project |= bool(project)
             self.has_branch |= bool(branch)
@@ -132,11 +130,11 @@ class TranscriptParser(RecordParser):
         return f"{parent}/agent-{name}"
 
     def _open_sidechain(self, first: JsonObject, child: str, parent: str) -> Session:
-        agent_type, title, caller = self.tasks.pop(_digest(_content(first)), [None, None, None])
+        agent_type, title, caller = self.tasks.pop(digest(content_of(first)), [None, None, None])
         session = _subagent(child, parent, agent_type)
         session.title, session.parent_message_id = title, caller
-        session.project, session.git_branch = _label(first.get("cwd")), _label(first.get("gitBranch"))
-        if _is_warmup(first):
+        session.project, session.git_branch = label(first.get("cwd")), label(first.get("gitBranch"))
+        if is_warmup(first):
             self.helpers = [*self.helpers[-_REMEMBERED:], child]
         return session
 
@@ -150,7 +148,7 @@ class TranscriptParser(RecordParser):
             self._link(origin, "continuation", events)
         elif uuid:
             # The content tells a copy from another record under a reused uuid.
-            message.identity = f"{uuid}:{_digest(_content(value))}"
+            message.identity = f"{uuid}:{digest(content_of(value))}"
             if self.is_agent:
                 self._link(written_for, "subagent", events)
             elif "forkedFrom" in value:
@@ -175,7 +173,7 @@ class TranscriptParser(RecordParser):
     # Records, by type
 
     def _user(self, value: JsonObject, message: Message, events: list[Event]) -> None:
-        body = _body(value)
+        body = body_of(value)
         parts = take_parts(body, "content", USER_BLOCKS)
         results: list[Part] = [part for part in parts if type(part) is ToolResult]
         if results and len(results) == len(parts):
@@ -189,7 +187,7 @@ class TranscriptParser(RecordParser):
                 message.parent_id = first.id
             message.compaction = value.get("isCompactSummary") is True
             self._prompt(value, message, [part for part in parts if type(part) is not ToolResult])
-            _drop_role(value, body, "user")
+            drop_role(value, body, "user")
         _remember(self.recent, message.id, None)
 
     def _prompt(self, marks: JsonObject, message: Message, parts: list[Part]) -> None:
@@ -202,14 +200,14 @@ class TranscriptParser(RecordParser):
             or as_object(marks.get("origin")).get("kind") == "task-notification"
             or message.session_id in self.helpers
         ):
-            _mark_injected(parts)
+            mark_injected(parts)
 
     def _assistant(self, value: JsonObject, message: Message, events: list[Event]) -> None:
-        body = _body(value)
+        body = body_of(value)
         message.role, message.parts = "assistant", take_parts(body, "content", ASSISTANT_BLOCKS)
         client_made = body.get("model") == _CLIENT_MADE
         if client_made or value.get("isApiErrorMessage") is True or message.session_id in self.helpers:
-            _mark_injected(message.parts)
+            mark_injected(message.parts)
         message.response_id = take_str(body, "id")
         if not client_made:
             message.model = take_str(body, "model")
@@ -219,8 +217,8 @@ class TranscriptParser(RecordParser):
             if type(part) is ToolCall and part.name == "Task":
                 task = as_object(part.params)
                 facts = [as_str(task.get("subagent_type")), as_str(task.get("description")), message.id]
-                _remember(self.tasks, _digest(task.get("prompt")), facts)
-        _drop_role(value, body, "assistant")
+                _remember(self.tasks, digest(task.get("prompt")), facts)
+        drop_role(value, body, "assistant")
         _remember(self.recent, message.id, None)
 
     def _count(self, usage: JsonObject, response: str | None, message: Message) -> None:
@@ -246,7 +244,7 @@ class TranscriptParser(RecordParser):
     def _title(self, value: JsonObject, message: Message, events: list[Event]) -> None:
         rank, key = _TITLES[value["type"]]
         message.content = take_text(value, key)
-        if title := _label(message.content):
+        if title := label(message.content):
             # A summary is filed under whichever session started next, so it counts only if its leaf is in this file.
             leaf = as_str(value.get("leafUuid")) if key == "summary" else None
             if leaf is None or leaf in self.recent:
@@ -270,43 +268,6 @@ _READERS: dict[str | None, Callable[[TranscriptParser, JsonObject, Message, list
 def _subagent(session_id: str, parent: str | None, agent_type: str | None) -> Session:
     source_agent = f"{AGENT}/{agent_type or 'subagent'}"
     return Session(id=session_id, source_agent=source_agent, parent_session_id=parent, relation="subagent")
-
-
-def _is_warmup(first: JsonObject) -> bool:
-    """Some 2.0 versions record only the answer to the prompt that warms a subagent's cache."""
-    unprompted = first.get("type") == "assistant" and first.get("parentUuid", "") is None
-    return _content(first) == "Warmup" or (unprompted and str(first.get("version")).startswith("2.0."))
-
-
-def _body(record: JsonObject) -> JsonObject:
-    if type(record.get("message")) in (str, list):  # content that has lost its wrapper
-        record["message"] = {"content": record["message"]}
-    return as_object(record.get("message"))
-
-
-def _content(record: JsonObject) -> Json:
-    return as_object(record.get("message")).get("content")
-
-
-def _digest(content: Json) -> str:
-    return "" if content is None else f"{crc32(dump_json(content)):x}"
-
-
-def _label(value: Json) -> str | None:
-    return value if type(value) is str and value.strip() else None
-
-
-def _mark_injected(parts: list[Part]) -> None:
-    for part in parts:
-        part.provenance = "injected"
-
-
-def _drop_role(record: JsonObject, body: JsonObject, role: str) -> None:
-    del record["type"]
-    if body.get("role") == role:
-        del body["role"]
-        if not body:
-            del record["message"]
 
 
 def _remember(table: dict[str, _Value], key: str, value: _Value, limit: int = _REMEMBERED) -> None:

@@ -82,7 +82,7 @@ def _show(app: App, sandbox: App, steps: dict[str, list[str]], keep: str | None)
         app.print(f"\n{app.style.faint(f'# {purpose}')}\n{app.style.strong(_typed(arguments))}")
         if status := run(arguments, sandbox):
             return status
-    app.print(f"\n{app.style.strong('pond sync')} archives your own sessions.")
+    app.print(f"\nThe temporary home is now removed. {app.style.strong('pond sync')} archives your own sessions.")
     if keep:
         app.print(f"To go on with these: pond --storage-path {shlex.quote(keep)} search 'spatial index'")
     else:
