@@ -56,14 +56,16 @@ class App:
         return TerminalStyle(color=color, width=self.columns)
 
     @contextmanager
-    def archive(self, *, create: bool = False) -> Iterator["Archive"]:
-        """The archive that the user chose. Only commands that write make a missing store."""
+    def archive(self, *, create: bool = False, required: bool = False) -> Iterator["Archive"]:
+        """The archive that the user chose. A missing one reads as empty, unless it is made or `required`."""
         if self.served:
             yield self.served
             return
-        from pond_core import Archive
+        from pond_core import Archive, NotFound
 
         with Archive.open(self.storage_path, create=create, config=self.config, env=self.env) as archive:
+            if required and not archive.exists:
+                raise NotFound(f"there is no store at {self.storage_path or 'the usual place'}; `pond sync` makes one")
             yield archive
 
     def emit(self, response: "Renderable") -> None:

@@ -16,6 +16,7 @@ from pond_core.adapters.protocol import Adapter
 from pond_core.adapters.registry import Registry
 from pond_core.config import Config
 from pond_core.context import Context, Request
+from pond_core.erase.requests import EraseRequest, LiftRequest, RedactRequest, SecretsRequest, TombstonesRequest
 from pond_core.errors import StorageError, UnsupportedStore
 from pond_core.model.records import Transcript
 from pond_core.query.requests import (
@@ -33,6 +34,8 @@ from pond_core.store.store import Store
 from pond_core.sync.inventory import AdaptersReport, inventory
 from pond_core.sync.requests import IngestRequest, OptimizeRequest, RebuildRequest, SyncRequest
 from pond_core.sync.roots import enabled_roots
+from pond_core.transfer.requests import CopyRequest
+from pond_core.verify.requests import VerifyRequest
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -57,8 +60,10 @@ def _operation(
 class Archive:
     """An open archive. It is safe to share between threads, and sees what other processes commit."""
 
-    def __init__(self, context: Context, resources: ExitStack) -> None:
+    def __init__(self, context: Context, resources: ExitStack, exists: bool = True) -> None:
         self._context = context
+        self.exists = exists
+        """False if there is no store at the place that was asked for, and an empty one stands in."""
         self._resources = resources
 
     @classmethod
@@ -80,7 +85,8 @@ class Archive:
         location = Location.resolve(path, config, env)
         resources = ExitStack()
         store = Store.open(location)
-        if store is None and not create:
+        exists = create or store is not None
+        if not exists:
             import tempfile
 
             location = Location(resources.enter_context(tempfile.TemporaryDirectory(prefix="pond-")))
@@ -88,7 +94,7 @@ class Archive:
         registry = cache(lambda: given or Registry.installed())
         store = store or Store.create(location)
         resources.callback(store.close)
-        return cls(Context(store=store, config=config, env=env, registry=registry), resources)
+        return cls(Context(store=store, config=config, env=env, registry=registry), resources, exists)
 
     def close(self) -> None:
         self._resources.close()
@@ -115,7 +121,7 @@ class Archive:
         """
         context = self._context
         narrowed = evolve(context, scopes=(*context.scopes, scope or Scope()), masked=context.masked or mask_secrets)
-        return type(self)(narrowed, ExitStack())
+        return type(self)(narrowed, ExitStack(), self.exists)
 
     def run(self, request: Request[Response]) -> Response:
         """Run a request object. Each method below builds one from its arguments and does the same."""
@@ -144,6 +150,14 @@ class Archive:
     export = _operation(ExportRequest)
 
     resume = _operation(ResumeRequest)
+
+    erase = _operation(EraseRequest)
+    tombstones = _operation(TombstonesRequest)
+    lift = _operation(LiftRequest)
+    secrets = _operation(SecretsRequest)
+    redact = _operation(RedactRequest)
+    verify = _operation(VerifyRequest)
+    copy = _operation(CopyRequest)
 
     @property
     def tokens(self) -> Tokens:

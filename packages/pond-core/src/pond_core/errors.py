@@ -70,3 +70,9 @@ class WriteFailed(PondError):
     """Writing failed, and what was partly written has been undone."""
 
     code = "write_failed"
+
+
+class VerificationFailed(PondError):
+    """Bytes do not match their hash."""
+
+    code = "verification_failed"

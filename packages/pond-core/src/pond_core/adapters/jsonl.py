@@ -104,13 +104,18 @@ def json_lines(records: Iterable[Json]) -> bytes:
     return b"".join(dump_json(record) + b"\n" for record in records)
 
 
+def record_bytes(line: bytes) -> bytes:
+    """What of a line is hashed for `source_hash`."""
+    return line.strip(_PADDING).removeprefix(_BOM)
+
+
 def _as_record(value: Json) -> JsonObject:
     return value if type(value) is dict else {"value": value}
 
 
 def _read_line(line: bytes, is_record: Callable[[JsonObject], bool]) -> tuple[list[tuple[bytes, JsonObject]], str]:
     """The records in a line, each with its bytes, and what is wrong with the line."""
-    raw = line.strip(_PADDING).removeprefix(_BOM)
+    raw = record_bytes(line)
     terminated, damage = line.endswith(b"\n"), "NUL bytes" if b"\x00" in line else ""
     if not raw:
         return [], damage

@@ -72,14 +72,14 @@ def decompress(block: Block, frame: bytes) -> bytes:
     return data
 
 
-def load_blocks(store: Store, sources: Iterable[str]) -> dict[str, Block]:
-    """The blocks of these sources by id, without their bytes."""
+def load_blocks(store: Store, sources: Iterable[str] | None) -> dict[str, Block]:
+    """The blocks of these sources, or of all, by id and without their bytes."""
     from pond_core.store.schema import ORIGINALS
 
     columns = ("id", "source", "previous", "offset", "length", "digest", "redacted")
-    return {
-        row["id"]: Block(**row) for row in store.table(ORIGINALS).select("source", set(sources), columns).to_pylist()
-    }
+    table = store.table(ORIGINALS)
+    rows = table.scan(columns) if sources is None else table.select("source", set(sources), columns)
+    return {row["id"]: Block(**row) for row in rows.to_pylist()}
 
 
 def chain(blocks: Mapping[str, Block], revision: Revision) -> list[Block]:

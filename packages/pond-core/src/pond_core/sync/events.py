@@ -9,7 +9,7 @@ import xxhash
 
 from pond_core.adapters.protocol import Original, Source
 from pond_core.errors import InvalidRequest
-from pond_core.model.events import Checkpoint, Event, Problem
+from pond_core.model.events import Checkpoint, Event, Problem, Retract
 from pond_core.model.json import load_json
 from pond_core.model.parts import PART_TYPES, Json, Part
 from pond_core.model.records import Message, Session
@@ -21,7 +21,7 @@ Model = TypeVar("Model", Session, Message, Part)
 
 KINDS = ("session", "message", "part")
 
-_SET_BY_CORE = {
+SET_BY_CORE = {
     "updated_at",
     "message_count",
     "host",
@@ -49,7 +49,8 @@ def decode(event: Json) -> Session | Message | PartEvent:
     if event["kind"] == "session":
         return _structure(Session, data)
     if event["kind"] == "message":
-        return _structure(Message, data)
+        superseded = data.get("superseded") is True and data.pop("superseded")
+        return attrs.evolve(_structure(Message, data), superseded=superseded)
     session_id, message_id, kind = (data.pop(name, None) for name in ("session_id", "message_id", "type"))
     if not isinstance(session_id, str) or not isinstance(message_id, str):
         raise Refusal("invalid_field", "a part needs session_id and message_id")
@@ -104,11 +105,13 @@ class IngestAdapter:
             if isinstance(record, Message):
                 record.source_hash = record_hash(lines)
             yield record
+            if isinstance(record, Message) and record.superseded:
+                yield Retract(record.session_id, (record.id,))
         yield Checkpoint(offset, None)
 
 
 def _structure(kind: type[Model], data: dict[str, Json]) -> Model:
-    known = attrs.fields_dict(kind).keys() - _SET_BY_CORE
+    known = attrs.fields_dict(kind).keys() - SET_BY_CORE
     try:
         made = from_json(kind, {name: value for name, value in data.items() if name in known})
     except InvalidRequest as error:

@@ -26,7 +26,7 @@ class Gate:
     def withholds(self, session: Session) -> str | None:
         """Why a session must stay out: "erased" or "excluded"."""
         erased = self.tombstones.sessions
-        if session.id in erased or (session.relation == "subagent" and session.parent_session_id in erased):
+        if session.id in erased or (session.is_subagent and session.parent_session_id in erased):
             return "erased"
         if self.excluded and self.excluded.admits(session.project, session.source_agent):
             return "excluded"

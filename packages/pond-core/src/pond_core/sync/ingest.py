@@ -1,6 +1,6 @@
 """Adding canonical events that a caller sends. What is accepted and new becomes an original, one for each session."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pond_core.context import Context
 from pond_core.errors import WriteFailed
@@ -29,7 +29,9 @@ def ingest(context: Context, events: Iterable[Json]) -> IngestReport:
         with context.store.lease():
             gate = open_gate(context)
             admission = Admission(context, gate, batch, first_index=len(results), ids=ids)
-            _archive(context, gate, admission)
+            archive_lines(context, gate, admission.lines)
+            if extended := admission.extended:
+                rebuild(context, gate, lambda head: head.adapter == INGEST and head.key in extended)
         results += admission.results
         relabeled |= admission.relabeled
     if any(result.status == "inserted" for result in results):
@@ -56,13 +58,14 @@ def _batches(events: Iterable[Json]) -> Iterator[Sequence[Json]]:
         yield batch
 
 
-def _archive(context: Context, gate: Gate, admission: Admission) -> None:
+def archive_lines(context: Context, gate: Gate, by_session: Mapping[str, Sequence[bytes]]) -> None:
+    """Add events to each session's ingested original. The caller holds the lease."""
     adapter, tally = IngestAdapter(), Tally()
-    fresh = {session: new_head(context, INGEST, adapter.version, session, "ingest") for session in admission.lines}
+    fresh = {session: new_head(context, INGEST, adapter.version, session, "ingest") for session in by_session}
     stored = {head.id: head for head in select_heads(context.store, "id", (head.id for head in fresh.values()))}
     writer = Writer(context, gate, tally)
     jobs: list[Job] = []
-    for session, lines in admission.lines.items():
+    for session, lines in by_session.items():
         head, data = stored.get(fresh[session].id, fresh[session]), b"".join(line + b"\n" for line in lines)
         job = Job(
             number=len(jobs),
@@ -79,5 +82,3 @@ def _archive(context: Context, gate: Gate, admission: Admission) -> None:
     writer.flush()
     if tally.failures or tally.contested:
         raise WriteFailed("the events could not be archived; send them again")
-    if admission.extended:
-        rebuild(context, gate, lambda head: head.adapter == INGEST and head.key in admission.extended)

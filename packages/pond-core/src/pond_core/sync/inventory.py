@@ -40,9 +40,8 @@ class AdaptersReport:
             place = (
                 ", ".join(found) if found and adapter.enabled else style.faint(missing if adapter.enabled else "off")
             )
-            lines.append(
-                f"{style.strong(adapter.name.ljust(width))}  {'read, resume' if adapter.resumable else 'read':12}  {place}"
-            )
+            abilities = "read, resume" if adapter.resumable else "read"
+            lines.append(f"{style.strong(adapter.name.ljust(width))}  {abilities:12}  {place}")
         lines += [style.warning(f"plugin {plugin.name} failed to load: {plugin.reason}") for plugin in self.broken]
         return "\n".join(lines) or "No adapter is installed; docs/install.md lists them."
 

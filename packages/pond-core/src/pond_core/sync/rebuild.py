@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import count
 
 from attrs import evolve
@@ -20,6 +20,7 @@ from pond_core.sync.convert import CHUNK_BYTES
 from pond_core.sync.events import IngestAdapter
 from pond_core.sync.gate import Gate, open_gate
 from pond_core.sync.jobs import ArchivedBytes, Job
+from pond_core.sync.ray import ray_cluster
 from pond_core.sync.reports import RebuildReport
 from pond_core.sync.requests import RebuildRequest
 from pond_core.sync.workers import Runner, Task, local_runner
@@ -29,14 +30,10 @@ from pond_core.sync.writer import Tally, Writer
 def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
     if request.adapter not in (None, INGEST):
         context.registry().get(request.adapter or "")
-    runner = None
-    if request.ray:
-        from pond_core.sync.ray import ray_runner
-
-        runner = ray_runner(request.ray)
-    tally = rebuild(
-        context, open_gate(context), lambda head: request.adapter in (None, head.adapter), request.progress, runner
-    )
+    with ExitStack() as stack:
+        runner = stack.enter_context(ray_cluster(request.ray)).convert if request.ray else None
+        gate = open_gate(context)
+        tally = rebuild(context, gate, lambda head: request.adapter in (None, head.adapter), request.progress, runner)
     keep_up(context.store, context.config.maintenance.retention, progress=request.progress)
     return RebuildReport(
         sources=tally.archived,

@@ -1,0 +1,38 @@
+"""`pond copy`."""
+
+import click
+
+from pond_cli.app import App
+from pond_cli.options import command
+
+_FILES = (".pond", ".jsonl")
+
+
+@command(
+    examples=[
+        "pond copy --to /mnt/backup/sessions.pond",
+        "pond copy --from /mnt/backup/sessions.pond",
+        "pond copy --from ~/.local/share/pond --to s3://team-bucket/pond",
+        "pond copy --to events.jsonl",
+    ]
+)
+@click.option("--from", "origin", metavar="PLACE", help="Where to copy from; by default your store.")
+@click.option("--to", "destination", metavar="PLACE", help="Where to copy to; by default your store.")
+def copy(app: App, origin: str | None, destination: str | None) -> int:
+    """Copy what is missing from one place to another, checking every byte. Erasures and redactions travel along.
+
+    A PLACE is a store's folder or URL, a .pond backup file, or a .jsonl file of canonical events.
+    """
+    origin, destination = (None if place in ("@", "local") else place for place in (origin, destination))
+    if not (origin or destination):
+        raise click.UsageError("Give --from, --to or both.")
+    inward = origin is not None and (destination is None or origin.endswith(_FILES))
+    if inward and destination and destination.endswith(_FILES):
+        raise click.UsageError("One end of a copy must be a store.")
+    app.storage_path = (destination if inward else origin) or app.storage_path
+    with app.archive(create=inward, required=not inward) as archive, app.progress() as progress:
+        report = (
+            archive.copy(from_=origin, progress=progress) if inward else archive.copy(to=destination, progress=progress)
+        )
+    app.emit(report)
+    return 1 if report.problems else 0

@@ -1,0 +1,20 @@
+"""`pond storage`."""
+
+import click
+
+from pond_cli.app import App
+from pond_cli.options import command
+
+
+@command(examples=["pond storage check", "pond storage check s3+https://s3.example.com/bucket/pond"])
+@click.argument("place", required=False)
+def check(app: App, place: str | None) -> int:
+    """Probe access and conditional writes at PLACE, by default your store. It leaves nothing behind."""
+    from pond_core import check_storage
+
+    report = check_storage(place or app.storage_path, config=app.config, env=app.env)
+    app.emit(report)
+    return 0 if report.ok else 1
+
+
+storage = click.Group("storage", [check], help="Check that a folder or an object store can hold an archive.")

@@ -1,0 +1,1 @@
+"""Removing sessions and secrets for good."""

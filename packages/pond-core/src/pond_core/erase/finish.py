@@ -1,0 +1,95 @@
+"""Carrying out pending tombstones. Every step follows from them and from the store, so any writer can take it up."""
+
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow as pa
+from attrs import evolve
+
+from pond_core.context import Context, Progress
+from pond_core.erase.redactor import ValueRedactor, redactor_for
+from pond_core.erase.scrub import scrub
+from pond_core.store import where
+from pond_core.store.catalog import ALL_TABLES, LABELLED_TABLES
+from pond_core.store.heads import STALE, load_heads
+from pond_core.store.purge import purge
+from pond_core.store.schema import MESSAGES, SESSIONS, TOMBSTONES
+from pond_core.store.search_schema import VECTOR_TABLES
+from pond_core.store.spec import TableSpec
+from pond_core.store.store import Store
+from pond_core.store.tombstones import Tombstones, load_tombstones, write_tombstones
+from pond_core.store.vault import StoreVault
+from pond_core.sync.gate import Gate
+from pond_core.sync.rebuild import rebuild
+from pond_core.sync.replay import replay_changes
+from pond_core.sync.restate import restate
+
+
+def finish_pending(context: Context, progress: Progress | None = None) -> set[str]:
+    """Returns the sessions whose rows held a redacted value even after they were made anew from their originals."""
+    store = context.store
+    with store.lease():
+        tombstones = load_tombstones(store)
+        if not tombstones.pending:
+            return set()
+        pending = Tombstones.of(row for row in tombstones.rows if row.pending)
+        _delete_rows(store, pending.sessions)
+        scrub(StoreVault(store), tombstones)
+        stale = [head for head in load_heads(store, where.equals("adapter_version", STALE)) if head.revisions]
+        _delete_vectors(store, {session for head in stale for session in head.sessions})
+        rebuild(context, Gate(tombstones, None), lambda head: head.adapter_version == STALE, progress)
+        redactor, stubborn = redactor_for(pending, None), set[str]()
+        tables = [spec for spec in ALL_TABLES if spec is not TOMBSTONES]
+        for spec in tables if redactor else ():
+            assert redactor is not None
+            stubborn |= _blank_rows(store, spec, redactor)
+        _delete_vectors(store, stubborn)
+        for number, spec in enumerate(tables):
+            if progress:
+                progress("Rewriting tables and indexes", number, len(tables))
+            purge(store, spec)
+        write_tombstones(store, (evolve(row, pending=False) for row in pending.rows))
+        store.reconnect()
+    return stubborn
+
+
+def _delete_rows(store: Store, sessions: Collection[str]) -> None:
+    """Readers stop seeing the sessions at the first step. Copies of their history count from now on."""
+    if not sessions:
+        return
+    listed = where.is_in("session_id", sorted(sessions))
+    store.table(SESSIONS).delete(listed)
+    identities = store.table(MESSAGES).scan(["identity"], f"{listed} AND identity IS NOT NULL")["identity"].to_pylist()
+    changes = replay_changes(store, identities=identities, origins=sessions)
+    restate(store, messages={key: {"replayed": value} for key, value in changes.items() if key[0] not in sessions})
+    for spec in LABELLED_TABLES:
+        store.table(spec).delete(listed)
+
+
+def _delete_vectors(store: Store, sessions: Collection[str]) -> None:
+    for spec in VECTOR_TABLES if sessions else ():
+        store.table(spec).delete(where.is_in("session_id", sorted(sessions)))
+
+
+def _blank_rows(store: Store, spec: TableSpec, redactor: ValueRedactor) -> set[str]:
+    """The last net: text that was encoded in its original, or that has no parser at hand, is blanked where it lies."""
+    table = store.table(spec)
+    texts = [field.name for field in spec.schema if field.type == pa.string() and field.name not in spec.key]
+    keys = set()
+    for batch in table.batches([*spec.key, *texts]):
+        if any((data := batch[name].buffers()[2]) and next(redactor.find(data.to_pybytes()), None) for name in texts):
+            keys |= {
+                tuple(row[name] for name in spec.key)
+                for row in batch.to_pylist()
+                if _blanked(row, texts, redactor) != row
+            }
+    if not keys:
+        return set()
+    candidates = table.select(spec.key[-1], {key[-1] for key in keys}, spec.schema.names).to_pylist()
+    rows = [_blanked(row, texts, redactor) for row in candidates if tuple(row[name] for name in spec.key) in keys]
+    table.upsert(pa.Table.from_pylist(rows, spec.schema))
+    return {row["session_id"] for row in rows if "session_id" in row}
+
+
+def _blanked(row: dict[str, Any], texts: Collection[str], redactor: ValueRedactor) -> dict[str, Any]:
+    return row | {name: redactor.apply(row[name].encode()).decode(errors="replace") for name in texts if row[name]}

@@ -1,0 +1,153 @@
+"""Erasing sessions: what goes with them, what stays, and the tombstones."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, time
+
+import xxhash
+from attrs import evolve
+
+from pond_core.access.scope import Scope
+from pond_core.adapters.jsonl import record_bytes
+from pond_core.context import Context
+from pond_core.erase.finish import finish_pending
+from pond_core.erase.redactor import line_tombstone
+from pond_core.erase.reports import ErasedSession, EraseReport, TombstoneList, TombstoneView
+from pond_core.erase.requests import EraseRequest
+from pond_core.erase.scrub import each_source, is_erased
+from pond_core.errors import InvalidRequest, NotFound
+from pond_core.model.records import Session
+from pond_core.query.records import find_session, load_sessions
+from pond_core.store import where
+from pond_core.store.heads import INGEST, Head, advance_heads, load_heads
+from pond_core.store.schema import MESSAGES, TOMBSTONES
+from pond_core.store.tombstones import Tombstone, load_tombstones, write_tombstones
+from pond_core.store.vault import StoreVault
+from pond_core.sync.gate import open_gate
+from pond_core.verify.quarantine import quarantine_warnings
+
+
+def erase(context: Context, request: EraseRequest) -> EraseReport:
+    store = context.store
+    with store.lease():
+        open_gate(context, dry_run=request.dry_run)
+        sessions = {session.id: session for session in load_sessions(context)}
+        chosen = _with_subagents(sessions, _named(context, request, sessions))
+        while (copies := _carriers(context, sessions, chosen)) and request.include_continuations:
+            chosen = _with_subagents(sessions, chosen | copies)
+        heads = [head for head in load_heads(store) if head.sidecar_of in chosen or chosen.intersection(head.sessions)]
+        shared = [head for head in heads if head.revisions and not is_erased(head, frozenset(chosen))]
+        lines = list(_line_tombstones(context, shared, chosen))
+        if chosen and not request.dry_run:
+            now = datetime.now(UTC)
+            write_tombstones(store, [*(Tombstone("session", name, now) for name in chosen), *lines])
+            finish_pending(context, request.progress)
+    on_disk = [head for head in heads if head.adapter != INGEST and head.path]
+    return EraseReport(
+        dry_run=request.dry_run,
+        erased=[_described(sessions[name]) for name in sorted(chosen)],
+        continuations=[_described(sessions[name]) for name in sorted(copies)],
+        rewritten=sorted({name for head in shared for name in head.sessions} - chosen),
+        client_files=sorted({h.path if h.host == context.config.sync.host else f"{h.host}:{h.path}" for h in on_disk}),
+        warnings=quarantine_warnings(store),
+    )
+
+
+def list_tombstones(context: Context) -> TombstoneList:
+    rows = sorted(load_tombstones(context.store).rows, key=lambda row: (row.created_at, row.id))
+    return TombstoneList(tombstones=[TombstoneView(row.id, row.created_at) for row in rows if row.kind == "session"])
+
+
+def lift(context: Context, ids: Sequence[str]) -> TombstoneList:
+    """Lift the tombstones of these sessions, and those of the subagents whose ids lie below theirs."""
+    store = context.store
+    with store.lease():
+        tombstones = open_gate(context).tombstones
+        lifted: set[str] = set()
+        for given in ids:
+            matches = {given} & tombstones.sessions or {
+                name for name in tombstones.sessions if given and name.startswith(given)
+            }
+            if not matches:
+                raise NotFound(f"no tombstone has an id that starts with {given!r}; `pond erase --list` shows them")
+            if not all(name.startswith(f"{min(matches)}/") for name in matches - {min(matches)}):
+                raise InvalidRequest(f"several tombstones start with {given!r}: {', '.join(sorted(matches)[:10])}")
+            lifted |= {
+                name for name in tombstones.sessions if name == min(matches) or name.startswith(f"{min(matches)}/")
+            }
+        advance_heads(store, [evolve(head, fingerprint="") for head in load_heads(store, "withheld = 'erased'")])
+        store.table(TOMBSTONES).delete(f"kind = 'session' AND {where.is_in('id', lifted)}")
+    gone = [TombstoneView(row.id, row.created_at) for row in tombstones.rows if row.id in lifted]
+    return TombstoneList(tombstones=gone, lifted=True)
+
+
+def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Session]) -> set[str]:
+    if request.ids and (request.project or request.before):
+        raise InvalidRequest("erase takes ids, or --project and --before, but not both")
+    if request.ids:
+        return {find_session(context, given).id for given in request.ids}
+    if not (request.project or request.before):
+        raise InvalidRequest("name what to erase: session ids, --project or --before")
+    scope = Scope(project_prefixes=[request.project] if request.project else [])
+    limit = request.before and datetime.combine(request.before, time(), UTC)
+    return {
+        session.id
+        for session in sessions.values()
+        if scope.admits(session.project, session.source_agent)
+        and (limit is None or (session.updated_at is not None and session.updated_at < limit))
+        # Age alone does not take a subagent from a parent that stays.
+        and not (limit and session.is_subagent and session.parent_session_id in sessions)
+    }
+
+
+def _with_subagents(sessions: Mapping[str, Session], ids: set[str]) -> set[str]:
+    found = set(ids)
+    while more := {s.id for s in sessions.values() if s.is_subagent and s.parent_session_id in found} - found:
+        found |= more
+    return found
+
+
+def _carriers(context: Context, sessions: Mapping[str, Session], chosen: set[str]) -> set[str]:
+    """The other sessions that descend from these, or hold copies of their history."""
+    table = context.store.table(MESSAGES)
+    own = table.select("session_id", chosen, ["identity"], "identity IS NOT NULL AND NOT replayed")[
+        "identity"
+    ].to_pylist()
+    copies = (table.select("identity", set(own), ["session_id"]), table.select("copied_from", chosen, ["session_id"]))
+    found = {name for rows in copies for name in rows["session_id"].to_pylist() if name in sessions}
+    return (found | {session.id for session in sessions.values() if session.parent_session_id in chosen}) - chosen
+
+
+def _line_tombstones(context: Context, shared: Sequence[Head], chosen: Collection[str]) -> Iterator[Tombstone]:
+    """A message's digest is the hash of its line, so its record is found in a shared original without any adapter."""
+    if not shared:
+        return
+    rows = context.store.table(MESSAGES).select("head", {head.id for head in shared}, ("head", "session_id", "digest"))
+    digests: dict[tuple[str, bool], set[int]] = defaultdict(set)
+    sources = {head.id: head.source for head in shared}
+    for row in rows.to_pylist():
+        digests[sources[row["head"]], row["session_id"] in chosen].add(row["digest"] % 2**64)
+    for source in each_source(StoreVault(context.store), shared):
+        name = source.heads[0].source
+        wanted = digests[name, True] - digests[name, False]
+        records = (
+            record_bytes(line) for blocks in source.chains for line in b"".join(source.read(blocks)).split(b"\n")
+        )
+        lines = {key: line for line in records if (key := xxhash.xxh3_64_intdigest(line)) in wanted}
+        if len(lines) < len(digests[name, True]):
+            others = sorted({session for head in source.heads for session in head.sessions} - set(chosen))
+            raise InvalidRequest(
+                f"{source.heads[0].path} also holds {', '.join(others)}, and its records cannot be told apart; "
+                "erase those too"
+            )
+        yield from (line_tombstone(line, name) for line in lines.values())
+
+
+def _described(session: Session) -> ErasedSession:
+    return ErasedSession(
+        session_id=session.id,
+        source_agent=session.source_agent,
+        project=session.project,
+        title=session.title or session.preview,
+        message_count=session.message_count,
+    )

@@ -1,0 +1,133 @@
+"""Finding credentials in the originals, and redacting values."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+
+from attrs import Factory, define
+
+from pond_core.access.secrets import find_secrets
+from pond_core.context import Context, Progress
+from pond_core.erase.finish import finish_pending
+from pond_core.erase.redactor import MIN_BYTES, redactor_for, value_tombstones
+from pond_core.erase.reports import RedactReport, SecretFinding, SecretsReport
+from pond_core.erase.requests import RedactRequest
+from pond_core.erase.scrub import SourceBytes, each_source, find_blanks
+from pond_core.errors import InvalidRequest, NotFound
+from pond_core.store.heads import INGEST
+from pond_core.store.tombstones import Tombstones, write_tombstones
+from pond_core.store.vault import StoreVault
+from pond_core.sync.gate import open_gate
+from pond_core.verify.quarantine import quarantine_warnings
+
+_ESCAPES = [
+    (b"\\" * depth + code, plain)
+    for depth in (4, 2, 1)
+    for code, plain in ((b"n", b"\n"), (b"r", b"\r"), (b"t", b"\t"))
+]
+_ESCAPES += [(b"\\" * depth + b'"', b'"') for depth in (7, 3, 1)]
+
+
+@define
+class _Secret:
+    rule: str
+    sessions: set[str] = Factory(set)
+
+
+def list_secrets(context: Context, progress: Progress | None) -> SecretsReport:
+    findings = [
+        SecretFinding(
+            id=_finding_id(context, value), rule=found.rule, masked=_masked(value), session_ids=sorted(found.sessions)
+        )
+        for value, found in _scan(context, progress).items()
+    ]
+    return SecretsReport(sorted(findings, key=lambda finding: (finding.session_ids, finding.rule, finding.id)))
+
+
+def redact(context: Context, request: RedactRequest) -> RedactReport:
+    store = context.store
+    with store.lease():
+        open_gate(context, dry_run=request.dry_run)
+        values = _values(context, request)
+        tombstones = Tombstones.of(row for value in values for row in value_tombstones(value))
+        redactor, vault = redactor_for(tombstones, None), StoreVault(store)
+        occurrences: Counter[str] = Counter()
+        sessions, adapters, stubborn = set[str](), set[str](), set[str]()
+        for source in each_source(vault, vault.heads()) if redactor else ():
+            assert redactor is not None
+            if count := find_blanks(source, redactor)[1]:
+                occurrences[source.heads[0].source] = count
+                sessions.update(_sessions(source))
+                adapters.update(head.adapter for head in source.heads if not head.sidecar_of)
+        if missing := sorted(adapters - {INGEST, *context.registry().adapters}):
+            raise InvalidRequest(
+                f"sessions of {missing[0]} hold the value and must be parsed again; install its adapter"
+            )
+        if values and not request.dry_run:
+            write_tombstones(store, tombstones.rows)
+            stubborn = finish_pending(context, request.progress)
+    warnings = [
+        f"the original of {name} holds a value in encoded form; only its rows were redacted, so erase it"
+        for name in sorted(stubborn)
+    ]
+    return RedactReport(
+        dry_run=request.dry_run,
+        values=len(values),
+        occurrences=occurrences.total(),
+        session_ids=sorted(sessions | stubborn),
+        warnings=warnings + quarantine_warnings(store),
+    )
+
+
+def _values(context: Context, request: RedactRequest) -> list[str]:
+    if not (request.values or request.findings or request.all_findings):
+        raise InvalidRequest("name what to redact: a value, --finding ID or --all")
+    if any(len(value.encode(errors="replace")) < MIN_BYTES or not value.strip("* \n") for value in request.values):
+        raise InvalidRequest(f"a value to redact needs at least {MIN_BYTES} bytes; a shorter one would blank much else")
+    scanned = _scan(context, request.progress) if request.findings or request.all_findings else {}
+    found = {_finding_id(context, value): value for value in scanned}
+    if unknown := [name for name in request.findings if name not in found]:
+        raise NotFound(f"no finding has the id {unknown[0]!r}; `pond secrets` lists them")
+    chosen = found.values() if request.all_findings else (found[name] for name in request.findings)
+    return list(dict.fromkeys((*request.values, *chosen)))
+
+
+def _scan(context: Context, progress: Progress | None) -> dict[str, _Secret]:
+    """The originals hold everything, sidecar files and earlier revisions too."""
+    vault, found = StoreVault(context.store), {}
+    heads = vault.heads()
+    total = len({head.source for head in heads if head.revisions})
+    for number, source in enumerate(each_source(vault, heads)):
+        if progress:
+            progress("Scanning", number, total)
+        for text in _texts(source):
+            for finding in find_secrets(text):
+                if len(value := text[finding.start : finding.end]) >= MIN_BYTES and "*" * MIN_BYTES not in value:
+                    found.setdefault(value, _Secret(finding.rule)).sessions.update(_sessions(source))
+    return found
+
+
+def _texts(source: SourceBytes) -> Iterator[str]:
+    """Whole lines, with JSON's commonest escapes undone, so that a value reads as its owner would type it."""
+    seen: set[str] = set()
+    for blocks in source.chains:
+        carry = b""
+        for block, data in zip(blocks, source.read(blocks), strict=True):
+            text, _, carry = (carry + data + (b"\n" if block is blocks[-1] else b"")).rpartition(b"\n")
+            if block.id not in seen or block is blocks[-1]:
+                seen.add(block.id)
+                for escape, plain in _ESCAPES:
+                    text = text.replace(escape, plain)
+                yield text.decode(errors="replace")
+
+
+def _sessions(source: SourceBytes) -> set[str]:
+    return {name for head in source.heads for name in (*head.sessions, head.sidecar_of) if name}
+
+
+def _finding_id(context: Context, value: str) -> str:
+    return hashlib.sha256(f"{context.store.id}:{value}".encode()).hexdigest()[:8]
+
+
+def _masked(value: str) -> str:
+    return f"{value[: min(len(value) // 6, 6)]}… ({len(value)} characters)"

@@ -1,0 +1,103 @@
+"""Telling sound files of a table from damaged ones, and saving what can still be read."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import lance
+import pyarrow as pa
+from attrs import frozen
+from lance.file import LanceFileReader
+
+from pond_core.store.durability import checksum, recorded_checksums
+from pond_core.store.spec import TableSpec
+from pond_core.store.store import Store
+from pond_core.store.table import Table, cause
+
+
+@frozen
+class BadFile:
+    """`name` is relative to the store. `fragment` is None for a file of an index."""
+
+    name: str
+    reason: str
+    fragment: int | None = None
+
+
+def folder_of(spec: TableSpec) -> str:
+    return f"tables/{spec.name}.lance"
+
+
+def bad_files(store: Store, table: Table) -> Iterator[BadFile]:
+    """Decode every column of every fragment, and compare local files with their checksums."""
+    folder = folder_of(table.spec)
+    local = store.location.folder and store.location.folder / folder
+    sums = recorded_checksums(local) if local else {}
+    for fragment in table.dataset.get_fragments():
+        names = [f"data/{file.path}" for file in fragment.data_files()]
+        deletions = fragment.metadata.deletion_file
+        extra = [
+            name
+            for name in sums
+            if deletions and name.startswith(f"_deletions/{fragment.fragment_id}-") and str(deletions.id) in name
+        ]
+        mismatch = next((name for name in (*names, *extra) if local and _differs(local / name, sums.get(name))), None)
+        if (
+            reason := "it is missing or does not match its checksum"
+            if mismatch
+            else _failure_to_decode(store, fragment)
+        ):
+            yield BadFile(f"{folder}/{mismatch or names[0]}", reason, fragment.fragment_id)
+    for index in table.dataset.describe_indices():
+        starts = tuple(f"_indices/{segment.uuid}/" for segment in index.segments)
+        for name in (name for name in sums if name.startswith(starts)):
+            if local and _differs(local / name, sums[name]):
+                yield BadFile(f"{folder}/{name}", "it is missing or does not match its checksum")
+        if not local and (reason := _failure_to_load(store, table, index.name)):
+            yield BadFile(f"{folder}/{starts[0]}", reason)
+
+
+def drop_fragments(table: Table, fragment_ids: Collection[int]) -> None:
+    with table.writing() as dataset:
+        operation = lance.LanceOperation.Delete([], sorted(fragment_ids), "true")
+        lance.LanceDataset.commit(dataset, operation, read_version=dataset.version)
+        dataset.checkout_latest()
+
+
+def stray_rows(store: Store, spec: TableSpec, also: Collection[str]) -> Iterator[pa.Table]:
+    """What can be read, a few rows at a time, of the data files that the table no longer names, and of `also`."""
+    named = {file.path for fragment in store.table(spec).dataset.get_fragments() for file in fragment.data_files()}
+    strays = [name for name in store.files.names(f"{folder_of(spec)}/data") if name.rpartition("/")[2] not in named]
+    for name in (*strays, *also):
+        with suppress(Exception):
+            reader = LanceFileReader(f"{store.location.uri}/{name}", store.location.options or None)
+            for start in range(0, count := reader.num_rows(), 16):
+                with suppress(Exception):
+                    if (
+                        rows := reader.read_range(start, min(16, count - start)).to_table()
+                    ).schema.names == spec.schema.names:
+                        rows.validate(full=True)
+                        yield rows
+
+
+def _differs(path: Path, expected: str | None) -> bool:
+    return not path.is_file() or expected not in (None, checksum(path))
+
+
+def _failure_to_decode(store: Store, fragment: lance.LanceFragment) -> str | None:
+    try:
+        for batch in fragment.to_batches(batch_size=256, batch_readahead=2):
+            batch.validate(full=True)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a panic in Lance is no Exception
+        return cause(error, store.location)
+    return None
+
+
+def _failure_to_load(store: Store, table: Table, index: str) -> str | None:
+    try:
+        table.dataset.prewarm_index(index)
+    except (OSError, ValueError, RuntimeError) as error:
+        return cause(error, store.location)
+    return None

@@ -1,0 +1,1 @@
+"""Copying between stores, backup files and JSON lines."""

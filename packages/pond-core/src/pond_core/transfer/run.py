@@ -1,0 +1,147 @@
+"""`copy`, for each kind of place at either end."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from attrs import evolve
+
+from pond_core.config import expand_home
+from pond_core.context import Context, Progress
+from pond_core.erase.finish import finish_pending
+from pond_core.erase.scrub import scrub
+from pond_core.errors import InvalidRequest, NotFound, WriteFailed
+from pond_core.model.events import Problem
+from pond_core.model.json import dump_json
+from pond_core.query.records import load_sessions, transcript
+from pond_core.store.heads import STALE
+from pond_core.store.location import Location
+from pond_core.store.store import Store
+from pond_core.store.tombstones import Tombstone
+from pond_core.store.upkeep import keep_up
+from pond_core.store.vault import StoreVault, Vault
+from pond_core.sync.gate import open_gate
+from pond_core.sync.ingest import ingest
+from pond_core.sync.rebuild import rebuild
+from pond_core.transfer.backup import open_backup
+from pond_core.transfer.events import transcript_events
+from pond_core.transfer.merge import Merged, merge
+from pond_core.transfer.requests import CopyReport
+
+
+def copy_to(context: Context, place: str, progress: Progress | None) -> CopyReport:
+    if place.endswith(".jsonl"):
+        return _export_events(context, expand_home(place, context.env), progress)
+    if not place.endswith(".pond"):
+        with _other_store(context, place, create=True) as destination:
+            return _into_store(StoreVault(context.store), destination, progress)
+    with open_backup(expand_home(place, context.env), write=True) as backup:
+        origin = StoreVault(context.store)
+        tombstones = _news(origin, backup)
+        if tombstones:
+            backup.put_tombstones(tombstones)
+            scrub(backup, backup.tombstones())
+            backup.put_tombstones([evolve(row, pending=False) for row in tombstones])
+        return _report(merge(origin, backup, progress), tombstones)
+
+
+def copy_from(context: Context, place: str, progress: Progress | None) -> CopyReport:
+    if place.endswith(".jsonl"):
+        return _import_events(context, expand_home(place, context.env))
+    if place.endswith(".pond"):
+        with open_backup(expand_home(place, context.env), write=False) as backup:
+            return _into_store(backup, context, progress)
+    with _other_store(context, place, create=False) as origin:
+        return _into_store(StoreVault(origin.store), context, progress)
+
+
+@contextmanager
+def _other_store(context: Context, place: str, *, create: bool) -> Iterator[Context]:
+    location = Location.resolve(place, context.config, context.env)
+    store = Store.open(location) or (Store.create(location) if create else None)
+    if store is None:
+        raise NotFound(f"there is no store at {location.uri}")
+    with ExitStack() as stack:
+        stack.callback(store.close)
+        if _same_place(location, context.store.location):
+            raise InvalidRequest("a store cannot be copied into itself")
+        yield evolve(context, store=store)
+
+
+def _same_place(one: Location, other: Location) -> bool:
+    return one.folder.samefile(other.folder) if one.folder and other.folder else one == other
+
+
+def _news(origin: Vault, destination: Vault) -> list[Tombstone]:
+    known = {(row.kind, row.id) for row in destination.tombstones().rows}
+    return [evolve(row, pending=True) for row in origin.tombstones().rows if (row.kind, row.id) not in known]
+
+
+def _into_store(origin: Vault, context: Context, progress: Progress | None) -> CopyReport:
+    destination = StoreVault(context.store)
+    with context.store.lease():
+        tombstones = _news(origin, destination)
+        destination.put_tombstones(tombstones)
+        finish_pending(context, progress)
+        merged = merge(origin, destination, progress)
+        tally = rebuild(context, open_gate(context), lambda head: head.adapter_version == STALE, progress)
+    keep_up(context.store, context.config.maintenance.retention, progress=progress)
+    return evolve(
+        _report(merged, tombstones),
+        sessions=len(tally.sessions_added | tally.sessions_updated),
+        problems=tally.failures,
+    )
+
+
+def _report(merged: Merged, tombstones: list[Tombstone]) -> CopyReport:
+    return CopyReport(
+        sources=merged.sources,
+        unchanged=merged.unchanged,
+        bytes=merged.bytes,
+        tombstones=len(tombstones),
+        withheld=merged.withheld,
+    )
+
+
+def _export_events(context: Context, path: Path, progress: Progress | None) -> CopyReport:
+    sessions = sorted(load_sessions(context), key=lambda session: session.id)
+    try:
+        with _replacing(path) as file:
+            for number, session in enumerate(sessions):
+                if progress:
+                    progress("Copying", number, len(sessions))
+                file.writelines(dump_json(event) + b"\n" for event in transcript_events(transcript(context, session)))
+    except OSError as error:
+        raise WriteFailed(f"cannot write {path}: {error.strerror}") from error
+    return CopyReport(sessions=len(sessions), bytes=path.stat().st_size)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _import_events(context: Context, path: Path) -> CopyReport:
+    if not path.is_file():
+        raise NotFound(f"there is no file at {path}")
+    with path.open("rb") as file:
+        results = ingest(context, (line for line in file if line.strip())).results
+    added = {r.pk if isinstance(r.pk, str) else r.pk[0] for r in results if r.status == "inserted" and r.pk}
+    errors = [result for result in results if result.error]
+    return CopyReport(
+        sessions=len(added),
+        withheld=[r.pk for r in errors if r.error and r.error.reason == "erased" and isinstance(r.pk, str)],
+        problems=[
+            Problem(r.error.message, r.index + 1, str(path)) for r in errors if r.error and r.error.reason != "erased"
+        ],
+    )

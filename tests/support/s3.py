@@ -1,0 +1,111 @@
+"""A real S3 server, SeaweedFS, in a network namespace that has nothing but loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+from support.environment import BIN, REAL_ENVIRONMENT, TOOLS, clean_environment, loopback_only
+
+ENDPOINT = "127.0.0.1:8333"
+KEYS = {"AWS_ACCESS_KEY_ID": "dummy-access-key", "AWS_SECRET_ACCESS_KEY": "dummy-secret-key", "AWS_REGION": "us-east-1"}
+_DOWNLOAD = f"""
+import pathlib, sys, obstore, obstore.store
+bucket = obstore.store.S3Store("bucket", prefix=sys.argv[1], endpoint="http://{ENDPOINT}", client_options={{"allow_http": True}})
+for found in obstore.list(bucket).collect():
+    path = pathlib.Path(sys.argv[2], found["path"])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(obstore.get(bucket, found["path"]).bytes())
+"""
+
+
+class Bucket:
+    """Runs programs beside the server."""
+
+    def __init__(self, server):
+        self._server = server
+
+    def url(self, prefix):
+        return f"s3+http://{ENDPOINT}/bucket/{prefix}"
+
+    def command(self, *command):
+        user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
+        return ["nsenter", "--target", str(self._server.pid), *user, "--net", *map(str, command)]
+
+    def start(self, home, *command, **env):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(self.command(*command), env=clean_environment(home, **KEYS | env), **pipes)
+
+    def run(self, home, *command, status=0, **env):
+        process = self.start(home, *command, **env)
+        output, errors = process.communicate(timeout=300)
+        assert process.returncode == status, output + errors
+        return output + errors if status else output
+
+    def pond(self, home, prefix, *arguments, **options):
+        return self.run(home, BIN / "pond", *arguments, POND_STORAGE_PATH=self.url(prefix), **options)
+
+    def download(self, prefix, folder):
+        self.run(folder.parent, sys.executable, "-c", _DOWNLOAD, prefix, folder)
+        return folder
+
+
+@contextmanager
+def seaweed(folder):
+    weed = TOOLS / "seaweedfs" / "bin" / "weed"
+    if not weed.exists():
+        install = [
+            shutil.which("micromamba") or "micromamba",
+            "create",
+            "-qy",
+            "-p",
+            weed.parents[1],
+            "-c",
+            "conda-forge",
+            "seaweedfs",
+        ]
+        subprocess.run(install, env=REAL_ENVIRONMENT, check=True)
+    key, secret = KEYS["AWS_ACCESS_KEY_ID"], KEYS["AWS_SECRET_ACCESS_KEY"]
+    identity = {
+        "name": "test",
+        "credentials": [{"accessKey": key, "secretKey": secret}],
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    command = loopback_only(
+        *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+        *("-master.volumeSizeLimitMB=256", "-volume.max=40", "-s3", "-s3.port=8333", f"-s3.config={folder}/s3.json"),
+    )
+    with (folder / "log").open("w") as log:
+        server = subprocess.Popen(command, env=clean_environment(folder), cwd=folder, stdout=log, stderr=log)
+    try:
+        bucket = Bucket(server)
+        make = [
+            "curl",
+            "-sf",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "-u",
+            f"{key}:{secret}",
+            "-X",
+            "PUT",
+            f"http://{ENDPOINT}/bucket",
+        ]
+        for _ in range(240):
+            time.sleep(0.5)
+            isolated = os.readlink(f"/proc/{server.pid}/ns/net") != os.readlink("/proc/self/ns/net")  # noqa: PTH115
+            if (
+                isolated
+                and subprocess.run(bucket.command(*make), env=clean_environment(folder), capture_output=True).returncode
+                == 0
+            ):
+                break
+        else:
+            raise TimeoutError((folder / "log").read_text()[-2000:])
+        yield bucket
+    finally:
+        server.kill()
+        server.wait()

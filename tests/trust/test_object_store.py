@@ -1,0 +1,117 @@
+import json
+import signal
+import sys
+
+import pytest
+
+from pond_core import Archive, InvalidRequest
+from support.environment import BIN
+from support.s3 import KEYS, seaweed
+from support.sessions import canonical_rows, conversation, write_session
+from support.traces import files_holding, index_files
+
+pytestmark = [pytest.mark.s3, pytest.mark.xdist_group("s3")]
+
+
+@pytest.fixture(scope="module")
+def bucket(tmp_path_factory):
+    with seaweed(tmp_path_factory.mktemp("seaweed")) as started:
+        yield started
+
+
+def machine(folder, name):
+    config = folder / name / ".config/pond/config.toml"
+    config.parent.mkdir(parents=True)
+    config.write_text(f'sync.host = "{name}"')
+    return folder / name
+
+
+def test_three_writers_leave_the_rows_of_one(bucket, archive, root, tmp_path):
+    texts = ["one", "two", "three", "four"]
+    homes = [machine(tmp_path, f"host-{number}") for number in range(3)]
+    for session in range(6):
+        name = f"s{session}"
+        write_session(root, conversation(*texts, session=name), name)
+        for shift, length in ((0, 4), (1, 4 if session % 2 else 2)):
+            write_session(homes[(session + shift) % 3] / ".claude", conversation(*texts[:length], session=name), name)
+    writers = [bucket.start(home, BIN / "pond", "sync", POND_STORAGE_PATH=bucket.url("team")) for home in homes]
+    outputs = [writer.communicate() for writer in writers]
+    assert [writer.returncode for writer in writers] == [0] * 3, outputs
+
+    archive.sync()
+    assert canonical_rows(bucket.download("team", tmp_path / "downloaded")) == canonical_rows(archive)
+    assert "Sound: 6 sessions, 24 messages" in bucket.pond(homes[0], "team", "verify")
+
+
+def test_erase_and_redact_leave_no_trace_in_the_bucket(bucket, home, root, tmp_path):
+    write_session(root, conversation("zyxquorblat"))
+    write_session(root, conversation("key qvxplorbnat7", session="s2"), "s2")
+    kept = write_session(root, conversation("kept words", session="s3"), "s3")
+    bucket.pond(home, "erase", "sync")
+    before = bucket.download("erase", tmp_path / "before")
+    assert files_holding(before, "zyxquorblat")
+
+    bucket.pond(home, "erase", "erase", "s1", "--yes")
+    bucket.pond(home, "erase", "redact", "qvxplorbnat7", "--yes")
+    bucket.pond(home, "erase", "sync")
+    after = bucket.download("erase", tmp_path / "after")
+    assert files_holding(after, "zyxquorblat") == files_holding(after, "qvxplorbnat7") == []
+    assert not index_files(before) & index_files(after)
+
+    assert (
+        json.loads(bucket.pond(home, "erase", "search", "kept", "--format", "json"))["sessions"][0]["session_id"]
+        == "s3"
+    )
+    bucket.pond(home, "erase", "copy", "--to", tmp_path / "local")
+    bucket.pond(home, "erase", "resume", "s3", "--out-dir", tmp_path / "out")
+    assert next((tmp_path / "out").rglob("s3.jsonl")).read_bytes() == kept.read_bytes()
+
+
+def test_a_writer_that_stalls_loses_its_lease_and_writes_no_more(bucket, home):
+    script = """if True:
+        import sys, time
+        from pond_core import Archive, Conflict
+        from pond_core.store import remote
+        from pond_core.store.schema import SESSIONS
+        remote._RENEW_SECONDS, remote._EXPIRY_SECONDS = 0.5, 3
+        store = Archive.open(sys.argv[1])._context.store
+        with store.lease():
+            print("held", flush=True)
+            time.sleep(float(sys.argv[2]))
+            try:
+                with store.table(SESSIONS).writing():
+                    print("wrote")
+            except Conflict:
+                print("refused")
+    """
+    first = bucket.start(home, sys.executable, "-c", script, bucket.url("lease"), 2)
+    assert first.stdout.readline() == "held\n"
+    first.send_signal(signal.SIGSTOP)
+    try:
+        assert bucket.run(home, sys.executable, "-c", script, bucket.url("lease"), 0).split() == ["held", "wrote"]
+    finally:
+        first.send_signal(signal.SIGCONT)
+    assert first.communicate()[0] == "refused\n"
+
+
+def test_the_probe_passes_and_failures_show_no_credential(bucket, home):
+    assert "can hold an archive" in bucket.pond(home, "probe", "storage", "check")
+    for arguments in (["storage", "check"], ["sessions", "-v"]):
+        output = bucket.pond(home, "probe", *arguments, status=1, AWS_SECRET_ACCESS_KEY="a-wrong-secret")
+        assert "denied" in output
+        assert "a-wrong-secret" not in output
+        assert KEYS["AWS_ACCESS_KEY_ID"] not in output
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("s3+http://me:hunter22@127.0.0.1:8333/bucket", "no credentials or query"),
+        ("s3+http://127.0.0.1:8333/bucket", "AWS_ACCESS_KEY_ID"),
+        ("ftp://127.0.0.1/bucket", "s3://"),
+    ],
+)
+def test_a_bad_url_is_refused_before_any_request(url, cause):
+    with pytest.raises(InvalidRequest, match=cause) as refusal:
+        Archive.open(url)
+    assert "hunter22" not in refusal.value.message

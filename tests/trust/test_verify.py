@@ -1,0 +1,115 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pond_core import Archive
+from support.environment import BIN, pond, pond_json
+from support.sessions import append, canonical_rows, conversation, events, restored, said, write_session
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    """A store of two syncs and an ingest whose client files are gone, and the bytes of its first session."""
+    folder = tmp_path_factory.mktemp("sound")
+    path = write_session(folder / "root", conversation("one", "two"))
+    write_session(folder / "root", conversation("other", session="s2"), "s2")
+    with Archive.open(folder / "store") as archive:
+        archive.ingest(events("s3", "sent"))
+        archive.sync("claude-code", path=folder / "root")
+        append(path, conversation("three", start=2))
+        archive.sync("claude-code", path=folder / "root")
+    data = path.read_bytes()
+    shutil.rmtree(folder / "root")
+    return folder / "store", data
+
+
+def newest_manifest(table):
+    return min(table.glob("_versions/*.manifest"))
+
+
+def live_data_file(table):
+    import lance
+
+    fragment = max(lance.dataset(str(table)).get_fragments(), key=lambda fragment: fragment.physical_rows)
+    return table / "data" / fragment.data_files()[0].path
+
+
+def tear(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def flip(path):
+    data = bytearray(path.read_bytes())
+    data[8] ^= 0x01
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("table", "choose", "harm"),
+    [
+        *((name, newest_manifest, tear) for name in ("originals", "messages", "sessions", "sources", "tombstones")),
+        ("parts", live_data_file, tear),
+        ("parts", live_data_file, Path.unlink),
+        ("messages", live_data_file, flip),
+        ("sources", live_data_file, tear),
+        ("conversation", lambda table: max(table.glob("_indices/*/*"), key=lambda path: path.stat().st_mtime_ns), tear),
+    ],
+)
+def test_damage_is_found_and_repaired_without_the_clients_files(sound, tmp_path, table, choose, harm):
+    store = shutil.copytree(sound[0], tmp_path / "store")
+    harm(victim := choose(store / "tables" / f"{table}.lance"))
+    damaged = victim.read_bytes() if victim.exists() else None
+    with Archive.open(store) as archive:
+        assert table in archive.verify().damage[0].place
+        assert archive.verify(repair=True).damage == []
+        assert canonical_rows(archive) == canonical_rows(sound[0])
+        assert list(restored(archive, "s1", tmp_path / "out").values()) == [sound[1]]
+        assert [hit.session_id for hit in archive.search("three").sessions] == ["s1"]
+    assert damaged is None or damaged in [path.read_bytes() for path in (store / "quarantine").iterdir()]
+
+
+def test_a_lost_original_is_reported_its_rows_outlive_a_rebuild_and_sync_mends_it(archive, root, tmp_path):
+    path = write_session(root, conversation("one", "two"))
+    archive.sync()
+    tear(live_data_file(Path(archive.location) / "tables" / "originals.lance"))
+
+    [lost] = archive.verify(repair=True).damage
+    assert (lost.place, archive.verify().damage) == (str(path), [])
+    archive.rebuild()
+    assert said(archive) == ["one", "two"]
+    archive.sync()
+    assert said(archive) == ["one", "two"]
+    assert list(restored(archive, "s1", tmp_path / "out").values()) == [path.read_bytes()]
+
+
+def test_the_command_exits_6_on_damage_and_reads_say_what_to_do(sound, tmp_path):
+    store = shutil.copytree(sound[0], tmp_path / "store")
+    newest_manifest(store / "tables" / "sessions.lance").write_bytes(b"")
+    assert "pond verify" in pond("sessions", "--storage-path", store, status=1).stderr
+    assert "--repair" in pond("verify", "--storage-path", store, status=6).stdout
+    assert pond_json("verify", "--repair", "--storage-path", store)["sessions"] == 3
+    assert "no store" in pond("verify", "--storage-path", tmp_path / "nowhere", status=1).stderr
+
+
+def test_a_full_disk_fails_cleanly_and_the_next_sync_finishes(root, tmp_path):
+    write_session(root, conversation("one", padding=os.urandom(600_000).hex()))
+    script = """
+        mount -t tmpfs -o size=900k tmpfs "$POND_STORAGE_PATH" || exit 99
+        "$0" sync; echo "full $?"
+        "$0" verify; echo "verify $?"
+        mount -o remount,size=20m "$POND_STORAGE_PATH"
+        "$0" sync; "$0" verify
+    """
+    (tmp_path / "disk").mkdir()
+    user = [] if os.geteuid() == 0 else ["--map-root-user"]
+    command = ["unshare", *user, "--mount", "sh", "-c", script, BIN / "pond"]
+    done = subprocess.run(
+        command, env=os.environ | {"POND_STORAGE_PATH": str(tmp_path / "disk")}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "No space left" in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert all(line in done.stdout for line in ("full 4", "verify 0", "Sound: 1 session, 1 message"))
