@@ -190,3 +190,21 @@ def test_the_real_client_continues_a_restored_session(tmp_path, adapter, folder,
     said = [words for words in exchanges(m for m in continued.messages if not m.replayed) if words[0] != "call"]
     assert said[-1] == ("assistant", "Going.")
     assert sum(expected[-1] in words[1] for words in said) == (adapter == "gemini-cli")
+
+
+@pytest.mark.slow
+@pytest.mark.clients
+def test_the_real_client_s_compaction_leaves_each_turn_once(tmp_path):
+    gemini, project = Client("gemini-cli", tmp_path / "home"), tmp_path / "app"
+    project.mkdir()
+    (project / "long.txt").write_text("".join(f"line {number} of many\n" for number in range(1500)))
+    read = {"tool": "read_file", "args": {"file_path": "long.txt"}}
+    gemini.run("-p", "first", cwd=project, script=[read, {"text": "One."}])
+    summary = {"side": True, "text": "<state_snapshot>So far.</state_snapshot>"}
+    again = {"text": "Two.", "tokens": 900_000} | read | {"args": {"file_path": "absent.txt"}}
+    gemini.run("--resume", "latest", "-p", "second", cwd=project, script=[again, summary, summary, {"text": "Three."}])
+    (transcript,) = read_transcripts(GEMINI, gemini.root).values()
+    assert sum(message.compaction for message in transcript.messages) == 1
+    assert [text for text in texts(transcript) if len(text) < 9] == ["first", "One.", "second", "Two.", "Three."]
+    assert [len(found[3]) for found in exchanges(transcript.messages) if found[0] == "call"] == [1, 1]
+    assert not any(message.superseded for message in transcript.messages)

@@ -154,7 +154,13 @@ def test_a_rendered_prompt_names_the_model_that_the_user_has(tmp_path):
     ("adapter", "folder", "session", "flags", "expected"),
     [
         ("opencode", "opencode/mock-model", "ses_d54504e01", "", ["notes.txt", "word is heron.", "The word is heron."]),
-        ("opencode", "opencode/opencode-project-manager", "ses_3a8ef", " -m mock/mock-model", ["htmx", "package.json"]),
+        (
+            "opencode",
+            "opencode/opencode-project-manager",
+            "ses_3a8ef",
+            " -m mock/mock-model",
+            ["htmx", "tmp-htmx/package.json"],
+        ),
         ("gemini-cli", "gemini-cli/mock-model", "3f3a8e32", "", ["notes.txt", "word is heron.", "The word is heron."]),
     ],
 )

@@ -189,7 +189,7 @@ class History:
         listed = bool(entry.calls)
         for index, block in enumerate(map(as_object, as_list(record.get("content")))):
             if (called := as_object(block.get("functionCall"))) and not listed:
-                if not (self._compacting and as_str(called.get("id")) in self._calls):
+                if as_str(called.get("id")) not in self._calls:  # else compaction has copied it
                     yield self._call(entry, blocks.take_call(called))
             elif response := as_object(block.get("functionResponse")):
                 key = as_str(response.get("id")) or as_str(response.get("name"))

@@ -64,6 +64,7 @@ class LogParser(RecordParser):
     project: str | None
     session_id: str | None = None
     project_hash: str | None = None
+    origin: str | None = None
     history: History | None = None
 
     @classmethod
@@ -118,8 +119,6 @@ class LogParser(RecordParser):
             session.parent_session_id, session.relation = self._parent(), "subagent"
         else:
             session.title = take_str(header, "summary")  # a subagent's is its whole answer
-            if origin := take_str(header, ORIGIN):
-                session.parent_session_id, session.relation = origin, "continuation"
         session.created_at = take_time(header, "startTime")
         session.options = source_options(header)
         yield session
@@ -131,6 +130,10 @@ class LogParser(RecordParser):
     def _state(self, records: list[Json]) -> Iterator[Event]:
         assert self.history and self.session_id
         for record in filter(_id, records):
+            # Messages bear the mark, since `gemini --session-file` copies them under a new header.
+            if not self.origin and (origin := as_str(record.get(ORIGIN))) and origin != self.session_id:
+                self.origin = origin
+                yield SessionUpdate(session_id=self.session_id, parent_session_id=origin, relation="continuation")
             for event in self.history.state(record):
                 yield event
                 if not self.project and isinstance(event, Message) and self._find_project(_paths(event)):

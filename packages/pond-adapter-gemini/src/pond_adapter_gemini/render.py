@@ -40,7 +40,6 @@ def render(transcript: Transcript, target: Target) -> Iterator[RestoredFile]:
         "startTime": iso_time(started),
         "lastUpdated": iso_time(target.now),
         "kind": "main",
-        ORIGIN: origin,
     }
     results = {
         part.call_id: part for message in transcript.messages for part in message.parts if isinstance(part, ToolResult)
