@@ -89,6 +89,14 @@ def test_reverted_messages_are_superseded(tmp_path, live):
     assert [message.superseded for message in messages] == [False, False, True, True]
 
 
+def test_a_summary_names_the_first_turn_kept_beside_it(tmp_path, live):
+    add(live, "msg_1", "user", 1, "kept")
+    add(live, "msg_2", "user", 2, {"type": "compaction", "tail_start_id": "msg_1"})
+    add(live, "msg_3", "assistant", 3, "So far.", summary=True)
+    summary = read_transcripts(OPENCODE, tmp_path)["ses_a"].messages[-1]
+    assert (summary.compaction, summary.options["first_kept_id"]) == (True, "msg_1")
+
+
 def test_a_message_of_several_steps_keeps_its_order_and_all_its_tokens(tmp_path, live):
     tool = {"type": "tool", "tool": "ls", "callID": "c", "state": {"status": "error", "input": {}, "error": "no"}}
     start, finish = {"type": "step-start"}, {"type": "step-finish", "tokens": {"input": 10}}

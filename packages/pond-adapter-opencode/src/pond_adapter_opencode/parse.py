@@ -43,11 +43,17 @@ def parse(stored: Stored, key: str) -> Iterator[Event]:
     yield session
     origin = session.parent_session_id if session.relation == "continuation" else None
     reverted: list[str] = []
-    undone = False
+    undone, first_kept = False, None
     for info in stored.messages:
         is_revert_point = info["id"] == revert.get("messageID")
         undone = undone or (is_revert_point and not revert.get("partID"))
-        for message in _messages(session.id, info, stored.parts.pop(info["id"], []), origin):
+        records = stored.parts.pop(info["id"], [])
+        for record in records:
+            if record.get("type") == "compaction":  # the request, which the summary answers
+                first_kept = as_str(record.get("tail_start_id"))
+        for message in _messages(session.id, info, records, origin):
+            if message.compaction and first_kept:
+                message.options["first_kept_id"] = first_kept
             reverted += [message.id] * undone
             yield message
         undone = undone or is_revert_point
