@@ -194,6 +194,15 @@ def test_an_ingested_session_has_no_files_but_can_be_rendered(archive, tmp_path)
         assert b"hello" in Path(restored.files[0]).read_bytes()
 
 
+def test_a_format_that_the_client_dropped_is_rendered_anew_when_the_session_is_moved(store, tmp_path):
+    adapter = Altered(lambda files: files)
+    adapter.can_load = lambda files: False
+    with Archive.open(store, adapters=[adapter]) as archive:
+        assert "no longer loads this format" in archive.resume(ID, out_dir=tmp_path).render()
+        assert tree(tmp_path) == FILES
+        assert archive.resume(ID, out_dir=tmp_path, cwd=tmp_path).sessions[0].actual_fidelity == "foreign"
+
+
 def test_a_restricted_handle_cannot_restore(archive, tmp_path):
     with pytest.raises(InvalidRequest, match="operator"):
         archive.restricted().resume(ID, out_dir=tmp_path)

@@ -17,7 +17,7 @@ NAMES = {session_id: name for name, session_id in IDS.items()}
 
 
 def rollout(root, name, *prompts, first=0, **meta):
-    header = {"id": IDS[name], "timestamp": TIME, "cwd": "/srv/app", "history_mode": "paginated"} | meta
+    header = {"id": IDS[name], "timestamp": TIME, "cwd": "/srv/app"} | meta
     said = [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]} for text in prompts]
     records = [("session_meta", header), *(("response_item", payload) for payload in said)]
     lines = [

@@ -1,7 +1,8 @@
 """Restoring a session to its own client, from the archived bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from attrs import evolve
 
@@ -12,6 +13,12 @@ from pond_core.query.records import children, load_sessions
 from pond_core.restore.plan import Plan, calling, client_of, folder_of
 from pond_core.store import where
 from pond_core.store.originals import ArchivedFile, archived_files
+
+
+@runtime_checkable
+class _KnowsDroppedFormats(Protocol):
+    def can_load(self, files: Sequence[RestoredFile]) -> bool:
+        """Whether the client's current release still reads one session's archived files."""
 
 
 def native_plans(context: Context, session: Session, adapter: Adapter | None, target: Target) -> list[Plan]:
@@ -37,7 +44,7 @@ def native_plans(context: Context, session: Session, adapter: Adapter | None, ta
         claimed.update(file.name for file in archived)
     absent = {needed for plan in plans for needed in plan.session.requires} - {plan.session.id for plan in plans}
     notes = [f"the client also needs the session {needed}, which is not in the archive" for needed in sorted(absent)]
-    return [evolve(plans[0], notes=(*notes, *_folder_notes(plans[0], target))), *plans[1:]]
+    return [evolve(plans[0], notes=(*notes, *_warnings(plans[0], target))), *plans[1:]]
 
 
 def _family(context: Context, session: Session) -> Iterator[Session]:
@@ -64,6 +71,7 @@ def _plan(session: Session, archived: list[ArchivedFile], adapter: Adapter | Non
     files = originals = [RestoredFile(name=file.name, content=file.chunks, context=file.context) for file in ordered]
     command = None
     with calling(client_of(session)):
+        loads = not isinstance(adapter, _KnowsDroppedFormats) or adapter.can_load(originals)
         if files and isinstance(adapter, NativeRestorer):
             files = list(adapter.restore(originals, target))
         target = evolve(target, session_id=next(filter(None, (file.session_id for file in files)), target.session_id))
@@ -77,14 +85,17 @@ def _plan(session: Session, archived: list[ArchivedFile], adapter: Adapter | Non
         restored_id=target.session_id,
         files=files,
         command=command,
+        loads=loads,
         verbatim=frozenset(file.name for file in files if any(file.content is one.content for one in originals)),
         redacted=any(file.redacted for file in archived),
     )
 
 
-def _folder_notes(plan: Plan, target: Target) -> Iterator[str]:
+def _warnings(plan: Plan, target: Target) -> Iterator[str]:
     session = plan.session
     if session.relation == "subagent":
         yield f"a subagent cannot be resumed by itself; restore its parent, {session.parent_session_id}, or use --to"
-    if plan.command and not target.moved and (folder := folder_of(session)) and not Path(folder).is_dir():
+    if not plan.loads:
+        yield f"{client_of(session)} no longer loads this format; with --cwd DIR, it is restored as a new session"
+    elif plan.command and not target.moved and (folder := folder_of(session)) and not Path(folder).is_dir():
         yield f"the session's folder {folder} is not on this machine; --cwd DIR moves the session to one that is"

@@ -16,7 +16,10 @@ from pond_core.restore.requests import Omission
 
 @frozen(kw_only=True)
 class Plan:
-    """One session's files. Those named in `verbatim` are archived bytes; an adapter made or changed the others."""
+    """One session's files. Those named in `verbatim` are archived bytes; an adapter made or changed the others.
+
+    `loads` is false if the client has dropped their format.
+    """
 
     session: Session
     fidelity: Literal["native", "foreign"]
@@ -26,6 +29,7 @@ class Plan:
     verbatim: frozenset[str] = frozenset()
     omitted: tuple[Omission, ...] = ()
     redacted: bool = False
+    loads: bool = True
     notes: tuple[str, ...] = ()
 
 

@@ -69,7 +69,8 @@ def _plans(context: Context, request: ResumeRequest, session: Session, client: s
     if client == client_of(session):
         if target.moved and not isinstance(adapter, Renderer):
             raise InvalidRequest(f"a {client} session cannot be moved with --cwd; {_choose_another(context)}")
-        if plans := native_plans(context, session, adapter, target):
+        plans = native_plans(context, session, adapter, target)
+        if plans and (plans[0].loads or not target.moved):
             return plans
         if request.exact or not isinstance(adapter, Renderer):
             lack = f"session {session.id} was ingested as events, so it has no files of its own"
