@@ -31,7 +31,7 @@ class Batch:
     texts: dict[int, str]
 
 
-Mapper: TypeAlias = Callable[[Callable[[Batch], pa.Table], Iterable[Batch]], Iterable[pa.Table]]
+Executor: TypeAlias = Callable[[Callable[[Batch], pa.Table], Iterable[Batch]], Iterable[pa.Table]]
 """Like `map`, though results may come in any order."""
 
 
@@ -50,7 +50,7 @@ def embed_batch(batch: Batch) -> pa.Table:
 
 
 def embed_pending(
-    context: Context, *, progress: Progress | None = None, seconds: float | None = None, mapper: Mapper = map
+    context: Context, *, progress: Progress | None = None, seconds: float | None = None, executor: Executor = map
 ) -> int:
     """Embed each distinct text once, newest first, starting no batch after `seconds`. Says how many texts were done.
 
@@ -66,7 +66,7 @@ def embed_pending(
     deadline = None if seconds is None else time.monotonic() + seconds
     done, finished = 0, list[pa.Table]()
     try:
-        for rows in mapper(embed_batch, _batches(context, model, pending, deadline)) if pending else ():
+        for rows in executor(embed_batch, _batches(context, model, pending, deadline)) if pending else ():
             finished.append(rows)
             done += len(rows["text_hash"].unique())
             if progress:

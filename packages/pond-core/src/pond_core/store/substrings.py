@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from pond_core.store import where as sql
-from pond_core.store.table import Table, reading
+from pond_core.store.table import Table
 
 _TRIGRAM = re.compile("[A-Za-z0-9]{3}")
 _MAX_NEEDLE = 200
@@ -18,7 +18,7 @@ def parts_containing(parts: Table, needle: str, columns: Sequence[str], where: s
     The NGram index knows only runs of three letters and digits, so any other needle takes a scan.
     """
     probe = max(needle.split("\0"), key=len)[:_MAX_NEEDLE]
-    with reading(parts.spec):
+    with parts.reading():
         yield from parts.dataset.to_batches(
             columns=[*columns, "text"],
             filter=sql.all_of(f"contains(text, {sql.literal(probe)})", where),

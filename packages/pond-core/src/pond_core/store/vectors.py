@@ -13,7 +13,7 @@ from pond_core.store import where
 from pond_core.store.search_schema import CONVERSATION, VECTOR_TABLES
 from pond_core.store.spec import TableSpec
 from pond_core.store.store import MANIFEST, Store
-from pond_core.store.table import Table, reading
+from pond_core.store.table import Table
 
 INDEXED_FROM = 20_000
 """Fewer vectors than this are compared one by one, which is as quick and misses none."""
@@ -100,7 +100,7 @@ def _index_state(table: Table) -> tuple[int, int]:
     if _INDEX not in table.memo:
         state = (0, table.count())
         if _INDEX in table.index_names():
-            with reading(table.spec):
+            with table.reading():
                 stats = table.dataset.stats.index_stats(_INDEX)
             state = (stats["indices"][0]["num_partitions"], stats["num_unindexed_rows"])
         table.memo[_INDEX] = state
