@@ -12,6 +12,7 @@ from pond_core.query.outline import Outline
 from pond_core.query.records import children, find_message, find_session
 from pond_core.query.requests import GetMessageRequest, GetSessionRequest
 from pond_core.query.responses import GetMessageResponse, GetSessionResponse, SessionSummary
+from pond_core.query.text.messages import full
 from pond_core.query.views import message_view, session_summary
 
 
@@ -58,10 +59,13 @@ def get_message(context: Context, request: GetMessageRequest) -> GetMessageRespo
         said[said > place][: request.context_after],
     )
     target = masked_message(context, outline.messages([place], whole=True)[0])
+    view = message_view(target)
+    if request.offset and request.offset >= (length := len(full(view, target.parts, target.options))):
+        raise InvalidRequest(f"offset {request.offset:,} is beyond the message, whose text ends at {length:,}")
     siblings = outline.messages([*earlier, *later])
     return GetMessageResponse(
         session=session_summary(context, session),
-        target=message_view(target),
+        target=view,
         target_parts=target.parts,
         target_options=target.options,
         siblings=[message_view(masked_message(context, sibling)) for sibling in siblings],

@@ -79,9 +79,15 @@ def _hosts(context: Context, sessions: Counter[str], whole: bool) -> list[HostSt
 
 
 def _embeddings(context: Context, corpus: CorpusStatus) -> EmbeddingStatus:
-    settings = context.config.embeddings
-    model = (context.store.manifest() or {}).get("embedding_model") or (settings.model if settings.enabled else None)
-    return EmbeddingStatus(enabled=settings.enabled, model=model, embedded=0, total=corpus.searchable_messages)
+    settings, stored = context.config.embeddings, (context.store.manifest() or {}).get("embedding_model")
+    embedded, total = 0, corpus.searchable_messages
+    if stored:
+        from pond_core.search.embedding import coverage
+
+        covered = coverage(context)
+        embedded, total = covered.embedded, covered.total
+    model = settings.model if settings.enabled else stored
+    return EmbeddingStatus(enabled=settings.enabled, model=model, embedded=embedded, total=total)
 
 
 def _indices(store: Store) -> list[IndexStatus]:

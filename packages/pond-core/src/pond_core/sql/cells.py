@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -86,6 +86,8 @@ def _json(value: Any) -> Json:
             return value.hex()
         case pa.MonthDayNano():
             return f"P{value.months}M{value.days}DT{value.nanoseconds / 1e9:.15g}S"
+        case timedelta():
+            return f"P0M0DT{value.total_seconds():.15g}S"
         case dict():
             return {name: _json(item) for name, item in value.items()}
         case list() | tuple():

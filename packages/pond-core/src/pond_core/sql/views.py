@@ -6,7 +6,7 @@ Lance's own table provider cannot promise that: it evaluates the caller's filter
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ from pond_core.model.json import dump_json
 from pond_core.sql.columns import COLUMNS
 from pond_core.store.rows import VARIANT_COLUMNS, variant_data
 from pond_core.store.schema import MESSAGES, PARTS, SESSIONS
+from pond_core.store.search_schema import CONVERSATION, VECTOR_TABLES
 from pond_core.store.spec import TableSpec
 from pond_core.store.streams import stream
 
@@ -70,7 +71,23 @@ class Views:
         return self._view(MESSAGES, self._embedding_model() | {"_score": score}, near, only_with="_score")
 
     def _embedding_model(self) -> dict[str, _Derived]:
-        return {"embedding_model": _Derived(_KEY, lambda batch: pa.nulls(len(batch), pa.string()))}
+        def compute(batch: pa.RecordBatch) -> pa.Array:
+            keys, models = self._embedded
+            return models.take(pc.index_in(_keys(batch), keys))
+
+        return {"embedding_model": _Derived(_KEY, compute)}
+
+    @cached_property
+    def _embedded(self) -> tuple[pa.Array, pa.Array]:
+        """The keys of the messages that have a vector, and the model of each."""
+        store = self._context.store
+        vectors = pa.concat_tables(
+            store.table(spec).scan(["text_hash", "model"], "chunk = 0") for spec in VECTOR_TABLES
+        )
+        if not len(vectors):
+            return pa.array([], pa.string()), pa.array([], pa.string())
+        said = store.table(CONVERSATION).scan([*_KEY, "text_hash"], self._context.visible()).join(vectors, "text_hash")
+        return _keys(said).combine_chunks(), said["model"].combine_chunks()
 
     def _view(
         self, spec: TableSpec, derived: Mapping[str, _Derived], near: pc.Expression = None, only_with: str | None = None

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from pond_core.model.parts import File, Json, Part, Reasoning, Text, ToolCall, ToolResult
+from pond_core.model.parts import File, Json, JsonObject, Part, Reasoning, Text, ToolCall, ToolResult
 from pond_core.model.text import plain_text
-from pond_core.query.responses import GetMessageResponse, MessageView, PartSummary
+from pond_core.query.responses import MessageView, PartSummary
 from pond_core.query.text.layout import one_line
 from pond_core.query.views import part_summary
 from pond_core.style import Style
@@ -27,12 +27,12 @@ def brief(view: MessageView, style: Style) -> str:
     return "\n".join(piece.strip("\n") for piece in pieces if piece) or "(no text)"
 
 
-def full(response: GetMessageResponse) -> str:
+def full(view: MessageView, parts: list[Part], options: JsonObject) -> str:
     """The same for every reader, so that an offset into it means the same to all."""
-    if not response.target_parts:
-        source = {name: value for name, value in response.target_options.items() if name != "pond"}
-        return response.target.content or (_json(source) if source else "(no text)")
-    return "\n".join(line for part in response.target_parts for line in _part(part))
+    if parts:
+        return "\n".join(line for part in parts for line in _part(part))
+    source = {name: value for name, value in options.items() if name != "pond"}
+    return view.content or (_json(source) if source else "(no text)")
 
 
 def _summary_line(summary: PartSummary, style: Style) -> str:

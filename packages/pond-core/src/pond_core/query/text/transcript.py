@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from pond_core.errors import InvalidRequest
 from pond_core.query.responses import DEFAULT_PAGE, GetMessageResponse, GetSessionResponse, MessageView, SessionSummary
 from pond_core.query.text.layout import fair_share, flowed, one_line, session_name
 from pond_core.query.text.messages import brief, full, header
@@ -33,9 +32,7 @@ def render_page(page: GetSessionResponse, style: Style) -> str:
 
 def render_message(response: GetMessageResponse, style: Style) -> str:
     session, target, start = response.session, response.target, response.offset
-    text = full(response)
-    if start >= len(text) and start:
-        raise InvalidRequest(f"offset {start:,} is beyond the message, which has {counted(len(text), 'character')}")
+    text = full(target, response.target_parts, response.target_options)
     stop = min(start + _PIECE_CHARACTERS, len(text))
     # A reader who is working through a long message has seen its neighbours.
     earlier = [view for view in response.siblings if view.seq < target.seq and not start]

@@ -1,0 +1,208 @@
+"""What credentials look like in a transcript: in prose, in code, in command output, and inside JSON strings.
+
+The vendors' prefixes were checked against the Betterleaks catalogue. Its exact lengths and closing quotes suit source
+files but miss a key in a sentence, so here a prefix needs only enough characters after it that do not read as words.
+"""
+
+import re
+from collections.abc import Callable
+
+from attrs import frozen
+
+
+@frozen(eq=False)
+class Rule:
+    """`pattern` is tried only where one of the `keywords` starts, and its group `secret` must satisfy `plausible`.
+
+    Every repetition in a pattern is bounded or possessive, so no text can make it backtrack far.
+    """
+
+    name: str
+    keywords: tuple[str, ...]
+    pattern: str
+    plausible: Callable[[str], bool] = bool
+    starts_word: bool = True
+
+
+# rule -> the prefixes of its tokens, and the fewest characters that follow one
+_PREFIXED = {
+    "1password": ("ops_eyJ", 100),
+    "age": ("AGE-SECRET-KEY-1", 50),
+    "anthropic": ("sk-ant-", 20),
+    "apify": ("apify_api_", 30),
+    "artifactory": ("AKCp", 60),
+    "atlassian": ("ATATT ATCTT BBDC-", 32),
+    "aws-bedrock": ("ABSKQmVkcm9ja bedrock-api-key-", 60),
+    "buildkite": ("bkua_ bkaa_ bkct_ bkpt_", 40),
+    "cerebras": ("csk-", 40),
+    "circleci": ("CCIPAT_ CCIPRJ_", 40),
+    "databricks": ("dapi", 32),
+    "deno": ("ddo_ ddp_", 36),
+    "digitalocean": ("dop_v1_ doo_v1_ dor_v1_", 60),
+    "docker": ("dckr_pat_ dckr_oat_", 24),
+    "doppler": ("dp.pt. dp.st. dp.sa. dp.ct.", 40),
+    "figma": ("figd_", 36),
+    "fly": ("fo1_ fm2_", 40),
+    "github": ("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", 20),
+    "gitlab": ("glpat- gldt- glrt- glptt- glcbt- gloas- glagent- glsoat- glft- GR1348941", 20),
+    "google": ("GOCSPX- ya29. AQ.Ab8RN6", 24),
+    "grafana": ("glc_ glsa_ eyJrIjoi", 32),
+    "groq": ("gsk_", 40),
+    "heroku": ("HRKU-", 36),
+    "hugging-face": ("hf_ api_org_", 30),
+    "langsmith": ("lsv2_pt_ lsv2_sk_", 32),
+    "linear": ("lin_api_ lin_oauth_", 32),
+    "mongodb-atlas": ("mdb_sa_sk_", 36),
+    "neon": ("napi_", 60),
+    "netlify": ("nfp_", 32),
+    "notion": ("ntn_", 40),
+    "npm": ("npm_", 36),
+    "nvidia": ("nvapi-", 50),
+    "openai": ("sk-proj- sk-svcacct- sk-admin-", 20),
+    "openrouter": ("sk-or-", 32),
+    "perplexity": ("pplx-", 40),
+    "pinecone": ("pcsk_", 50),
+    "planetscale": ("pscale_tkn_ pscale_pw_ pscale_oauth_", 32),
+    "posthog": ("phx_", 40),
+    "postman": ("PMAK- PMAT-", 26),
+    "pulumi": ("pul-", 40),
+    "pypi": ("pypi-AgE", 40),
+    "render": ("rnd_", 28),
+    "replicate": ("r8_", 36),
+    "rubygems": ("rubygems_", 48),
+    "runpod": ("rpa_", 30),
+    "secret-key": ("sk-", 20),
+    "sendgrid": ("SG.", 50),
+    "sentry": ("sntrys_ sntryu_", 50),
+    "shopify": ("shpat_ shpca_ shppa_ shpss_", 32),
+    "slack": ("xoxb- xoxp- xoxa- xoxr- xoxs- xoxc- xoxd- xoxe- xoxe.xox xapp-", 20),
+    "sourcegraph": ("sgp_", 40),
+    "square": ("sq0atp- sq0csp-", 22),
+    "stripe": ("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", 16),
+    "supabase": ("sbp_ sb_secret_", 30),
+    "tailscale": ("tskey-", 24),
+    "together": ("tgp_v1_", 40),
+    "vault": ("hvs. hvb.", 24),
+    "vercel": ("vck_ vca_ vci_ vcp_ vcr_", 50),
+    "weights-and-biases": ("wandb_v1_", 60),
+    "xai": ("xai-", 60),
+}
+_IN_BASE64 = {"1password", "atlassian", "aws-bedrock", "fly", "grafana", "sentry"}
+_WITH_DOTS = {"doppler", "gitlab", "google", "planetscale", "sendgrid"}
+
+_PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|…|your[-_]|redacted|placeholder|change[-_]?me|^[$%<{\[(]|\$\{|\{\{")
+_WORD = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15}|[A-Z]{2,4}(?![a-z]))*+\d{0,4}|[A-Z]{1,15}\d{0,4}|\d{1,8}")
+_STAND_IN = re.compile(
+    r"(?i:[a-z_.-]*passw(?:or)?d[a-z_.-]*|pass|secret|token|postgres|guest|root|test|string|hidden|required|example"
+    r"|u?int\d+|sha\d+|base64|x+)|[A-Z_]+"
+)
+_CODE = re.compile(r"[A-Za-z_]\w*(?:(?:\.|->|::)\w+)+|.*[(\[{].*|[~.]{0,2}/.*|\w+://.*")
+
+
+def _is_token(value: str) -> bool:
+    words = all(_WORD.fullmatch(piece) for piece in re.split(r"[-_./:=+~]", value[:200]))
+    return not words and not _PLACEHOLDER.search(value)
+
+
+def _is_random(value: str) -> bool:
+    return _is_token(value) and bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+
+
+def _is_literal(value: str) -> bool:
+    """Of a value that stands where only a password can."""
+    return not (_PLACEHOLDER.search(value) or _STAND_IN.fullmatch(value))
+
+
+def _is_password(value: str) -> bool:
+    """In code, a password is told from a variable's name by a digit or a symbol."""
+    varied = re.search("[A-Za-z]", value) and re.search(r"[\d!@#%^&*+]", value[1:])
+    return bool(varied or (value.isalpha() and _is_token(value))) and _is_literal(value) and not _CODE.fullmatch(value)
+
+
+def _has_key_material(block: str) -> bool:
+    return bool(re.search("[A-Za-z0-9+/]{32}", block))
+
+
+def _prefixed(name: str, prefixes: str, least: int) -> Rule:
+    body = r"[\w-]" if name not in _IN_BASE64 else r"[\w+/=-]"
+    body = rf"(?:{body}|\.(?=\w))" if name in _WITH_DOTS else body
+    starts = "|".join(map(re.escape, prefixes.split()))
+    after_prefix = re.compile(starts).sub
+    pattern = f"(?P<secret>(?:{starts}){body}{{{least},}}+)"
+    return Rule(name, tuple(prefixes.split()), pattern, lambda value: _is_token(after_prefix("", value, count=1)))
+
+
+def _spellings(*words: str) -> tuple[str, ...]:
+    return tuple(spelling for word in words for spelling in (word, word.capitalize(), word.upper()))
+
+
+_QUOTE = r"""(?:\\{0,3}["'`])"""
+_IS = rf"{_QUOTE}?(?:[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}| is:? )(?:\*\* ?)?{_QUOTE}?"
+_RANDOM = r"(?P<secret>[\w+/~-](?:[\w+/~-]|\.(?=\w)){15,4000}+={0,2})(?![(\[\w])"
+_PASSWORD = "(?:(?i:passw(?:or)?d|passphrase)|_PASS|_PWD)"
+_KINDS_OF_KEY = ("api", "access", "account", "private", "auth", "encryption", "signing", "master")
+_PEM_EDGE = r"[A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
+
+RULES = (
+    *(_prefixed(name, prefixes, least) for name, (prefixes, least) in _PREFIXED.items()),
+    Rule(
+        "aws-access-key",
+        ("AKIA", "ASIA"),
+        r"(?P<secret>A[KS]IA[A-Z0-9]{16})(?![A-Za-z0-9+/])",
+        lambda key: "XXXXXX" not in key,
+    ),
+    Rule("pond", ("pond_",), "(?P<secret>pond_[0-9a-f]{12}_[0-9a-f]{48})"),
+    Rule("google-api-key", ("AIza",), r"(?P<secret>AIza[\w-]{30,40}+)(?![\w+])", _is_token),
+    Rule("jwt", ("eyJ",), r"(?P<secret>eyJ[\w-]{8,600}+\.eyJ[\w-]{8,16000}+\.[\w-]{16,}+)", _is_token),
+    Rule(
+        "private-key",  # without its last line, as when output was cut, it runs as far as the encoded lines do
+        ("-----BEGIN ",),
+        rf"(?P<secret>-----BEGIN {_PEM_EDGE}(?:(?:[^-]|-(?!----)){{0,16000}}+-----END {_PEM_EDGE}"
+        r"|(?:(?:\s|\\{1,4}[nrt]|\d{1,6}[→\t]){1,20}+[A-Za-z0-9+/=]{16,}+)++))",
+        _has_key_material,
+        starts_word=False,
+    ),
+    Rule(
+        "webhook",
+        ("hooks.slack.com/", "discord.com/api/webhooks/"),
+        r"(?:hooks\.slack\.com/[a-z]{1,12}|discord\.com/api/webhooks)/(?P<secret>[\w/-]{30,}+)",
+        _is_token,
+    ),
+    Rule(
+        "url-password",
+        ("://",),
+        r"""://[^\s:/@"'\\]{0,100}+:(?P<secret>[^\s/@"'\\]{4,300}+)@[\w\[]""",
+        _is_literal,
+        starts_word=False,
+    ),
+    Rule("authorization", ("Bearer ", "bearer "), rf"[Bb]earer {_RANDOM}", _is_random),
+    Rule(
+        "authorization",
+        ("uthorization",),
+        rf"uthorization{_IS}(?i:basic|token) (?P<secret>[\w+/-]{{12,}}+={{0,2}})",
+        _is_token,
+        starts_word=False,
+    ),
+    Rule(
+        "password",
+        (*_spellings("passw", "passphrase"), "_PASS", "_PWD"),
+        rf"""(?:{_PASSWORD}{_IS}|(?<=--)password )(?P<secret>(?:[^\s"'`\\,;<>).]|\.(?=\w)){{7,128}}+)""",
+        _is_password,
+        starts_word=False,
+    ),
+    Rule(
+        "password",  # in quotes, or in an environment variable
+        (*_spellings("passw", "passphrase"), "_PASS"),
+        rf"""(?:{_PASSWORD}{_IS}(?<=["'])|(?:PASSWORD|_PASS)=)(?P<secret>[^\s"'`\\]{{6,128}}+)(?<![,;)])""",
+        _is_literal,
+        starts_word=False,
+    ),
+    Rule(
+        "assigned-secret",
+        (*_spellings("secret", "token", *_KINDS_OF_KEY), "_KEY"),
+        r"(?i:secret(?:[ _-]?key(?:_base)?)?|(?<!page)(?<!page_)(?<!next)(?<!next_)token|(?-i:_KEY)"
+        rf"|(?:{'|'.join(_KINDS_OF_KEY)})[ _-]?key){_IS}{_RANDOM}",
+        _is_random,
+        starts_word=False,
+    ),
+)
