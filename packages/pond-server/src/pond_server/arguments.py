@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
-from attrs import frozen
+from attrs import field, fields, frozen
 
 from pond_core import (
     GetMessageRequest,
@@ -28,7 +28,7 @@ MAX_RESULT_BYTES = 16 << 20
 MAX_EXPORT_BYTES = 100 << 20
 EXPORT_TYPES = {"ndjson": "application/x-ndjson", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
-_DEFAULT_ROWS = 100
+_SQL = fields(SqlRequest)
 
 
 @frozen(kw_only=True)
@@ -40,14 +40,14 @@ class SqlCall:
 
     query: str
     format: Literal["text", "ndjson", "csv", "parquet"] = "text"
-    limit: int | None = None
-    timeout_seconds: float = 30
+    limit: int | None = field(default=None, validator=_SQL.limit.validator)
+    timeout_seconds: float = field(default=_SQL.timeout_seconds.default, validator=_SQL.timeout_seconds.validator)
 
     @property
     def request(self) -> SqlRequest:
         limit, room = self.limit, MAX_EXPORT_BYTES
         if self.format == "text":
-            limit, room = min(_DEFAULT_ROWS if limit is None else limit, MAX_ROWS), MAX_RESULT_BYTES
+            limit, room = min(limit or _SQL.limit.default, MAX_ROWS), MAX_RESULT_BYTES
         return SqlRequest(self.query, limit=limit, timeout_seconds=self.timeout_seconds, max_bytes=room)
 
 

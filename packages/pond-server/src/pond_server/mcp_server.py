@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from pond_core import InvalidRequest, NotFound, PondError, Repository, SearchRequest, StatusRequest, to_json
 from pond_core.adapters import dump_json
+from pond_core.sql.guide import GUIDE
 from pond_server import arguments
 from pond_server.arguments import MAX_EXPORT_BYTES, Arguments, SqlCall
 from pond_server.bodies import MAX_BODY_BYTES
@@ -41,7 +42,7 @@ _DECODERS: dict[str, Callable[[Arguments], Any]] = {
 }
 _DOCUMENTS: dict[str, Callable[[Caller], str]] = {
     "schema://pond": lambda _: files("pond_server").joinpath("schema.md").read_text(encoding="utf-8"),
-    "schema://pond-sql": lambda _: __import__("pond_core.sql.guide").sql.guide.GUIDE,
+    "schema://pond-sql": lambda _: GUIDE,
     "stats://pond": lambda caller: dump_json(to_json(caller.archive.run(StatusRequest()))).decode(),
 }
 
@@ -125,7 +126,7 @@ class Service:
         raise NotFound(f"there is no such resource; Pond has {', '.join(_DOCUMENTS)}")
 
     async def _run(self, context: Context, lane: Lane, work: Callable[[Caller], Result]) -> Result:
-        """A host narrows one call by its `_meta`, which the model neither sees nor sets. The echo shows it was heeded."""
+        """A host narrows one call by its `_meta`, out of the model's reach. The echo shows that it was heeded."""
         scope = ((context.params or {}).get("_meta") or {}).get(SCOPE_KEY)
         try:
             result = await self.lanes.run(lane, lambda: work(self.caller().narrowed(arguments.scope(scope))))

@@ -75,11 +75,13 @@ def _operation(path: str, operation: Operation, named: dict[str, Schema]) -> Sch
 
 def _request(kind: type, named: dict[str, Schema]) -> Schema:
     fields = _fields(kind)
-    properties = {name: _with_default(_schema(field.type, named), field.default) for name, field in fields.items()}
+    properties = {name: _schema(field.type, named) | _traits(field) for name, field in fields.items()}
     if kind is SearchRequest:
         filters = {name: properties.pop(name) for name in _fields(Filters)}
         filters["project"] = {"anyOf": [_schema(ProjectMatch, named), *filters["project"]["anyOf"]]}
         properties["filters"] = _object(filters) | {"additionalProperties": False}
+    if kind is SqlCall:
+        properties["query"] = properties["query"] | {"examples": ["SELECT session_id, title FROM sessions"]}
     if kind is IngestRequest:
         properties["events"] = {"type": "array", "maxItems": MAX_EVENTS, "items": _object(_EVENT, list(_EVENT))}
     envelope = {
@@ -88,7 +90,7 @@ def _request(kind: type, named: dict[str, Schema]) -> Schema:
         "scope": _schema(Scope, named),
     }
     required = ["protocol_version", *(name for name, field in fields.items() if field.default is attrs.NOTHING)]
-    return _object(envelope | properties, required)
+    return _object(envelope | properties, required) | {"additionalProperties": False}
 
 
 def _schema(kind: Any, named: dict[str, Schema]) -> Schema:
@@ -107,6 +109,8 @@ def _schema(kind: Any, named: dict[str, Schema]) -> Schema:
         fields = _fields(kind)
         schema = named[kind.__name__] = _object({}, [name for name, f in fields.items() if f.default is attrs.NOTHING])
         schema["properties"] = {name: _schema(field.type, named) for name, field in fields.items()}
+        if kind in (Scope, ProjectMatch):  # replies may grow, while a request is refused for a field that is unknown
+            schema["additionalProperties"] = False
         if kind.__doc__:
             schema["description"] = inspect.cleandoc(kind.__doc__)
     return {"$ref": f"#/components/schemas/{kind.__name__}"}
@@ -116,8 +120,10 @@ def _fields(kind: type) -> dict[str, "attrs.Attribute[Any]"]:
     return {field.name.rstrip("_"): field for field in attrs.fields(kind) if field.metadata.get("wire") != "local"}
 
 
-def _with_default(schema: Schema, default: object) -> Schema:
-    return schema | {"default": default} if isinstance(default, str | int | float) else schema
+def _traits(field: "attrs.Attribute[Any]") -> Schema:
+    least, most = getattr(field.validator, "least", None), getattr(field.validator, "most", None)
+    traits = {"default": field.default, "minimum": least, "maximum": most}
+    return {name: value for name, value in traits.items() if type(value) in (str, int, float, bool)}
 
 
 def _object(properties: Schema, required: list[str] | None = None) -> Schema:

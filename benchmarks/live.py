@@ -1,0 +1,182 @@
+"""Measure a running server (Linux).
+
+    python benchmarks/live.py HOME [--seconds 60] [--clients 16]
+
+HOME holds `.claude` and `.codex` folders, such as ../shared/tools/make_home.py builds; it is only read. Half of its
+sessions are archived first. The other half arrive while the clients search, so that the server syncs all the while.
+Exits with 1 if a request failed, or if an appended line took more than 3 s to become searchable.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
+from pathlib import Path
+
+from pond_core import Archive
+
+POND = Path(sys.executable).with_name("pond")
+QUERIES = ["failing test", "fix the build error", "git commit", "read the config file", "timeout", "why is it slow"]
+FRESH_SECONDS = 3
+
+
+class Searcher:
+    def __init__(self, port):
+        self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+
+    def __call__(self, query):
+        self.connection.request("POST", "/v1/search", json.dumps({"protocol_version": 1, "query": query}).encode())
+        reply = self.connection.getresponse()
+        return reply.status, json.loads(reply.read())
+
+
+def timed(work, *arguments):
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def spread(seconds):
+    ordered = sorted(1000 * each for each in seconds)
+    return f"median {statistics.median(ordered):,.1f} ms, p95 {ordered[len(ordered) * 95 // 100]:,.1f} ms"
+
+
+def resident_mb(pid):
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def copy(files, source, home, pause=0.0):
+    for file in files:
+        target = home / file.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+        time.sleep(pause)
+
+
+def wait_until_idle(pid):
+    while True:
+        before = cpu_seconds(pid)
+        time.sleep(3)
+        if cpu_seconds(pid) - before < 0.05:
+            return
+
+
+def under_load(pid, port, clients, seconds, arrive):
+    deadline, statuses, latencies, memory = time.monotonic() + seconds, [], [], []
+
+    def client(number):
+        search = Searcher(port)
+        for query in cycle(QUERIES[number % len(QUERIES) :] + QUERIES):
+            if (started := time.monotonic()) > deadline:
+                return
+            statuses.append(search(query)[0])
+            latencies.append(time.monotonic() - started)
+
+    arriving = threading.Thread(target=arrive)
+    arriving.start()
+    with ThreadPoolExecutor(clients) as pool:
+        running = pool.map(client, range(clients))
+        while time.monotonic() < deadline:
+            memory.append(resident_mb(pid))
+            time.sleep(0.25)
+        list(running)
+    arriving.join()
+    sixths = [max(memory[len(memory) * n // 6 : len(memory) * (n + 1) // 6]) for n in range(6)]
+    print(f"{clients} clients for {seconds} s during a sync: statuses {dict(Counter(statuses))}, {spread(latencies)}")
+    print("  peak resident MB in each sixth:", ", ".join(f"{peak:.0f}" for peak in sixths))
+    return set(statuses) == {200}
+
+
+def freshness(port, home, rounds=20):
+    search, session, delays = Searcher(port), str(uuid.uuid4()), []
+    file = home / ".claude" / "projects" / "-live" / f"{session}.jsonl"
+    file.parent.mkdir(parents=True)
+    for _ in range(rounds):
+        word = f"zq{uuid.uuid4().hex}"
+        record = {"type": "user", "uuid": word, "sessionId": session, "message": {"role": "user", "content": word}}
+        with file.open("a") as stream:
+            stream.write(json.dumps(record) + "\n")
+        started = time.monotonic()
+        while not search(word)[1]["sessions"] and time.monotonic() - started < 30:
+            time.sleep(0.05)
+        delays.append(time.monotonic() - started)
+    print(
+        f"append to searchable, {rounds} in a row: median {statistics.median(delays):.2f} s, most {max(delays):.2f} s"
+    )
+    return max(delays) <= FRESH_SECONDS
+
+
+def warm(port, env):
+    search = Searcher(port)
+    with Archive.open(env=env) as archive:
+        pairs = [(timed(archive.search, query), timed(search, query)) for query in QUERIES * 21][len(QUERIES) :]
+    print("warm search in the library:", spread(core for core, _ in pairs))
+    print("warm search over HTTP:     ", spread(served for _, served in pairs))
+
+    def command(query):
+        subprocess.run([POND, "search", query], env=env, check=True, capture_output=True)
+
+    print("`pond search`, relayed:    ", spread(timed(command, query) for query in QUERIES * 5))
+
+
+def idle(pid, seconds=20):
+    before = cpu_seconds(pid)
+    time.sleep(seconds)
+    print(f"idle: {(cpu_seconds(pid) - before) / seconds:.2%} of a core, {resident_mb(pid):.0f} MB resident")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--clients", type=int, default=16)
+    given = parser.parse_args()
+    files = sorted(file for root in (".claude", ".codex") for file in (given.home / root).rglob("*") if file.is_file())
+    first, later = files[::2], files[1::2]
+    with tempfile.TemporaryDirectory() as scratch:
+        home, env = Path(scratch), {"HOME": scratch, "LANG": "C.UTF-8"}
+        copy(first, given.home, home)
+        subprocess.run([POND, "sync"], env=env, check=True, capture_output=True)
+        command = [POND, "serve", "--with-sync", "--port", "0"]
+        with (home / "log").open("w") as log, subprocess.Popen(command, env=env, stderr=log) as server:
+            try:
+                while not (address := re.search(r"127\.0\.0\.1:(\d+)", (home / "log").read_text())):
+                    assert server.poll() is None, (home / "log").read_text()
+                    time.sleep(0.1)
+                port = int(address[1])
+                wait_until_idle(server.pid)
+
+                def arrive():
+                    copy(later, given.home, home, pause=0.9 * given.seconds / len(later))
+
+                passed = under_load(server.pid, port, given.clients, given.seconds, arrive)
+                wait_until_idle(server.pid)
+                warm(port, env)
+                passed &= freshness(port, home)
+                wait_until_idle(server.pid)
+                idle(server.pid)
+            finally:
+                server.terminate()
+        if not passed:
+            sys.exit((home / "log").read_text()[-4000:] or 1)
+
+
+if __name__ == "__main__":
+    main()
