@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -74,8 +75,16 @@ class _Section:
     show: Callable[[int], str]
     smallest: int = 1
 
+    def largest(self, least: int, most: int, room: int) -> int | None:
+        """The largest size in a range at which the body fits."""
+        sizes = range(max(least, min(self.smallest, self.size)), min(most, self.size, BUDGET) + 1)
+        if sizes and len(self.show(sizes[-1])) <= room:
+            return sizes[-1]
+        fitting = bisect_right(sizes, room, key=lambda size: len(self.show(size)))
+        return sizes[fitting - 1] if fitting else None
 
-_Rank: TypeAlias = Callable[[int], object]
+
+_Rank: TypeAlias = Callable[[int], int | tuple[int, ...]]
 
 
 def render(handoff: Handoff) -> str:
@@ -94,11 +103,7 @@ def render(handoff: Handoff) -> str:
         section = sections[title]
         wanted = sum(map(is_firm, items(handoff, "work.constraints"))) if claim == _FIRM_RULES else claim
         room = BUDGET - len(text()) + (len(bodies[title]) or -len(f"## {title}\n\n\n"))
-        size = min(wanted, section.size, BUDGET)
-        least = max(sizes[title] + 1, min(section.smallest, section.size))
-        while size >= least and (excess := len(section.show(size)) - room) > 0:
-            size -= excess if section.smallest > 1 else 1
-        if size >= least:
+        if size := section.largest(sizes[title] + 1, wanted, room):
             sizes[title], bodies[title] = size, section.show(size)
     return text()
 
@@ -187,7 +192,7 @@ def _passage(text: str) -> _Section:
 
 def _bullets(lines: Sequence[str], rank: _Rank, *, count_rest: bool = True) -> _Section:
     """A list that keeps its order, and drops its entries from the highest rank down."""
-    order = sorted(range(len(lines)), key=rank)  # type: ignore[arg-type]
+    order = sorted(range(len(lines)), key=rank)
 
     def show(size: int) -> str:
         rest = [f"(and {len(lines) - size} more)"] * (count_rest and size < len(lines))
@@ -217,7 +222,7 @@ def _evidence(handoff: Handoff) -> _Section:
     entries = [item for item in entries if not item.get("lookup")] or entries[-3:]
     newest_of_type = set({item["type"]: at for at, item in enumerate(entries)}.values())
 
-    def rank(at: int) -> object:
+    def rank(at: int) -> tuple[int, ...]:
         plain = entries[at]["type"] == "command"
         return (
             not entries[at].get("recorded"),

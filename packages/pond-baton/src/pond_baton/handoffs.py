@@ -63,7 +63,7 @@ def capture(request: CaptureRequest, root: Path) -> Captured:
     store, conversation = Store(root), read_conversation(request.messages)
     folders = (request.cwd, str(root.absolute()), str(root.resolve()))
     ledger = Ledger(tuple(folder.replace("\\", "/").rstrip("/") for folder in folders if folder and folder != "/"))
-    earlier = store.of_session(request.session_id)
+    earlier = store.handoffs(request.session_id)
     parent = _inherit(ledger, store, earlier, conversation.brief)
     for note in request.notes:
         ledger.note(note, "baton_capture")

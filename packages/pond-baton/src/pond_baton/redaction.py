@@ -37,7 +37,7 @@ _PATTERNS = tuple(
         ("credential assignment", rf"""(?i){_NAME}["']?[ \t]*(?::=|[:=])[ \t]*{_VALUE}"""),
         ("credential assignment", rf"(?:_KEY|_PASS|_PWD|\bkey) ?= ?{_VALUE}"),
         ("credential assignment", rf"(?i)--{_NAME} +(?!-){_VALUE}"),
-        ("credential in prose", rf"(?i){_NAME} is +(?=\S*\d){_VALUE}"),
+        ("credential in prose", rf"(?i){_NAME} is +(?=\S{{0,80}}\d){_VALUE}"),
     )
 )
 # Unicode keeps these code points for a program's own use. One stands for a secret while text is cut to size, which

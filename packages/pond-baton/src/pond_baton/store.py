@@ -41,13 +41,10 @@ class Store:
     def discard(self, draft: Handoff) -> None:
         self.path(draft).unlink(missing_ok=True)
 
-    def handoffs(self) -> list[Handoff]:
-        """Every well-formed handoff, newest first."""
-        return sorted(self._read_all(), key=lambda handoff: (handoff["created_at"], handoff["id"]), reverse=True)
-
-    def of_session(self, session_id: str) -> list[Handoff]:
-        hashed = digest(session_id)
-        return [handoff for handoff in self.handoffs() if field(handoff, "origin.session_id") == hashed]
+    def handoffs(self, session_id: str | None = None) -> list[Handoff]:
+        """The well-formed handoffs, of one session or of all, newest first."""
+        found = self._read_all(None if session_id is None else digest(session_id))
+        return sorted(found, key=lambda handoff: (handoff["created_at"], handoff["id"]), reverse=True)
 
     def find(self, name: str) -> Path:
         """The file of the handoff whose id starts or ends with `name`, be the record well-formed or not."""
@@ -65,10 +62,12 @@ class Store:
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("*.json"))
 
-    def _read_all(self) -> Iterator[Handoff]:
+    def _read_all(self, session: str | None) -> Iterator[Handoff]:
         for path in self._files():
             try:
-                yield _well_formed(read(path), path)
+                record = read(path)
+                if session in (None, field(record, "origin.session_id")):
+                    yield _well_formed(record, path)
             except BadInput as error:
                 self.damaged[path] = str(error)
 

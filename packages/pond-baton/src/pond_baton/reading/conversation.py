@@ -16,7 +16,7 @@ _HARNESS_TAGS = (
     "|user_shell_command|recommended_plugins|bash-(?:input|stdout|stderr)|memory-context|think|thinking"
 )
 _HARNESS = re.compile(
-    rf"<({_HARNESS_TAGS})>.*?</\1>|^<(?:baton-handoff|pond-recall)>.*"
+    rf"<({_HARNESS_TAGS})>(?:(?!<\1>).)*?</\1>|^<(?:baton-handoff|pond-recall)>.*"
     r"|^(?:## Brain pages \(ambient push\)|\[Your active task list was preserved).*"
     r"|\[Request interrupted[^\]]*\]|</?(?:user_query|teammate-message)\b[^>]*>",
     re.S | re.M,

@@ -10,7 +10,7 @@ from pond_baton.excerpts import both_ends, one_line, opening
 _FENCE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ x]\]\s*)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!vs\.)\s+|(?<=[。！？])")
-_LINK = re.compile(r"\[([^\]\n]+)\]\(/[^)\n]*\)")
+_LINK = re.compile(r"\[([^\[\]\n]+)\]\(/[^()\n]*\)")
 _PASTED = re.compile(
     r"\s*(?:[#>|$+⏺⎿│┃]|//|/\*|\d+[:→\t]|\[?\d{4}-\d\d|\w*(?:Error|error|Warning|warning)\b[:\[])|.*[{};]$"
 )
@@ -72,8 +72,8 @@ _SMALL_TALK = re.compile(
     re.I,
 )
 _FILLER = re.compile(
-    r"(?:\W*(?:perfect|great|excellent|done|good|ok|okay|sure|yes|all (?:done|set)|summary|you're (?:absolutely )?right)"
-    r"\s*[!.:,—–\n-]+)+\s*",
+    r"(?:\W*(?:perfect|great|excellent|done|good|ok|okay|sure|yes|all done|all set|summary"
+    r"|you're (?:absolutely )?right)\s*[!.:,—–\n-]+)+\s*",
     re.I,
 )
 _ACHIEVED = re.compile(r"^(?:I(?:'ve| have)? )?(?:successfully )?(?:\w+ed|wrote|made|built)\b|\bnow \w+s\b", re.I)
@@ -95,7 +95,7 @@ _REMARKS = {
         re.I,
     ),
 }
-_RULE_LENGTH = 300
+_RULE_LENGTH, _PARAGRAPH_LENGTH = 300, 2000
 
 
 class Sentence(NamedTuple):
@@ -111,7 +111,7 @@ def sentences(text: str) -> Iterator[Sentence]:
     for line in _unwrapped(_FENCE.sub("\n", text.replace("’", "'"))):
         bullet = _BULLET.match(line)
         if not bullet:
-            heading = next((kind for kind, pattern in _LISTS.items() if pattern.fullmatch(line)), None)
+            heading = next((kind for kind, pattern in _LISTS.items() if pattern.fullmatch(line[:80])), None)
         if _PASTED.match(line) or (heading and not bullet):
             continue
         line = one_line(line[bullet.end() :] if bullet else line).replace("**", "")
@@ -123,11 +123,11 @@ def _unwrapped(text: str) -> list[str]:
     lines: list[str] = []
     wrapped = False
     for line in text.splitlines():
-        if wrapped and line.lstrip()[:1].islower():
+        if wrapped and line.lstrip()[:1].islower() and len(lines[-1]) < _PARAGRAPH_LENGTH:
             lines[-1] += " " + line.strip()
         elif line.strip():
             lines.append(line.rstrip())
-        wrapped = len(line) > 55 and line.rstrip()[-1:] not in ".!?:;{}"
+        wrapped = len(line.strip()) > 55 and line.rstrip()[-1:] not in ".!?:;{}"
     return lines
 
 
@@ -169,7 +169,7 @@ def overlap(sentence: str, rule: str) -> float:
 
 def ends_wait(sentence: str, rule: str) -> bool:
     """Whether a sentence orders what an earlier "don't ... yet" held back."""
-    held_back = _TEMPORARY.search(rule)
+    held_back = _TEMPORARY.search(rule) if "yet" in rule or "for now" in rule else None
     if not held_back or _NEGATIVE.search(sentence):
         return False
     return bool(re.search(rf"(?:{_CLAUSE}|\b(?:and|can) ){held_back[1]}\b", sentence, re.I))
@@ -202,7 +202,7 @@ def remarks(text: str) -> Iterator[tuple[str, str]]:
 def gist(reply: str) -> str | None:
     """The sentence in which a reply opens by saying what was done."""
     for sentence, _ in islice(sentences(reply), 4):
-        filler = _FILLER.match(sentence + "\n")
+        filler = _FILLER.match(sentence[:80] + "\n")
         sentence = sentence[filler.end() :] if filler else sentence
         if len(sentence) > 24 and _ACHIEVED.search(sentence) and not sentence.endswith(("?", "changes:", "did:")):
             return opening(re.split(r" Here's ", sentence)[0].rstrip(":"), 200)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pond_baton.excerpts import one_line
 
-_HEREDOC = re.compile(r"(<<-?\s*(['\"]?)(\w+)\2[^\n]*)\n(?:.*?\n)??\s*\3(?=\s|\)|$)", re.S)
+_HEREDOC = re.compile(r"(<<-?\s*(['\"]?)(\w+)\2[^\n]{0,500})\n(?:.*?\n)??\s*\3(?=\s|\)|$)", re.S)
 _TOKEN = re.compile(
     r"""\d?>&\d|&?\d?>>?|<<?-?|&&|\|\||[|;&\n()]|(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s|;&<>()'"\\])+""", re.S
 )
