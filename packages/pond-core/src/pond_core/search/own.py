@@ -4,11 +4,10 @@ import re
 
 from pond_core.model.parts import ToolCall
 
-RECALL_TAG = "pond-recall"
-MARKS = (f"<{RECALL_TAG}>", "<baton-handoff>", "## Brain pages (ambient push)")
+MARKS = ("<pond-recall>", "<baton-handoff>", "## Brain pages (ambient push)")
 """How each of Pond's blocks starts."""
 
-_BLOCK = re.compile(rf"<({RECALL_TAG}|baton-handoff)>.*?(?:</\1>|\Z)|{re.escape(MARKS[2])}.*", re.DOTALL)
+_BLOCK = re.compile(rf"<(pond-recall|baton-handoff)>.*?(?:</\1>|\Z)|{re.escape(MARKS[2])}.*", re.DOTALL)
 # Clients put the server's name, and a separator of their own, in front of an MCP tool's.
 _TOOL = re.compile(
     r"^(?:mcp_+)?(?:pond|baton)_|[\W_](?:pond_(?:search|get_session|get_message|sql)|baton_(?:capture|resume|status))$"

@@ -17,6 +17,7 @@ STOP_WORDS = frozenset(
 )
 
 _MAX_TERMS = 32
+_MAX_VERBATIM = 16
 _MAX_QUERY = 20_000
 _QUOTED = re.compile(r'(?<![A-Za-z0-9])["“]([^"“”]*)["”](?![A-Za-z0-9])')
 _CLITIC = re.compile(r"(?<=\w)['\u2019](?:s|t|d|m|ll|re|ve)\b")
@@ -51,7 +52,11 @@ def parse_query(query: str) -> list[Term]:
         if (found := words(phrase))
     ]
     terms = _distinct([*phrases, *loose_terms(_QUOTED.sub(" ", query))])
-    return longest([term for term in terms if not is_stop_word(term)] or terms, _MAX_TERMS)
+    terms = longest([term for term in terms if not is_stop_word(term)] or terms, _MAX_TERMS)
+    whole = tuple(words(query))
+    if 1 < len(whole) <= _MAX_VERBATIM and not any(whole in term.spellings for term in terms):
+        terms.append(Term(" ".join(whole), (whole,)))  # a pasted error or command is best found as it stands
+    return terms
 
 
 def loose_terms(text: str) -> list[Term]:
