@@ -14,7 +14,8 @@ ENDPOINT = "127.0.0.1:8333"
 KEYS = {"AWS_ACCESS_KEY_ID": "dummy-access-key", "AWS_SECRET_ACCESS_KEY": "dummy-secret-key", "AWS_REGION": "us-east-1"}
 _DOWNLOAD = f"""
 import pathlib, sys, obstore, obstore.store
-bucket = obstore.store.S3Store("bucket", prefix=sys.argv[1], endpoint="http://{ENDPOINT}", client_options={{"allow_http": True}})
+options = dict(endpoint="http://{ENDPOINT}", client_options=dict(allow_http=True))
+bucket = obstore.store.S3Store("bucket", prefix=sys.argv[1], **options)
 for found in obstore.list(bucket).collect():
     path = pathlib.Path(sys.argv[2], found["path"])
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -52,7 +52,9 @@ def as_str(value: Json) -> str | None:
 
 
 def as_count(value: Json) -> int | None:
-    """The value if it could be a count of tokens."""
+    """The value if it could be a count of tokens, also where a tool has rewritten 71 as `71.0` or `"71"`."""
+    if (type(value) is float and value.is_integer()) or (type(value) is str and value.isdecimal() and len(value) < 16):
+        value = int(value)
     return value if type(value) is int and 0 <= value < 2**50 else None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import pyarrow as pa
+import xxhash
 from attrs import evolve
 
 from pond_core.context import Context, Progress
@@ -11,14 +12,14 @@ from pond_core.erase.redactor import ValueRedactor, redactor_for
 from pond_core.erase.scrub import scrub
 from pond_core.store import where
 from pond_core.store.catalog import ALL_TABLES, LABELLED_TABLES
-from pond_core.store.heads import STALE, load_heads
+from pond_core.store.heads import STALE
 from pond_core.store.purge import purge
 from pond_core.store.schema import MESSAGES, SESSIONS, TOMBSTONES
-from pond_core.store.search_schema import VECTOR_TABLES
 from pond_core.store.spec import TableSpec
 from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstones, load_tombstones, write_tombstones
 from pond_core.store.vault import StoreVault
+from pond_core.store.vectors import forget_vectors
 from pond_core.sync.gate import Gate
 from pond_core.sync.rebuild import rebuild
 from pond_core.sync.replay import replay_changes
@@ -35,15 +36,13 @@ def finish_pending(context: Context, progress: Progress | None = None) -> set[st
         pending = Tombstones.of(row for row in tombstones.rows if row.pending)
         _delete_rows(store, pending.sessions)
         scrub(StoreVault(store), tombstones)
-        stale = [head for head in load_heads(store, where.equals("adapter_version", STALE)) if head.revisions]
-        _delete_vectors(store, {session for head in stale for session in head.sessions})
         rebuild(context, Gate(tombstones, None), lambda head: head.adapter_version == STALE, progress)
         redactor, stubborn = redactor_for(pending, None), set[str]()
         tables = [spec for spec in ALL_TABLES if spec is not TOMBSTONES]
         for spec in tables if redactor else ():
             assert redactor is not None
             stubborn |= _blank_rows(store, spec, redactor)
-        _delete_vectors(store, stubborn)
+        forget_vectors(store)
         for number, spec in enumerate(tables):
             if progress:
                 progress("Rewriting tables and indexes", number, len(tables))
@@ -66,11 +65,6 @@ def _delete_rows(store: Store, sessions: Collection[str]) -> None:
         store.table(spec).delete(listed)
 
 
-def _delete_vectors(store: Store, sessions: Collection[str]) -> None:
-    for spec in VECTOR_TABLES if sessions else ():
-        store.table(spec).delete(where.is_in("session_id", sorted(sessions)))
-
-
 def _blank_rows(store: Store, spec: TableSpec, redactor: ValueRedactor) -> set[str]:
     """The last net: text that was encoded in its original, or that has no parser at hand, is blanked where it lies."""
     table = store.table(spec)
@@ -87,6 +81,9 @@ def _blank_rows(store: Store, spec: TableSpec, redactor: ValueRedactor) -> set[s
         return set()
     candidates = table.select(spec.key[-1], {key[-1] for key in keys}, spec.schema.names).to_pylist()
     rows = [_blanked(row, texts, redactor) for row in candidates if tuple(row[name] for name in spec.key) in keys]
+    for row in rows:
+        if "text_hash" in row:  # the vector of the text as it was must go
+            row["text_hash"] = xxhash.xxh3_64_intdigest(row["terms"][: row["size"]].encode()) >> 1
     table.upsert(pa.Table.from_pylist(rows, spec.schema))
     return {row["session_id"] for row in rows if "session_id" in row}
 

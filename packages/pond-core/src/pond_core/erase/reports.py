@@ -42,7 +42,7 @@ class EraseReport:
         if not self.erased:
             return "No session matches."
         verb = "Would erase" if self.dry_run else "Erased"
-        sections = {
+        sections: dict[str, Sequence[object]] = {
             style.strong(f"{verb} {counted(len(self.erased), 'session')}:"): self.erased,
             "These stay, and may hold copies (--include-continuations takes them too):": self.continuations,
             "These share an original with them, whose erased records become blank lines:": self.rewritten,

@@ -94,7 +94,7 @@ def _values(context: Context, request: RedactRequest) -> list[str]:
 
 def _scan(context: Context, progress: Progress | None) -> dict[str, _Secret]:
     """The originals hold everything, sidecar files and earlier revisions too."""
-    vault, found = StoreVault(context.store), {}
+    vault, found = StoreVault(context.store), dict[str, _Secret]()
     heads = vault.heads()
     total = len({head.source for head in heads if head.revisions})
     for number, source in enumerate(each_source(vault, heads)):

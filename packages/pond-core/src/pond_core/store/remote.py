@@ -73,7 +73,7 @@ class RemoteFiles:
         """An object's bytes, and what `put` needs in order to replace just this version of it."""
         with suppress(FileNotFoundError), self._failures():
             result = obstore.get(self._bucket, name)
-            version = {"e_tag": result.meta["e_tag"], "version": result.meta["version"]}
+            version = _version(result.meta)
             return bytes(result.bytes()), version
         return None
 
@@ -83,7 +83,7 @@ class RemoteFiles:
     def put(self, name: str, data: bytes, mode: Any) -> Any:
         """Write with the mode "overwrite", "create" or the version to replace, and return the new version."""
         with self._failures():
-            return obstore.put(self._bucket, name, data, mode=mode)
+            return _version(obstore.put(self._bucket, name, data, mode=mode))
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), self._failures():
@@ -168,6 +168,10 @@ class RemoteFiles:
         except (exceptions.BaseError, ValueError, NotImplementedError) as error:
             reason = re.sub(r"\s+", " ", str(error).partition("Debug source")[0]).strip()
             raise OSError(self._location.without_secrets(reason)[:400]) from None
+
+
+def _version(described: Mapping[str, object]) -> dict[str, object]:
+    return {name: described[name] for name in ("e_tag", "version") if described[name] is not None}
 
 
 def _process_space() -> str:

@@ -109,6 +109,19 @@ class Ledger:
         merged = [placed for entry in earlier for placed in (*before.get(entry.id, ()), entry)] + run
         for seq, entry in enumerate(merged):
             entry.moved = None if seq == entry.seq else seq
+        self._count_usage_once()
+
+    def _count_usage_once(self) -> None:
+        """Copies of a source that diverged may each hold a version of one running total: the largest counts."""
+        versions: dict[str, list[Entry]] = {}
+        for entry in self.entries.values():
+            if not entry.superseded and any(entry.tokens):
+                versions.setdefault(base_id(entry.id), []).append(entry)
+        for rivals in (found for found in versions.values() if len(found) > 1):
+            largest = max(rivals, key=lambda entry: sum(filter(None, entry.tokens)))
+            for entry in rivals:
+                if entry.head != largest.head:
+                    entry.tokens = _NO_TOKENS
 
     def _supersede(self, entry: Entry, head: str) -> bool:
         """Only the copy that wrote a message may take it back."""

@@ -4,6 +4,7 @@ from pond_core.context import Context
 from pond_core.errors import InvalidRequest
 from pond_core.store.upkeep import Upkeep, keep_up
 from pond_core.sync.gate import open_gate
+from pond_core.sync.ray import ray_cluster
 from pond_core.sync.reports import OptimizeReport
 from pond_core.sync.requests import OptimizeRequest
 
@@ -21,7 +22,11 @@ def optimize(context: Context, request: OptimizeRequest) -> OptimizeReport:
     if request.only != "index" and enabled:
         from pond_core.search.embedding import embed_pending
 
-        embedded = embed_pending(context, progress=request.progress)
+        if request.ray:
+            with ray_cluster(request.ray) as cluster:
+                embedded = embed_pending(context, progress=request.progress, executor=cluster.map)
+        else:
+            embedded = embed_pending(context, progress=request.progress)
     return OptimizeReport(
         fragments_merged=upkeep.fragments_merged,
         rows_indexed=upkeep.rows_indexed,

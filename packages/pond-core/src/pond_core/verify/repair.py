@@ -35,7 +35,7 @@ from pond_core.verify.requests import Damage
 
 def repair(context: Context, progress: Progress | None) -> tuple[list[str], list[Damage]]:
     """What was done, and what is lost for good. The caller holds the lease."""
-    store, done = context.store, []
+    store, done = context.store, list[str]()
     for spec in ALL_TABLES:
         moved = [*_open_again(store, spec), *_drop_bad_files(store, spec)]
         done += (f"moved a damaged file to {place}" for place in moved)
