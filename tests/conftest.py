@@ -1,14 +1,29 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.environment import clean_environment
+from support.environment import REAL_ENVIRONMENT, clean_environment
 
 settings.register_profile(
     "pond", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("pond")
+
+
+NEEDED_PROGRAMS = {
+    "browser": ("chromium", "unshare", "ip"),
+    "clients": ("micromamba", "unshare", "ip"),
+    "s3": ("micromamba", "unshare", "nsenter", "ip", "curl"),
+}
+
+
+def pytest_runtest_setup(item):
+    """A missing system program skips the tests that need it, except in CI, which must run them."""
+    needed = [name for marker, names in NEEDED_PROGRAMS.items() if item.get_closest_marker(marker) for name in names]
+    if not REAL_ENVIRONMENT.get("CI") and (missing := [name for name in needed if not shutil.which(name)]):
+        pytest.skip(f"{missing[0]} is not installed")
 
 
 def _enter(patch, home):

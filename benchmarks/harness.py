@@ -1,0 +1,147 @@
+"""What the speed benchmarks share: homes, isolated processes, and timing them (Linux)."""
+
+import http.client
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+MAKE_HOME = Path(__file__).resolve().parents[2] / "shared" / "tools" / "make_home.py"
+TOOLS = Path(os.environ.get("POND_TEST_TOOLS") or Path.home() / ".cache" / "pond-test-tools")
+POND = Path(sys.executable).with_name("pond")
+QUERIES = ("session state", "failing test", "fix the build error", "git commit", "config file", "timeout")
+Command = Sequence[object]
+
+_QUIET = {"DO_NOT_TRACK": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1"}
+
+
+def isolate() -> None:
+    """Start this script again in a network namespace that has nothing but loopback, unless it is in one."""
+    if not os.environ.get("POND_BENCHMARK_ISOLATED"):
+        user = [] if os.geteuid() == 0 else ["--map-root-user"]
+        command = [
+            "unshare",
+            *user,
+            "--net",
+            "sh",
+            "-c",
+            'ip link set lo up && exec "$@"',
+            "sh",
+            sys.executable,
+            *sys.argv,
+        ]
+        os.execvpe("unshare", command, os.environ | {"POND_BENCHMARK_ISOLATED": "1"})
+
+
+def made_home(work: Path, copies: int) -> Path:
+    home = work / f"home-{copies}"
+    if not (home / "complete").exists():
+        subprocess.run([sys.executable, MAKE_HOME, home, str(copies)], check=True)
+        (home / "complete").touch()
+    return home
+
+
+def forget(home: Path, *folders: str) -> None:
+    for folder in folders:
+        shutil.rmtree(home / folder, ignore_errors=True)
+
+
+def start(home: Path, command: Command, **env: str) -> subprocess.Popen[bytes]:
+    environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"} | _QUIET | env
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(list(map(str, command)), env=environment, cwd=home, **quiet)
+
+
+def seconds(home: Path, *command: object, **env: str) -> float:
+    return timed(lambda: finish(start(home, command, **env)))
+
+
+def finish(process: subprocess.Popen[bytes]) -> None:
+    if process.wait():
+        raise SystemExit(f"{process.args} ended with status {process.returncode}")
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def seconds_and_peak(home: Path, *command: object) -> tuple[float, int]:
+    """The time that a command takes, and the most memory that its processes held together, sampled every 0.1 s."""
+    started, process, peak, done = time.perf_counter(), start(home, command), [0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            peak[0] = max(peak[0], resident_bytes(process.pid))
+
+    threading.Thread(target=watch, daemon=True).start()
+    finish(process)
+    done.set()
+    return time.perf_counter() - started, peak[0]
+
+
+def resident_bytes(pid: int) -> int:
+    """Of a process and its descendants."""
+    with suppress(OSError):
+        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        children = (
+            child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+        )
+        return own + sum(resident_bytes(int(child)) for child in children)
+    return 0
+
+
+def disk_bytes(*folders: Path) -> int:
+    return sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file())
+
+
+class Server:
+    def __init__(self, process: subprocess.Popen[bytes], port: int) -> None:
+        self.process = process
+        self._port = port
+
+    def request(self, path: str, **body: object) -> dict:
+        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=300)
+        try:
+            payload = json.dumps({"protocol_version": 1} | body).encode() if body else None
+            connection.request("POST" if body else "GET", path, payload, {"Content-Type": "application/json"})
+            reply = connection.getresponse()
+            data = reply.read()
+        finally:
+            connection.close()
+        if reply.status != 200:
+            raise SystemExit(f"{path} answered {reply.status}: {data[:300]!r}")
+        return json.loads(data)
+
+
+@contextmanager
+def serving(home: Path, port: int, *command: object) -> Iterator[Server]:
+    process = start(home, (*command, "--port", port))
+    try:
+        while process.poll() is None:
+            with suppress(ConnectionError):
+                connection = http.client.HTTPConnection("127.0.0.1", port)
+                connection.connect()
+                connection.close()
+                break
+            time.sleep(0.1)
+        yield Server(process, port)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")
+
+
+def duration(value: float) -> str:
+    return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.0f} ms"

@@ -1,0 +1,62 @@
+"""`scripts/test` runs `lint` and `tests`. The slower suites are asked for by name: `scripts/test -s matrix`."""
+
+from pathlib import Path
+
+import nox
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_venv = "yes"
+
+PACKAGES = sorted(str(path.parent) for path in Path("packages").glob("*/pyproject.toml"))
+SLOW_SUITES = {
+    "matrix": ("Resume every client's sessions in every real client.", "tests/restore", "tests/adapters"),
+    "hosts": ("Run the plugins inside the slower real hosts.", "tests/hosts"),
+    "crashes": ("Kill sync, erase, optimize and copy 200 times, and run the slower storage tests.", "tests/trust"),
+    "install": ("Install from wheels and from git, with uv and with pip.", "tests/install"),
+    "slow": ("Every slow test.", "tests"),
+}
+
+
+def install(session: nox.Session, *more: str) -> None:
+    editable = [word for package in (*PACKAGES, ".") for word in ("--editable", package)]
+    session.install("--quiet", "--constraint", "constraints.txt", "--group", "dev", *editable, *more)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, types and the rules on what may import what."""
+    install(session)
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The tests that are not marked slow."""
+    install(session)
+    session.run("pytest", "--quiet", "--numprocesses=auto", "--dist=loadfile", *session.posargs)
+
+
+def _slow_suite(name: str, summary: str, *paths: str) -> None:
+    def suite(session: nox.Session) -> None:
+        install(session, "ray")
+        session.run(
+            "pytest", "--quiet", "-m", "slow or clients" if name == "matrix" else "slow", *paths, *session.posargs
+        )
+
+    suite.__doc__ = summary
+    nox.session(name=name)(suite)
+
+
+for _name, _definition in SLOW_SUITES.items():
+    _slow_suite(_name, *_definition)
+
+
+@nox.session(python=False)
+def pin(session: nox.Session) -> None:
+    """Write constraints.txt anew. Add `-- --upgrade` to move to the latest versions."""
+    flags = ("--all-extras", "--all-groups", "--no-hashes", "--no-header", "--no-annotate", "--no-emit-workspace")
+    session.run("uv", "export", "--quiet", *flags, "--output-file", "constraints.txt", *session.posargs)
