@@ -73,7 +73,7 @@ def test_words_in_strings_and_comments_are_no_statements(sql_archive, query):
     [
         ("SELECT sum(a.v * b.v % 7) FROM range(1000000) a(v) CROSS JOIN range(1000000) b(v)", 0.5, "time limit"),
         (
-            "SELECT length(repeat(CAST(v AS TEXT), 2000000000)), repeat('x', 2000000000) FROM range(1) t(v)",
+            "SELECT repeat('x', 2000000000), repeat('y', 2000000000)",
             60,
             "memory",
         ),

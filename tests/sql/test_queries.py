@@ -114,7 +114,7 @@ def test_fts_takes_match_phrase_and_boolean(values, query, expected):
         "NOT is_failure",
         "is_failure IS NULL AND text <> 'it''s'",
         "timestamp >= '2026-03-01' AND timestamp < now()",
-        "timestamp > '1500-01-01T00:00:00Z'::date OR ordinal = 1",
+        "timestamp > '2200-01-01' OR timestamp::date = '2026-03-02' OR ordinal = 1",
         "ordinal IN (1, 7, 8, 5000000000)",
         "ordinal < 0.5",
         "call_id = NULL OR role = 'tool'",
@@ -162,7 +162,7 @@ def test_a_limit_is_reported_only_when_it_cuts(sql_archive):
 
 def test_a_masked_caller_gets_masked_cells_and_errors(sql_archive):
     masked = sql_archive.restricted(mask_secrets=True)
-    query = "SELECT text, variant_data, [text], struct(text), text::bytea FROM parts WHERE message_id = 'm6'"
+    query = "SELECT text, variant_data, [text], struct(text), text::bytea AS b FROM parts WHERE message_id = 'm6'"
     assert str(masked.sql(query).to_pylist()).count("[masked:github]") == 5
     assert str(sql_archive.sql(query).to_pylist()).count("ghp_") == 5
     with pytest.raises(InvalidRequest, match=r"\[masked:github\]"):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _SHORTEST_TEXT = 12
 _SHORT_KEYWORD = 5
+_RANKS = {rule.name: rank for rank, rule in enumerate(RULES)}  # the more specific rules come first
 # A JSON escape, a percent escape and a colour code all end in a letter or a digit that belongs to no word.
 _ESCAPE = re.compile(r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]{0,12}m)[-+]?\Z")
 _INSIDE_WORD = re.compile(r"[A-Za-z0-9]\Z")
@@ -34,7 +35,7 @@ def find_secrets(text: str) -> Iterator[Finding]:
     if len(text) < _SHORTEST_TEXT:
         return
     done = 0
-    for found in sorted(_candidates(text), key=lambda found: (found.start, -found.end)):
+    for found in sorted(_candidates(text), key=lambda found: (found.start, -found.end, _RANKS[found.rule])):
         if found.end > done:
             yield found._replace(start=max(found.start, done))
             done = found.end
@@ -74,8 +75,7 @@ def _candidates(text: str) -> Iterator[Finding]:
     automaton, keywords, rules = _keywords()
     places = automaton.find_matches_as_indexes(valid_text(text), overlapping=True)
     judged: dict[Rule, int] = {}  # a long run is judged once, however many keywords it holds
-    # At one place, the longer keyword is the more specific, and goes first.
-    for index, start, end in sorted(places, key=lambda place: (place[1], -place[2])):
+    for index, start, end in sorted(places, key=lambda place: place[1]):
         for rule in rules[keywords[index]]:
             if start < judged.get(rule, 0) or (rule.starts_word and not _starts_word(text, start, end - start)):
                 continue

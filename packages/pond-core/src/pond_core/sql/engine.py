@@ -55,7 +55,7 @@ class Query:
     def _session(self, calls: set[tuple[str, int]]) -> datafusion.SessionContext:
         runtime = datafusion.RuntimeEnvBuilder().with_disk_manager_disabled().with_greedy_memory_pool(POOL_BYTES)
         session = datafusion.SessionContext(datafusion.SessionConfig(_SETTINGS), runtime)
-        views = Views(self._context, self._guarded)
+        views = Views(self._context, self._noting)
         for name, view in views.all().items():
             session.register_table(name, datafusion.Table(view))
         for name, code, count, returns in functions.definitions(calls):
@@ -69,10 +69,6 @@ class Query:
 
         session.register_udtf(datafusion.udtf(search, "fts"))
         return session
-
-    def _guarded(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        with self._noting():
-            yield from batches
 
     @contextmanager
     def _noting(self) -> Iterator[None]:

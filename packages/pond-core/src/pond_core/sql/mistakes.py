@@ -22,7 +22,7 @@ _HINTS = {
     r"Cannot cast string '\"": "json_extract and json_get give JSON text; json_get_string and json_get_int give values",
 }
 _NOISE = re.compile(
-    r"DataFusion error: |Error during planning: |(Schema|SQL|Execution|External|Arrow) error: |\w+ caused by "
+    r"DataFusion error: |Error during planning: |(Schema|SQL|Execution|External|Arrow) error: |(\w+ )?caused by "
     r"|Optimizer rule '\w+' failed |datafusion\.public\.| No function matches.*| This issue was likely caused.*"
 )
 _NO_MEMORY = re.compile("Resources exhausted|Not enough memory|[Ff]ailed to allocate")
