@@ -27,7 +27,7 @@ def test_after_init_the_client_searches_pond_and_sends_the_hit_to_the_model(adap
     first, *_, last = (json.dumps(request) for request in run.requests if request.get("tools"))
     assert ANSWER not in first
     assert ANSWER in last
-    assert "Search and read the user's past AI agent sessions" in last, "the skill is offered"
+    assert "- pond: " in last, "the skill is offered"
 
     client.shell("pond init --yes --no-schedule --undo")
     assert "bin/pond" not in client.run("mcp", "list").out
