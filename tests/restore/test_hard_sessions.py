@@ -19,7 +19,7 @@ PROMPT = "Carry-on"
 FOLDERS = {
     "claude-code": ("claude-code/claude-code-log", "claude-code/entireio-cli", "claude-code/entireio-git-sync"),
     "pi-coding-agent": ("pi/Irrlicht",),
-    "codex-cli": ("codex/entireio-git-sync",),
+    "codex-cli": ("codex/entireio-git-sync", "codex/Irrlicht"),
     "copilot-cli": ("copilot-cli/Irrlicht",),
     "cursor": ("cursor/git-ai", "cursor/git-ai-ide"),
     "chatgpt-export": ("chatgpt-export/DumeeApp",),
@@ -80,3 +80,11 @@ def test_the_longest_session_of_each_source_reaches_the_model_whole(archive, sou
     assert sum(entry[0] == "result" for entry in request) == len(calls)
     heard = "".join("".join(entry[1].split()) for entry in request if entry[0] in ("user", "assistant"))
     assert all("".join(entry[1].split()) in heard for entry in expected if entry[0] != "call")
+
+
+def test_a_format_that_codex_has_dropped_still_continues_there(archive, tmp_path):
+    (_, first), *_ = exchanges(
+        plain_conversation(archive.transcript("031d3ab5"), destination="", now=datetime.now(UTC)).transcript.messages
+    )
+    request = resumed(archive, "031d3ab5", "codex-cli", tmp_path)
+    assert first in " ".join(" ".join(entry[1].split()) for entry in request if entry[0] == "user")

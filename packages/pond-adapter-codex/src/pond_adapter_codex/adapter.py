@@ -61,6 +61,9 @@ class Codex:
             return [restore.relocate(file, target.cwd) for file in files]
         return files
 
+    def can_load(self, files: Sequence[RestoredFile]) -> bool:
+        return restore.can_load(files)
+
     def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
         return restore.resume_command(files, target)
 

@@ -74,10 +74,12 @@ def resume_command(files: Sequence[RestoredFile], target: Target) -> str:
         commands[0] += ["--cd", target.cwd]  # or Codex offers to go back to the folder of the last turn
     if any(file.name.startswith("archived_sessions/") and target.session_id in file.name for file in files):
         commands.insert(0, ["codex", "unarchive", target.session_id])
-    command = shell_command(*commands, cwd=target.cwd, env={} if at_home else {"CODEX_HOME": str(target.root)})
-    if any(_BARE_HEADER.match(_split_header(file)[0]) for file in files):
-        return f"{command}  # current Codex no longer loads this 2025 format; --to continues it in another client"
-    return command
+    return shell_command(*commands, cwd=target.cwd, env={} if at_home else {"CODEX_HOME": str(target.root)})
+
+
+def can_load(files: Sequence[RestoredFile]) -> bool:
+    """Codex refuses its first format, whose records have no envelope."""
+    return not any(_BARE_HEADER.match(_split_header(file)[0]) for file in files)
 
 
 def _split_header(file: RestoredFile) -> tuple[bytes, Iterator[bytes]]:
