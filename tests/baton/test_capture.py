@@ -163,6 +163,12 @@ def test_a_failure_stays_until_a_run_that_covers_it_passes(hand_off):
     assert whole["failed_attempts"] == []
 
 
+def test_success_is_not_claimed_where_a_pipe_hides_it_or_the_reply_breaks_off(hand_off):
+    made = hand_off(user("Fix the types"), run("tsc | grep TS", "a\nb"), assistant("Two left. Let me look at them."))
+    assert texts(made.handoff, "evidence", "result") == ["ran (status hidden by a pipe)"]
+    assert "Carry on with: Fix the types" in made.brief
+
+
 def test_a_search_without_matches_is_no_failed_attempt(hand_off):
     assert hand_off(user("Find it"), run("grep -r heron .", "", 1)).handoff["failed_attempts"] == []
 

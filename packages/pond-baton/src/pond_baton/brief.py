@@ -20,6 +20,7 @@ _TAG = re.compile(r"<(/?(?:baton-handoff|pond-recall))>")
 _OBJECTIVE, _LATEST, _STATE = "Objective", "Latest request", "Current state"
 _RULES, _FILES, _NEXT = "Non-negotiable constraints", "Key artifacts", "First next action"
 _FIRM_RULES = -1
+_PLAIN_PATHS = 1500
 # Who gets room, in order, and up to how many characters (passages) or entries (lists).
 _CLAIMS = (
     (_NEXT, 300),
@@ -153,7 +154,7 @@ def _sections(handoff: Handoff) -> dict[str, _Section]:
         latest += f" (in reply to: {work['replying_to']})"
     open_items = items(handoff, "open_items")
     first = next((item for item in open_items if item.get("suggested_action")), None)
-    action = first["suggested_action"] if first else "Nothing was left open. Go on with the user's next message."
+    action = first["suggested_action"] if first else "No open task was found. Go on with the user's next message."
     further = [item["description"] for item in open_items if item is not first and _is_listed(item)]
     rules, attempts = items(work, "constraints"), items(handoff, "failed_attempts")
     return {
@@ -254,7 +255,7 @@ def _files(handoff: Handoff) -> _Section:
 def _paths(paths: Sequence[str]) -> str:
     """Paths in full while that is short, and else with each folder named once, as a shell would expand them."""
     plain = one_line(", ".join(paths))
-    if len(plain) <= 700:
+    if len(plain) <= _PLAIN_PATHS:
         return plain
     folders: dict[str, list[str]] = {}
     for path in paths:

@@ -27,6 +27,7 @@ _HARNESS_OPENINGS = (
     "[System: ",
     "[IMPORTANT: Background process",
     "This session is being continued from a previous conversation",
+    "Read the output file to retrieve the result:",
     "Caveat: The messages below",
 )
 _COMMAND_TAGS = re.compile(r"\s*(?:</?command-(?:name|args)>\s*)+")

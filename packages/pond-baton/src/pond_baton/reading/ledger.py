@@ -104,7 +104,8 @@ class Ledger:
 
     def _reply(self, text: str, source: str) -> None:
         text = prose.without_links(text)
-        self.reply, self.answered, self.calls_since_reply = Quote(both_ends(text, PASSAGE_LENGTH), source), True, []
+        self.reply, self.calls_since_reply = Quote(both_ends(text, PASSAGE_LENGTH), source), []
+        self.answered = not prose.breaks_off(text)
         for kind, sentence in prose.remarks(text):
             if kind == "failed":
                 self.trials.fail(sentence, None, source, gave_up=True)
@@ -163,6 +164,7 @@ class Ledger:
             description = "deleted" if change == "deleted" else None
             put(self.files, path, {"role": role, "description": description, "source": source})
             self._turn_changed_files = True
+            self.discoveries = {text: cited for text, cited in self.discoveries.items() if prose.is_lasting(text)}
 
     def _command(self, command: str, call: Call, outcome: Outcome) -> None:
         folder = tools.text_in(call.arguments, "workdir", "cwd", "dir_path")

@@ -205,8 +205,19 @@ def gist(reply: str) -> str | None:
         filler = _FILLER.match(sentence[:80] + "\n")
         sentence = sentence[filler.end() :] if filler else sentence
         if len(sentence) > 24 and _ACHIEVED.search(sentence) and not sentence.endswith(("?", "changes:", "did:")):
-            return opening(re.split(r" Here's ", sentence)[0].rstrip(":"), 200)
+            return opening(re.sub(r":$", " …", sentence), 200)
     return None
+
+
+def is_lasting(discovery: str) -> bool:
+    """Whether a discovery outlives the next edit. "The issue is X" is mostly said on the way to mending X."""
+    return bool(re.search(r"root cause|turns out|caused by|\bwas\b", discovery, re.I))
+
+
+def breaks_off(reply: str) -> bool:
+    """Whether a reply ends by announcing a step that it never took."""
+    last = "".join([sentence.text for sentence in sentences(reply[-600:])][-1:])
+    return reply.endswith(":") or bool(re.match(r"(?:now,? )?let me (?!know)", last, re.I))
 
 
 def without_links(reply: str) -> str:

@@ -45,6 +45,11 @@ def is_lookup(command: str) -> bool:
     )
 
 
+def is_piped(command: str) -> bool:
+    """Whether the exit status is that of a filter, and so says nothing of the command before it."""
+    return "|" in _TOKEN.findall(_HEREDOC.sub(r"\1", command)) and "pipefail" not in command
+
+
 def is_throwaway(command: str) -> bool:
     """Whether a command is a script written on the spot, whose failure says nothing once the turn is over."""
     return bool(re.search(r"""<<| -[ce] ["']""", command))

@@ -31,8 +31,7 @@ class Trials:
         if not name or (self._published(command, outcome, source) and not failed):
             self.evidence.pop(name, None)
             return
-        verdict = "failed" if failed else "started" if outcome.running else "ok" if outcome.status == 0 else "no error"
-        verdict += f" (exit {outcome.status})" if outcome.status else ""
+        verdict = _verdict(command, outcome, failed)
         detail = outcomes.cause(outcome) if failed else outcomes.tally(outcome)
         lookup = shell.is_lookup(command)
         self.failures.pop(stopped_command(name), None)
@@ -92,6 +91,16 @@ class Trials:
         for approach in [known for known, item in self.failures.items() if not item.get("recorded") and settled(known)]:
             del self.failures[approach]
             self.evidence.pop(approach, None)
+
+
+def _verdict(command: str, outcome: Outcome, failed: bool) -> str:
+    if failed:
+        return f"failed (exit {outcome.status})" if outcome.status else "failed"
+    if outcome.running:
+        return "started"
+    if shell.is_piped(command):
+        return "ran (status hidden by a pipe)"
+    return "ok" if outcome.status == 0 else "no error"
 
 
 def stopped_command(command: str) -> str:
