@@ -92,7 +92,7 @@ def _find(context: Context, texts: Population, request: SearchRequest, mode: Mod
         wanted = max(_NEAREST, 10 * request.limit)
         close, chunks = closeness(context, texts, query, ranking.admitted(texts, postings), wanted)
         halves.append(ranking.by_meaning(texts, close))
-    evidence = ranking.fused(*halves)
+    evidence = ranking.fused(*halves, *(ranking.by_date(texts, query) if mode != "vector" else ()))
     places = np.flatnonzero(evidence.texts)
     return Findings(
         session=texts.session[places],

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from pond_core.search.terms import Term
 from pond_core.store.fulltext import stems
 
 _MAX_FINDS = 300
+_REST_OF_WORD = re.compile(r"(?:(?<=[A-Z])(?:[A-Z](?![a-z])){0,128})?[a-z0-9]{0,128}")
 _UNACCENTED = {
     code: base for code in range(0xC0, 0x250) if (base := unicodedata.normalize("NFD", chr(code))[0]).isascii()
 }
@@ -66,15 +68,20 @@ def _pattern(spelling: Sequence[str], gap: str) -> str:
 
 def _whole_words(text: str, finds: Iterator[re.Match[str]], spelling: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The finds that start a word or a hump of one, lengthened to its end, if that has the stem that was asked for."""
-    wanted = stems(spelling[-1])[-1:]
+    wanted = _last_stem(spelling[-1])
     for found in islice(finds, _MAX_FINDS):
         start, end = found.span()
         if not spelling[-1].isascii() and not found[0].isascii():
             yield start, end
         elif _is_boundary(text, start):
-            end = next(place for place in range(end, end + 130) if _is_boundary(text, place) or place > end + 128)
-            if len(spelling) > 1 or stems(text[start:end])[-1:] == wanted:
+            end = rest.end() if (rest := _REST_OF_WORD.match(text, end)) else end
+            if len(spelling) > 1 or _last_stem(text[start:end]) == wanted:
                 yield start, end
+
+
+@lru_cache(maxsize=1024)
+def _last_stem(text: str) -> list[str]:
+    return stems(text)[-1:]
 
 
 def _is_boundary(text: str, place: int) -> bool:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -30,7 +31,7 @@ _SOURCES = {
 }
 _SESSION_COLUMNS = ("session_id", "project", "source_agent", "title", "preview", "message_count")
 _MAX_KEPT = 16
-_MAX_KEPT_TEXTS = 1_000_000
+_MAX_KEPT_TEXTS = 750_000
 _keeping = threading.Lock()
 
 
@@ -106,18 +107,18 @@ def population(context: Context, within: Within, condition: str | None) -> Popul
     """The last few are kept until one of their tables changes."""
     sessions = context.store.table(SESSIONS)  # first, as a session's row is written last
     sources = [(context.store.table(spec), own) for spec, own in _SOURCES[within]]
-    versions = (sessions.version, *(table.version for table, _ in sources))
-    kept: dict[object, tuple[object, Population]] = sources[0][0].memo.setdefault("populations", {})
-    built_from, found = kept.get((within, condition), (None, None))
-    if found is None or built_from != versions:
+    key = (within, condition, sessions, *(table for table, _ in sources))
+    kept: dict[tuple[object, ...], Population] = context.store.companion("populations", lambda: nullcontext({}))
+    if (found := kept.get(key)) is None:
         if "directory" not in sessions.memo:
             sessions.memo["directory"] = sessions.scan(_SESSION_COLUMNS).combine_chunks()
         found = Population(sessions.memo["directory"], sources, condition)
     with _keeping:
-        kept.pop((within, condition), None)
-        while kept and (len(kept) >= _MAX_KEPT or sum(len(old) for _, old in kept.values()) > _MAX_KEPT_TEXTS):
+        for old in [old for old in kept if old[:2] == key[:2] or old[2] is not sessions]:
+            del kept[old]
+        while len(kept) >= _MAX_KEPT or sum(map(len, kept.values())) > _MAX_KEPT_TEXTS:
             del kept[next(iter(kept))]
-        kept[within, condition] = (versions, found)
+        kept[key] = found
     return found
 
 

@@ -39,6 +39,8 @@ def rarity(holders: int, total: int) -> float:
 
 def look_up(context: Context, texts: Population, terms: Sequence[Term]) -> list[Postings]:
     """Each term is asked for alone, since ranking a session needs to know which of its texts hold which."""
+    if not len(texts):
+        return [Postings(term, np.zeros(0, np.int64), np.zeros(0)) for term in terms]
     pool = context.store.companion("search threads", lambda: ThreadPoolExecutor(4, "pond-search"))
     return list(pool.map(lambda term: _postings(context, texts, term), terms))
 

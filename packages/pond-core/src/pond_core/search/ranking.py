@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from attrs import frozen
 
+from pond_core.search.dates import named_date, nearness
 from pond_core.search.population import Floats, Mask, Population
 from pond_core.search.postings import K1, B, Postings, rarity
 
-_NEIGHBOUR = 0.6
+_NEIGHBOUR = 0.7
 """What a term in the text before or after counts for: a question and its answer seldom repeat each other's words."""
-_WEIGHTS = {"best_passage": 0.55, "whole_session": 0.45, "meaning": 0.4}
+_WEIGHTS = {"best_passage": 0.5, "whole_session": 0.5, "meaning": 0.4, "date": 0.4}
 
 
 @frozen
@@ -51,15 +52,26 @@ def by_words(texts: Population, found: Sequence[Postings]) -> Evidence:
 
 
 def by_meaning(texts: Population, closeness: Floats) -> Evidence:
-    return Evidence(_scaled(closeness), {"meaning": _scaled(texts.best_of_each_session(closeness))})
+    """A text that is close in meaning counts for more if the one beside it is too."""
+    after = np.where(texts.has_next, np.roll(closeness, -1), 0)
+    before = np.roll(np.where(texts.has_next, closeness, 0), 1)
+    passages = closeness + np.maximum(before, after) / 2
+    return Evidence(_scaled(closeness), {"meaning": _scaled(texts.best_of_each_session(passages))})
 
 
-def fused(*halves: Evidence) -> Evidence:
+def by_date(texts: Population, query: str) -> list[Evidence]:
+    """If the query names a day or a month, how near to it each session was held. That alone makes no match."""
+    if (named := named_date(query)) is None or not (near := nearness(texts.time, *named)).any():
+        return []
+    return [Evidence(np.zeros(len(texts)), {"date": texts.best_of_each_session(near)})]
+
+
+def fused(*sources: Evidence) -> Evidence:
     """The evidence weighed, so that each session's sums to at most 1."""
-    kinds = {kind: values for half in halves for kind, values in half.sessions.items()}
+    kinds = {kind: values for source in sources for kind, values in source.sessions.items()}
     total = sum(_WEIGHTS[kind] for kind in kinds)
-    shares = [sum(_WEIGHTS[kind] for kind in half.sessions) / total for half in halves]
-    scores = np.sum([share * half.texts for share, half in zip(shares, halves, strict=True)], axis=0)
+    shares = [sum(_WEIGHTS[kind] for kind in source.sessions) / total for source in sources]
+    scores = np.sum([share * source.texts for share, source in zip(shares, sources, strict=True)], axis=0)
     return Evidence(scores, {kind: values * _WEIGHTS[kind] / total for kind, values in kinds.items()})
 
 

@@ -36,7 +36,7 @@ _RIVAL = 0.75
 _FEW_SESSIONS, _FEW_OF_ALL = 8, 0.03
 _PREVIEW = 400
 _COMMON_FOLDERS = frozenset(
-    ["backend", "code", "demo", "desktop", "documents", "downloads", "frontend", "home", "main", "project", "projects", "repo", "root", "server", "temp", "test", "tests", "user", "website", "work", "workspace"]
+    words("backend code demo desktop documents downloads frontend home main projects root server temp user workspace")
 )
 
 

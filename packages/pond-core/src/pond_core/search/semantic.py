@@ -1,5 +1,6 @@
 """How close each text is to a query in meaning."""
 
+from contextlib import nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from pond_core.store import vectors, where
 from pond_core.store.search_schema import CONVERSATION, VECTOR_TABLES
 from pond_core.store.table import Table
 
-_UNRELATED = 0.1
+_UNRELATED = 0.15
 """The cosine below which two texts have nothing to do with each other."""
 _MAX_FETCHED = 4000
 
@@ -30,14 +31,14 @@ class Catalog:
 
     @classmethod
     def of(cls, context: Context, model: str) -> "Catalog":
+        kept: dict[str, Catalog] = context.store.companion("vector catalogs", lambda: nullcontext({}))
         for spec in VECTOR_TABLES:
-            table = context.store.table(spec)
-            if (name := f"catalog of {model}") not in table.memo:
-                table.memo[name] = cls(table, model)
-            catalog: Catalog = table.memo[name]
+            table, catalog = context.store.table(spec), kept.get(spec.name)
+            if catalog is None or catalog.table is not table or catalog.model != model:
+                catalog = kept[spec.name] = cls(table, model)
             if len(catalog.row_id):
-                break
-        return catalog
+                return catalog
+        return kept[VECTOR_TABLES[0].name]
 
     def compare(self, query: Floats, allowed: Mask, count: int) -> tuple[Integers, Floats]:
         """Indexes and cosines of allowed vectors, among them the `count` nearest."""

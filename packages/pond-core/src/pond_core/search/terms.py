@@ -9,11 +9,12 @@ from pond_core.search.documents import split_humps
 from pond_core.store.fulltext import stems, words
 
 STOP_WORDS = frozenset(
-    """a about after again all also am an and any are as at be because been before being both but by can could d did
-    didn do does doesn doing don during each for from had has have having he her here hers him his how i if in into is
-    isn it its just ll m me might more most my no nor not of on once only or other our ours own re s same shall she
-    should so some such t than that the their theirs them then there these they this those through to too us ve very was
-    wasn we were what when where which while who whom whose why will with would you your yours""".split()  # noqa: SIM905
+    words("""a about after again all also am an and any are as at be because been before being both but by can could d
+        did didn do does doesn doing don during each for from had has have having he her here hers him his how i if
+        in into is isn it its just ll m me might more most my no nor not of on once only or other our ours own re s
+        same shall she should so some such t than that the their theirs them then there these they this those
+        through to too us ve very was wasn we were what when where which while who whom whose why will with would
+        you your yours""")
 )
 
 _MAX_TERMS = 32

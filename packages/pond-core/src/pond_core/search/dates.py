@@ -1,0 +1,52 @@
+"""The days and months that a query names."""
+
+import re
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+
+from pond_core.search.population import Floats, Integers
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\b"
+_DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?\b"
+_YEAR = r",? ?(?P<year>[0-9]{4})\b"
+_FORMS = (
+    r"\b(?P<year>[0-9]{4})-(?P<month>[0-9]{2})-(?P<day>[0-9]{2})\b",
+    rf"\b{_DAY} (?:of )?{_MONTH}(?:{_YEAR})?",
+    rf"\b{_MONTH} {_DAY}(?:{_YEAR})?",
+    rf"\b{_MONTH}{_YEAR}",
+    rf"\b(?:in|during|last|of) {_MONTH}",
+)
+_HINT = re.compile(rf"{_MONTH}|[0-9]-[0-9]{{2}}-", re.IGNORECASE)
+_DAY_IN_MICROSECONDS = 86_400 * 10**6
+_HALF_LIFE_DAYS = 7
+"""People speak of a day's events for a while after it."""
+
+
+def named_date(query: str) -> tuple[int | None, int, int | None] | None:
+    """The year, month and day of the first date, as far as they are given."""
+    for form in _FORMS if _HINT.search(query) else ():
+        if found := re.search(form, query, re.IGNORECASE):
+            year, day = (int(given) if (given := found.groupdict().get(name)) else None for name in ("year", "day"))
+            month = found["month"].lower()
+            number = int(month) if month.isdigit() else _MONTHS.index(month) + 1
+            with suppress(ValueError):
+                date(2000 if year is None else year, number, 1 if day is None else day)
+                return year, number, day
+    return None
+
+
+def nearness(times: Integers, year: int | None, month: int, day: int | None) -> Floats:
+    """1 for a time within the period, fading after it. Without a year, any year will do."""
+    days = (times // _DAY_IN_MICROSECONDS).astype("datetime64[D]")
+    years = np.full(len(days), year - 1970) if year else days.astype("datetime64[Y]").astype(np.int64)
+    months = (years * 12 + month - 1).astype("datetime64[M]")
+    first = months.astype("datetime64[D]") + np.timedelta64((day or 1) - 1, "D")
+    last = first if day else (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
+    late = np.maximum((days - last).astype(np.int64), 0)
+    return np.where(days >= first, 0.5 ** np.minimum(late / _HALF_LIFE_DAYS, 60), 0)

@@ -1,0 +1,58 @@
+import pytest
+
+from pond_core import Archive
+from support.searching import add, call, ids, result, session
+
+HIDDEN = {
+    "recall": ["before <pond-recall>\nokapi\n</pond-recall> after"],
+    "handoff": ["before <baton-handoff>okapi</baton-handoff> after"],
+    "unclosed": ["before after <pond-recall> okapi"],
+    "brain": ["before after\n## Brain pages (ambient push)\n- okapi"],
+    "in output": [call("cat", {}), result("before <pond-recall>okapi</pond-recall> after")],
+}
+OWN_CALLS = [
+    ("pond_search", {"query": "okapi"}),
+    ("mcp__pond__pond_sql", {"query": "okapi"}),
+    ("mcp_archive_pond_get_session", {"id": "okapi"}),
+    ("baton_capture", {"note": "okapi"}),
+    ("Bash", {"command": "pond search okapi"}),
+    ("Bash", {"command": "cd /x && POND_X=1 ~/bin/pond --storage-path '/a b' get-session okapi | head"}),
+    ("shell", {"command": ["bash", "-lc", "baton resume okapi"]}),
+    ("exec", 'await tools.exec_command({cmd: "uv run pond sql okapi"})'),
+]
+OTHER_CALLS = [
+    ("respond_to_user", {"text": "okapi"}),
+    ("Bash", {"command": "pond sync --path okapi"}),
+    ("Bash", {"command": "git commit -m 'Make pond search find okapi'"}),
+    ("Write", {"file_path": "okapi.md", "content": "pond search x"}),
+]
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    with Archive.open(tmp_path_factory.mktemp("store")) as archive:
+        yield add(
+            archive,
+            *(session(name, *turns) for name, turns in HIDDEN.items()),
+            *(session(f"own {n}", call(*made), result("okapi")) for n, made in enumerate(OWN_CALLS)),
+            *(session(f"other {n}", call(*made), result("okapi")) for n, made in enumerate(OTHER_CALLS)),
+        )
+
+
+@pytest.mark.parametrize("mode", ["fts", "exact"])
+def test_pond_does_not_find_itself(archive, mode):
+    response = archive.search("okapi", mode=mode, within="all", limit=50)
+    assert set(ids(response)) == {f"other {n}" for n in range(len(OTHER_CALLS))}
+    assert response.matched_total == 2 * len(OTHER_CALLS)
+
+
+@pytest.mark.parametrize("mode", ["fts", "exact"])
+@pytest.mark.parametrize("word", ["before", "after"])
+def test_the_text_around_a_block_is_found_and_shown_without_it(archive, mode, word):
+    response = archive.search(word, mode=mode, within="all")
+    assert set(ids(response)) == HIDDEN.keys()
+    assert "okapi" not in response.render()
+
+
+def test_a_block_is_archived_all_the_same(archive):
+    assert archive.transcript("recall").messages[0].parts[0].text == HIDDEN["recall"][0]
