@@ -54,6 +54,7 @@ def archive(tmp_path_factory):
             message("printed", "tool", result("x " * 72 + KEY)),
             title=f"about {KEY}",
         ),
+        session("chinese", *(message(f"zh-{n:02}", "user", text("修复构建" * 6000)) for n in range(20))),
         session("empty"),
     ) as opened:
         yield opened
@@ -169,6 +170,11 @@ def test_a_reply_is_bounded_and_marks_each_cut(archive, limit, most):
     assert re.findall(r'more characters: pond_get_message\(id="(essay-\d+)"', shown) == present
     assert f"{300 - len(present)} later" in shown
     assert f'after_message_id="{present[-1]}"' in shown
+
+
+def test_the_bound_is_in_bytes_whatever_the_script(archive):
+    assert len(archive.get_session("chinese").render().encode()) < 30_000
+    assert len(archive.get_message("zh-10", context_before=0, context_after=0).render().encode()) < 30_000
 
 
 def test_a_masked_caller_sees_no_piece_of_a_credential(archive):

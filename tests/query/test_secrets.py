@@ -24,6 +24,7 @@ TOKENS = {
     "github": "ghp_" + made_up(36),
     "gitlab": "glpat-" + made_up(20),
     "google-api-key": "AIza" + made_up(35),
+    "groq": "gsk_" + made_up(52, string.ascii_uppercase),
     "hugging-face": "hf_" + made_up(34, string.ascii_letters),
     "jwt": f"eyJ{made_up(20)}.eyJ{made_up(60)}.{made_up(43)}",
     "openai": "sk-proj-" + made_up(100),

@@ -1,15 +1,16 @@
 """`pond sessions`, `pond get-session` and `pond get-message`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from pond_cli.app import App
-from pond_cli.filters import filter_options, resolved
+from pond_cli.filters import Function, filter_options, resolved
 from pond_cli.options import command
 
 
-def _number(flag: str, default: int, help: str) -> Any:
+def _number(flag: str, default: int, help: str) -> Callable[[Function], Function]:
     return click.option(flag, type=int, default=default, show_default=bool(default), metavar="N", help=help)
 
 

@@ -91,7 +91,7 @@ _IN_BASE64 = {"1password", "atlassian", "aws-bedrock", "fly", "grafana", "sentry
 _WITH_DOTS = {"doppler", "gitlab", "google", "planetscale", "sendgrid"}
 
 _PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|…|your[-_]|redacted|placeholder|change[-_]?me|^[$%<{\[(]|\$\{|\{\{")
-_WORD = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15}|[A-Z]{2,4}(?![a-z]))*+\d{0,4}|[A-Z]{1,15}\d{0,4}|\d{1,8}")
+_WORD = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15}|[A-Z]{2,4}(?=[A-Z][a-z]|\d|$))*+\d{0,4}|[A-Z]{1,15}\d{0,4}|\d{1,8}")
 _STAND_IN = re.compile(
     r"(?i:[a-z_.-]*passw(?:or)?d[a-z_.-]*|pass|secret|token|postgres|guest|root|test|string|hidden|required|example"
     r"|u?int\d+|sha\d+|base64|x+)|[A-Z_]+"
@@ -105,7 +105,9 @@ def _is_token(value: str) -> bool:
 
 
 def _is_random(value: str) -> bool:
-    return _is_token(value) and bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+    """With nothing but a name before it, a value needs a digit, or capitals where no identifier has them."""
+    mixed = re.search(r"\d", value) or len(re.findall("[a-z][A-Z]{2}", value)) > 1
+    return bool(mixed and re.search("[A-Za-z]", value)) and _is_token(value)
 
 
 def _is_literal(value: str) -> bool:
@@ -115,7 +117,7 @@ def _is_literal(value: str) -> bool:
 
 def _is_password(value: str) -> bool:
     """In code, a password is told from a variable's name by a digit or a symbol."""
-    varied = re.search("[A-Za-z]", value) and re.search(r"[\d!@#%^&*+]", value[1:])
+    varied = re.search("[A-Za-z]", value) and re.search(r"\d|.[!@#%^&*+]", value)
     return bool(varied or (value.isalpha() and _is_token(value))) and _is_literal(value) and not _CODE.fullmatch(value)
 
 

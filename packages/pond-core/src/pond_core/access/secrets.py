@@ -43,7 +43,8 @@ def find_secrets(text: str) -> Iterator[Finding]:
 
 def mask_secrets(text: str) -> str:
     """The text with `[masked:RULE]` in place of each likely credential."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for found in find_secrets(text):
         pieces += (text[done : found.start], f"[masked:{found.rule}]")
         done = found.end

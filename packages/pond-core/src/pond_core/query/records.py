@@ -42,7 +42,7 @@ def find_message(context: Context, id_or_prefix: str, session: Session | None = 
 
     An exact id wins. Of the sessions that hold one id, a parent beats its children and an original its replayed copies.
     """
-    within = session and where.equals("session_id", session.id)
+    within = where.equals("session_id", session.id) if session else None
     rows = _messages(context, where.equals("message_id", id_or_prefix), within)
     if not rows and id_or_prefix:
         rows = _messages(context, where.starts_with("message_id", id_or_prefix), within)

@@ -58,9 +58,10 @@ def numbered(query: str) -> tuple[str, set[tuple[str, int]]]:
 
     A Python function has one fixed signature in DataFusion, and these take any number of keys.
     """
-    found, pieces, calls, done = list(tokens(query)), [], set(), 0
+    pieces: list[str] = []
+    found, calls, done = list(tokens(query)), set(), 0
     for place, token in enumerate(found):
-        if token.text in _READERS and (count := argument_count(found[place + 1 :])):
+        if token.text in _READERS and (count := argument_count(found, place + 1)):
             if not _READERS[token.text].operands < count <= _MOST_ARGUMENTS:
                 raise InvalidRequest(f"{token.text} cannot take {count} arguments; give a column, then keys or a path")
             pieces += (query[done : token.start], f"{token.text}__{count}")

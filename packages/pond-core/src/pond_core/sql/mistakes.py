@@ -14,6 +14,7 @@ _HINTS = {
         "for times use date_trunc('day', t), to_char(t, '%Y-%m'), date_part('hour', t) or now() - INTERVAL '7 days'"
     ),
     r"function '(group_concat|listagg)'": "use string_agg(column, ', ')",
+    r"RecursionLimitExceeded": "the query is nested too deeply; name its pieces with WITH",
     r"function 'fts'": "fts() is a table: SELECT * FROM fts('messages', 'some words')",
     r"function 'json|Operator (->|#>|@>)": f"the JSON functions are {', '.join(JSON_FUNCTIONS)}",
     r"Unsupported SQL type JSON|access field|array_element": (

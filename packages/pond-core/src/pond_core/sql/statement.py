@@ -13,7 +13,8 @@ MAX_CHARACTERS = 100_000
 _TOKEN = re.compile(
     r"""(?P<blank>\s+|--[^\n]*)
       | (?P<comment>/\*)
-      | (?P<quoted>[eE]'(?:[^'\\]|\\.|'')*+'|'(?:[^']|'')*+'|"(?:[^"]|"")*+"|`[^`]*+`|\$(?P<tag>\w*+)\$.*?\$(?P=tag)\$)
+      | (?P<quoted>[eE]'(?:[^'\\]|\\.|'')*+'? | '(?:[^']|'')*+'? | "(?:[^"]|"")*+"? | `[^`]*+`?
+                 | \$(?P<tag>\w{0,64}+)\$.*?(?:\$(?P=tag)\$|\Z))
       | (?P<word>\w+)
       | (?P<mark>.)""",
     re.VERBOSE | re.DOTALL,
@@ -66,14 +67,15 @@ def check(query: str) -> None:
         )
 
 
-def argument_count(following: list[Token]) -> int | None:
-    """How many arguments the call has whose opening bracket is the first token. None if it is no call."""
+def argument_count(found: list[Token], opening: int) -> int | None:
+    """How many arguments the call has whose opening bracket is at that place. None if it is no call."""
     depth, count = 0, 1
-    for token in following:
-        depth += (token.text in ("(", "[")) - (token.text in (")", "]"))
-        if depth == 0:
-            return None if token is following[0] else count
-        count += depth == 1 and token.text == ","
+    for place in range(opening, len(found)):
+        text = found[place].text
+        depth += (text in ("(", "[")) - (text in (")", "]"))
+        if depth <= 0:
+            return None if place == opening else count
+        count += depth == 1 and text == ","
     return None
 
 

@@ -19,7 +19,7 @@ def render_status(status: StatusResponse, style: Style) -> str:
     searchable = f"{corpus.searchable_messages:,} of conversation"
     rows.append(("Messages", [f"{corpus.messages:,}", searchable, counted(corpus.parts, "part")]))
     for place, agent in enumerate(status.source_agents):
-        latest = agent.updated_at and f"latest {style.time(agent.updated_at)}"
+        latest = f"latest {style.time(agent.updated_at)}" if agent.updated_at else None
         rows.append(("" if place else "Clients", [agent.source_agent, counted(agent.sessions, "session"), latest]))
     rows += [("" if place else "Hosts", _host(host, style)) for place, host in enumerate(status.hosts)]
     if status.indices:

@@ -7,18 +7,19 @@ from pond_core.query.text.layout import fair_share, flowed, one_line, session_na
 from pond_core.query.text.messages import brief, full, header
 from pond_core.style import Style, counted
 
-_PAGE_CHARACTERS = 24_000
-_CHARACTERS_A_MESSAGE = 600  # what a larger limit adds to the page
-_MOST_CHARACTERS = 140_000
+_PAGE_BYTES = 24_000
+_BYTES_A_MESSAGE = 600  # what a larger limit adds to the page
+_MOST_BYTES = 140_000
 _LEAST_SHOWN = 400
-_PIECE_CHARACTERS = 20_000
+_PIECE_BYTES = 20_000
 _NEIGHBOUR_CHARACTERS = 1_000
 _MOST_CHILDREN = 12
 _HIDDEN = {"conversation": "tools, reasoning, harness records", "activity": "reasoning, harness records"}
 
 
 def render_page(page: GetSessionResponse, style: Style) -> str:
-    budget = min(max(_PAGE_CHARACTERS, page.limit * _CHARACTERS_A_MESSAGE), _MOST_CHARACTERS)
+    size = min(max(_PAGE_BYTES, page.limit * _BYTES_A_MESSAGE), _MOST_BYTES)
+    budget = _characters(size, [brief(view, style) for view in page.messages])
     views = _fitting(page, budget, style)
     dropped = len(page.messages) - len(views)
     before = page.before_remaining + dropped * page.backwards
@@ -33,7 +34,7 @@ def render_page(page: GetSessionResponse, style: Style) -> str:
 def render_message(response: GetMessageResponse, style: Style) -> str:
     session, target, start = response.session, response.target, response.offset
     text = full(target, response.target_parts, response.target_options)
-    stop = min(start + _PIECE_CHARACTERS, len(text))
+    stop = start + len(text[start : start + _PIECE_BYTES].encode()[:_PIECE_BYTES].decode(errors="ignore"))
     # A reader who is working through a long message has seen its neighbours.
     earlier = [view for view in response.siblings if view.seq < target.seq and not start]
     later = [view for view in response.siblings if view.seq > target.seq and not start]
@@ -72,6 +73,12 @@ def _children(page: GetSessionResponse, style: Style) -> list[str]:
         query = f"SELECT session_id, relation, title FROM sessions WHERE parent_session_id = '{parent}'"
         lines.append(f"  [{more:,} more: {style.command('sql', query=query)}]")
     return lines
+
+
+def _characters(size: int, bodies: list[str]) -> int:
+    """About how many characters of these texts make `size` bytes. Hosts cap a reply in bytes, or in tokens."""
+    sample = "".join(body[: size // len(bodies)] for body in bodies) or " "
+    return size * len(sample) // len(sample.encode())
 
 
 def _fitting(page: GetSessionResponse, budget: int, style: Style) -> list[MessageView]:
