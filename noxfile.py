@@ -42,7 +42,7 @@ def tests(session: nox.Session) -> None:
 
 def _slow_suite(name: str, summary: str, *paths: str) -> None:
     def suite(session: nox.Session) -> None:
-        install(session, "ray")
+        install(session, "--group", "slow")
         session.run(
             "pytest", "--quiet", "-m", "slow or clients" if name == "matrix" else "slow", *paths, *session.posargs
         )
@@ -53,6 +53,13 @@ def _slow_suite(name: str, summary: str, *paths: str) -> None:
 
 for _name, _definition in SLOW_SUITES.items():
     _slow_suite(_name, *_definition)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Ten minutes of atheris on each adapter's parser and on the ingest decoder."""
+    install(session, "--group", "slow")
+    session.run("python", "tests/fuzz/run.py", session.create_tmp(), *session.posargs)
 
 
 @nox.session(python=False)

@@ -15,6 +15,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import count, cycle
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def megabytes(size: float) -> str:
 def medians(contenders: Sequence[Callable[[int], object]], rounds: int) -> list[float]:
     """Interleaved, after as many rounds again to warm up."""
     samples = [
-        [timed(lambda: contender(turn)) for contender in contenders] for turn in (*range(rounds), *range(rounds))
+        [timed(partial(contender, turn)) for contender in contenders] for turn in (*range(rounds), *range(rounds))
     ]
     return [statistics.median(column) for column in zip(*samples[rounds:], strict=True)]
 

@@ -1,6 +1,5 @@
 """Reading and writing JSON lines, with whatever can be read saved from damaged ones."""
 
-import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +13,7 @@ import xxhash
 from pond_core.adapters.fields import source_options
 from pond_core.adapters.protocol import Original
 from pond_core.model.events import Checkpoint, Event, Problem
-from pond_core.model.json import dump_json, load_json
+from pond_core.model.json import dump_json, json_copy, load_json
 from pond_core.model.parts import Json, JsonObject
 from pond_core.model.records import Message
 
@@ -63,7 +62,7 @@ class RecordParser(ABC):
     @classmethod
     def parse(cls, original: Original, state: Json = None) -> Iterator[Event]:
         """Serves as `Adapter.parse`."""
-        parser, number = (cls(**copy.deepcopy(state["parser"])), state["line"]) if state else (cls.start(original), 0)
+        parser, number = (cls(**json_copy(state["parser"])), state["line"]) if state else (cls.start(original), 0)
         offset, unterminated = original.offset, b""
         for line in original.stream:
             if line.endswith(b"\n"):
@@ -73,7 +72,7 @@ class RecordParser(ABC):
             else:
                 unterminated = line
         # The client may still be writing an unterminated line, so the checkpoint stays before it.
-        yield Checkpoint(offset, {"line": number, "parser": copy.deepcopy(attrs.asdict(parser, recurse=False))})
+        yield Checkpoint(offset, {"line": number, "parser": json_copy(attrs.asdict(parser, recurse=False))})
         yield from parser._convert_line(unterminated, number + 1)
 
     def _convert_line(self, line: bytes, number: int) -> Iterator[Event]:

@@ -10,14 +10,17 @@ from attrs import evolve
 from pond_core.context import Context, Progress
 from pond_core.erase.redactor import ValueRedactor, redactor_for
 from pond_core.erase.scrub import scrub
+from pond_core.erase.tombstones import session_tombstones, with_subagents
+from pond_core.query.records import load_sessions
 from pond_core.store import where
 from pond_core.store.catalog import ALL_TABLES, LABELLED_TABLES
 from pond_core.store.heads import STALE
 from pond_core.store.purge import purge
-from pond_core.store.schema import MESSAGES, SESSIONS, TOMBSTONES
+from pond_core.store.schema import MESSAGES, SESSIONS, SOURCES, TOMBSTONES
 from pond_core.store.spec import TableSpec
 from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstones, load_tombstones, write_tombstones
+from pond_core.store.trigrams import signatures
 from pond_core.store.vault import StoreVault
 from pond_core.store.vectors import forget_vectors
 from pond_core.sync.gate import Gate
@@ -25,23 +28,29 @@ from pond_core.sync.rebuild import rebuild
 from pond_core.sync.replay import replay_changes
 from pond_core.sync.restate import restate
 
+# Columns of Pond's own hashes, references and keywords. A short value such as 123456 occurs in them by chance.
+_OWN = (
+    *("source", "previous", "digest", "head", "copied_from", "parent_session_id"),
+    *("source_agent", "relation", "role", "type", "provenance"),
+)
+
 
 def finish_pending(context: Context, progress: Progress | None = None) -> set[str]:
     """Returns the sessions whose rows held a redacted value even after they were made anew from their originals."""
     store = context.store
     with store.lease():
-        tombstones = load_tombstones(store)
-        if not tombstones.pending:
+        if not load_tombstones(store).pending:
             return set()
+        tombstones = _take_subagents(context)
         pending = Tombstones.of(row for row in tombstones.rows if row.pending)
         _delete_rows(store, pending.sessions)
         scrub(StoreVault(store), tombstones)
         rebuild(context, Gate(tombstones, None), lambda head: head.adapter_version == STALE, progress)
         redactor, stubborn = redactor_for(pending, None), set[str]()
         tables = [spec for spec in ALL_TABLES if spec is not TOMBSTONES]
-        for spec in tables if redactor else ():
-            assert redactor is not None
-            stubborn |= _blank_rows(store, spec, redactor)
+        for spec in tables:
+            if redactor and spec is not SOURCES:
+                stubborn |= _blank_rows(store, spec, redactor)
         forget_vectors(store)
         for number, spec in enumerate(tables):
             if progress:
@@ -50,6 +59,15 @@ def finish_pending(context: Context, progress: Progress | None = None) -> set[st
         write_tombstones(store, (evolve(row, pending=False) for row in pending.rows))
         store.reconnect()
     return stubborn
+
+
+def _take_subagents(context: Context) -> Tombstones:
+    """A tombstone that came from another store may meet subagents which that store never had."""
+    tombstones = load_tombstones(context.store)
+    children = load_sessions(context, "parent_session_id IS NOT NULL")
+    more = with_subagents(children, tombstones.sessions) - tombstones.sessions
+    write_tombstones(context.store, session_tombstones((child for child in children if child.id in more), tombstones))
+    return load_tombstones(context.store)
 
 
 def _delete_rows(store: Store, sessions: Collection[str]) -> None:
@@ -68,7 +86,7 @@ def _delete_rows(store: Store, sessions: Collection[str]) -> None:
 def _blank_rows(store: Store, spec: TableSpec, redactor: ValueRedactor) -> set[str]:
     """The last net: text that was encoded in its original, or that has no parser at hand, is blanked where it lies."""
     table = store.table(spec)
-    texts = [field.name for field in spec.schema if field.type == pa.string() and field.name not in spec.key]
+    texts = [field.name for field in spec.schema if field.type == pa.string() and field.name not in {*spec.key, *_OWN}]
     keys = set()
     for batch in table.batches([*spec.key, *texts]):
         if any((data := batch[name].buffers()[2]) and next(redactor.find(data.to_pybytes()), None) for name in texts):
@@ -84,6 +102,8 @@ def _blank_rows(store: Store, spec: TableSpec, redactor: ValueRedactor) -> set[s
     for row in rows:
         if "text_hash" in row:  # the vector of the text as it was must go
             row["text_hash"] = xxhash.xxh3_64_intdigest(row["terms"][: row["size"]].encode()) >> 1
+        if "trigrams" in row:
+            row["trigrams"] = signatures(pa.array([row["text"]], pa.string()))[0].as_py()
     table.upsert(pa.Table.from_pylist(rows, spec.schema))
     return {row["session_id"] for row in rows if "session_id" in row}
 

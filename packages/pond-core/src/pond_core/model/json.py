@@ -31,6 +31,11 @@ def dump_json(value: Json) -> bytes:
         return json.dumps(_tame(value), ensure_ascii=False, separators=(",", ":"), default=str).encode()
 
 
+def json_copy(value: Json) -> Json:
+    """The value as it would come back from being stored."""
+    return load_json(dump_json(value))
+
+
 def valid_text(text: str) -> str:
     """The text with U+FFFD in place of each lone surrogate."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

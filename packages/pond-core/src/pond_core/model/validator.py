@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from operator import attrgetter
 
 from pond_core.model.events import SessionUpdate
 from pond_core.model.parts import Part
@@ -34,6 +35,8 @@ _PARTS_BY_ROLE = {
     "assistant": frozenset({"text", "file", "reasoning", "tool_call", "tool_result", "tool_approval_request"}),
 }
 _MAX_TOKENS = 2**53
+_TEXTS = attrgetter("content", "parent_id", "model", "response_id", "identity", "copied_from")
+_COUNTS = attrgetter(*TOKEN_FIELDS)
 
 
 class Refusal(Exception):
@@ -86,12 +89,11 @@ class Validator:
             raise Refusal("invalid_field", "role must be system, user, assistant or tool")
         if message.content is not None and message.role != "system":
             raise Refusal("content_on_non_system_message")
-        _require(str, message.content, message.parent_id, message.model, message.response_id, message.copied_from)
+        _require(str, *_TEXTS(message))
         _require(datetime, message.timestamp)
-        for name in TOKEN_FIELDS:
-            count = getattr(message, name)
+        for count in _COUNTS(message):
             if count is not None and not (type(count) is int and abs(count) < _MAX_TOKENS):
-                raise Refusal("invalid_field", f"{name} must be a whole number")
+                raise Refusal("invalid_field", "a count of tokens must be a whole number below 2^53")
         message.options.pop("pond", None)
 
     def part(self, part: Part, message: Message | None) -> None:

@@ -20,15 +20,13 @@ _MAX_FURTHER_WORDS = 20_000
 _MAX_WORD = 200
 _MAX_IDENTIFIER = 64
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_INNER_CAPITAL = re.compile(b"A(?:(?<=[a0]A)|(?<=AA)aa)")
 
-
-def _blanking(kept: str) -> bytes:
-    """A table for `bytes.translate`, which splits text many times faster than a regular expression."""
-    return bytes(byte if chr(byte) in kept + string.ascii_letters + string.digits else 32 for byte in range(128))
-
-
-_COMPOUNDS = _blanking("_./:-") + bytes(range(128, 256))
-_IDENTIFIERS = _blanking("") + b" " * 128
+# Tables for `bytes.translate`, which sorts characters many times faster than a regular expression.
+_WORDLY = string.ascii_letters + string.digits + "_./:-"
+_COMPOUNDS = bytes(byte if byte > 127 or chr(byte) in _WORDLY else 32 for byte in range(256))
+_KINDS = {string.ascii_uppercase: "A", string.ascii_lowercase: "a", string.digits: "0"}
+_SHAPES = "".join(next((kind for of, kind in _KINDS.items() if chr(byte) in of), " ") for byte in range(256)).encode()
 
 
 def documents(
@@ -83,7 +81,9 @@ def _abridge(text: str) -> str:
     """The start of a text, and then each further word, path and identifier once: logs and code repeat theirs."""
     cut = max(text.rfind(" ", 0, _VERBATIM), text.rfind("\n", 0, _VERBATIM), 0)
     found = dict.fromkeys(text[cut:].encode(errors="replace").translate(_COMPOUNDS).split())
-    further = [word for word in found if len(word) <= _MAX_WORD or not word.isascii()]
+    further = list(found)
+    if max(map(len, further), default=0) > _MAX_WORD:
+        further = [word for word in further if len(word) <= _MAX_WORD or not word.isascii()]
     if len(further) > _MAX_FURTHER_WORDS:
         del further[_MAX_FURTHER_WORDS // 2 : -_MAX_FURTHER_WORDS // 2]
     return f"{text[:cut]}\n{b' '.join(further).decode()}"
@@ -91,9 +91,13 @@ def _abridge(text: str) -> str:
 
 def _with_humps(text: str) -> str:
     """The text and then its camelCase words in parts, as no tokenizer splits both those and Chinese."""
-    found = text.encode(errors="replace").translate(_IDENTIFIERS).split()
-    mixed = [word for word in found if not (word.islower() or word.istitle() or word.isdigit())]
-    parts = "\n".join(filter(None, map(_humps, dict.fromkeys(mixed))))
+    data = text.encode(errors="replace")
+    shapes, found, at = data.translate(_SHAPES), {}, 0
+    # Few words have a capital after their first letter, so looking for those beats looking at every word.
+    while hump := _INNER_CAPITAL.search(shapes, at):
+        at = shapes.find(b" ", hump.end()) % (len(shapes) + 1)
+        found[data[shapes.rfind(b" ", 0, hump.start()) + 1 : at]] = None
+    parts = "\n".join(filter(None, map(_humps, found)))
     return f"{text}\n{parts}" if parts else text
 
 

@@ -30,7 +30,7 @@ ORIGINALS = TableSpec(
 )
 
 # `text` is the part's plain text. `data` is the JSON of whatever fields the other columns do not hold (see rows.py).
-# `own` marks calls to Pond's tools and their results, which search leaves out.
+# `trigrams` is its signature for exact search. `own` marks calls to Pond's tools and their results.
 PARTS = TableSpec(
     "parts",
     pa.schema(
@@ -45,7 +45,8 @@ PARTS = TableSpec(
             packed("call_id", 16 * 1024),
             ("is_failure", pa.bool_()),
             ("own", pa.bool_()),
-            packed("text"),
+            packed("text", 32 * 1024),
+            pa.field("trigrams", pa.binary(), metadata={"lance-encoding:compression": "none"}),
             packed("data"),
             packed("payload"),
             packed("options"),
@@ -55,7 +56,7 @@ PARTS = TableSpec(
             *FLAGS,
         ]
     ),
-    (IndexSpec("session_id", "BITMAP"), IndexSpec("text", "NGRAM")),
+    (IndexSpec("session_id", "BITMAP"),),
 )
 
 # `seq` runs from 0 without gaps. `head` is the copy of a source that wrote the row. `digest` tells a record from

@@ -20,6 +20,7 @@ def packed(name: str, chunk_bytes: int = 128 * 1024) -> pa.Field:
     """A text column compressed in chunks of many values, which halves its size against compressing each alone."""
     metadata = {
         "lance-encoding:compression": "zstd",
+        "lance-encoding:compression-level": "1",
         "lance-encoding:structural-encoding": "miniblock",
         "lance-encoding:minichunk-size": str(chunk_bytes),
     }

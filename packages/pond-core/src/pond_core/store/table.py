@@ -28,7 +28,8 @@ class Connection:
     def __init__(self, location: Location, check_lease: Callable[[], None]) -> None:
         self.location = location
         self.check_lease = check_lease
-        self._session = lance.Session(index_cache_size_bytes=256 * 2**20, metadata_cache_size_bytes=32 * 2**20)
+        self._session = lance.Session(index_cache_size_bytes=128 * 2**20, metadata_cache_size_bytes=32 * 2**20)
+        self.lasting: dict[str, dict[str, Any]] = {}
         self._open: dict[str, Table] = {}
         self._current_under: dict[str, object] = {}
         self._opening = threading.Lock()
@@ -85,6 +86,8 @@ class Table:
         self.version: int = dataset.version
         self.memo: dict[str, Any] = {}
         """For values computed from this version alone."""
+        self.lasting = connection.lasting.setdefault(spec.name, {})
+        """For values that later versions may reuse."""
         self._connection = connection
 
     def scan(self, columns: Sequence[str] | None = None, where: str | None = None, **options: Any) -> pa.Table:

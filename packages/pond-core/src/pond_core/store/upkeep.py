@@ -20,7 +20,7 @@ from pond_core.store.table import Table
 _SMALL_FRAGMENT_BYTES = 4 * 2**20
 _MAX_LOOSE_FRAGMENTS = 12
 _MAX_SMALL_FRAGMENTS = 64
-_MAX_UNINDEXED_ROWS = {"INVERTED": 64, "NGRAM": 1000}  # an unindexed row is tokenized on every search
+_MAX_UNINDEXED_ROWS = {"INVERTED": 64}  # an unindexed row is tokenized on every search
 _MAX_UNINDEXED_ROWS_OTHERWISE = 4000
 _MAX_SEGMENTS = 4
 _MAX_VERSIONS = 8

@@ -1,12 +1,12 @@
 """Jobs in, chunks out: the part of a sync that needs no store, and so runs on any core or machine."""
 
-import copy
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
 from pond_core.adapters.protocol import Original
 from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionUpdate
+from pond_core.model.json import json_copy
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import Message, Session
 from pond_core.model.validator import Refusal, Validator
@@ -105,12 +105,12 @@ class _Parse:
 
     def run(self, capture: Capture) -> Iterator[None]:
         head = self._job.head
-        context = copy.deepcopy(self._job.context)
+        context = json_copy(self._job.context)
         original = Original(
             key=head.key, name=head.name, stream=capture.stream(), offset=capture.start, context=context
         )
         try:
-            for event in self._job.adapter.parse(original, self.checkpoint and copy.deepcopy(self.checkpoint["state"])):
+            for event in self._job.adapter.parse(original, self.checkpoint and json_copy(self.checkpoint["state"])):
                 try:
                     self._take(event)
                 except Refusal as refusal:
@@ -140,7 +140,7 @@ class _Parse:
             self._report(event)
         elif isinstance(event, Checkpoint):
             remembered = {"calls": dict(self._open_calls), "sessions": sorted(self._validator.sessions)}
-            self.checkpoint = {"offset": event.offset, "state": copy.deepcopy(event.state)} | remembered
+            self.checkpoint = {"offset": event.offset, "state": json_copy(event.state)} | remembered
         elif isinstance(event, Session):
             self._validator.session(event)
             self._output.pieces[-1].steps.append(event)

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import xxhash
 
 from pond_core.model.json import dump_json, valid_text
-from pond_core.model.parts import JsonObject, ToolCall, ToolResult
+from pond_core.model.parts import JsonObject, Part, ToolCall, ToolResult
 from pond_core.model.records import TOKEN_FIELDS, Message
 from pond_core.model.text import part_text, search_text
 from pond_core.search.documents import documents, is_own_call
 from pond_core.store.rows import part_storage
 from pond_core.store.schema import MESSAGES, PARTS
 from pond_core.store.spec import TableSpec
+from pond_core.store.trigrams import signatures
 
 _MESSAGE_COLUMNS = (
     *("session_id", "message_id", "timestamp", "role", "parent_id", "content", "search_text", "model", "response_id"),
@@ -25,7 +28,11 @@ _PART_COLUMNS = (
     *("text", "data", "payload", "options"),
 )
 _MAX_OPEN_CALLS = 200
-_SIGN = 2**63
+_OWN, _TEXT, _PAYLOAD = map(_PART_COLUMNS.index, ("own", "text", "payload"))
+# Hashes are stored signed, and JSON that has just been encoded needs no check that it is UTF-8.
+_BUILT_AS = dict.fromkeys(("identity", "digest", "gist"), pa.uint64()) | dict.fromkeys(("options", "data"), pa.binary())
+_MASK = 2**64 - 1
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 class Encoder:
@@ -43,81 +50,79 @@ class Encoder:
 
         `open_calls` remembers each unanswered call's name, and whether it went to Pond, for its result.
         """
-        row = self.rows
-        texts, owns, parts, substance = [], [], [], [message.role, str(message.timestamp), message.content or ""]
-        for ordinal, part in enumerate(message.parts):
-            text, own, name, call_id, failed = part_text(part), False, None, None, None
-            if type(part) is ToolCall:
-                name, call_id, own = part.name, part.call_id, is_own_call(part, text)
-                if call_id:
-                    open_calls[call_id] = [name, own]
-                    if len(open_calls) > _MAX_OPEN_CALLS:
-                        del open_calls[next(iter(open_calls))]
-            elif type(part) is ToolResult:
-                call_id, failed = part.call_id, bool(part.is_failure)
-                called, own = open_calls.pop(call_id or "", None) or (None, is_own_call(ToolCall(name=part.name), None))
-                name = part.name or called
-            data, payload = part_storage(part)
-            place = ordinal if part.ordinal is None else part.ordinal
-            options = dump_json(part.options) if part.options else None
-            parts.append(
-                (
-                    row,
-                    part.id,
-                    place,
-                    part.type,
-                    part.provenance,
-                    name,
-                    call_id,
-                    failed,
-                    own,
-                    text,
-                    data,
-                    payload,
-                    options,
-                )
-            )
-            texts.append(text)
-            owns.append(own)
-            substance.append(text or payload or "")
-        said = search_text(message) if parts else None
-        found = list(documents(message, said, texts, owns)) if parts else ()
-
-        joined = "\0".join(substance).encode(errors="replace")
-        bare = message.timestamp is None and not parts
-        gist = xxhash.xxh3_64_intdigest(joined + dump_json(message.options) if bare else joined)
-        digest = message.source_hash if message.source_hash is not None else _whole_hash(message, parts, gist)
-        identity = None if message.identity is None else _signed(xxhash.xxh3_64_intdigest(dump_json(message.identity)))
+        row, parts, said = self.rows, self._parts, None
+        first_part, size = len(parts), len(message.content or "")
+        time = message.timestamp and _microseconds(message.timestamp)
+        gist = _hash(f"{message.role} {time} {message.content}", 0)
+        if message.parts:
+            texts = [part_text(part) for part in message.parts]
+            rows = [
+                _part_row(row, *numbered, text, open_calls)
+                for numbered, text in zip(enumerate(message.parts), texts, strict=True)
+            ]
+            said = search_text(message)
+            found = list(documents(message, said, texts, [part[_OWN] for part in rows]))
+            for part in rows:
+                substance = part[_PAYLOAD] or part[_TEXT] or ""
+                gist, size = _hash(substance, gist), size + len(substance)
+            parts += rows
+            for spec, document in found:
+                document["row"] = row
+                self._documents[spec].append(document)
+        elif time is None:
+            gist = xxhash.xxh3_64_intdigest(dump_json(message.options), gist)
+        digest = message.source_hash
         options = dump_json({**message.options, "pond": stamp})
-        self._messages.append(
-            (
-                *(message.session_id, message.id, message.timestamp, message.role, message.parent_id, message.content),
-                *(said, message.model, message.response_id, message.input_tokens, message.output_tokens),
-                *(message.cache_read_tokens, message.cache_write_tokens, bool(message.compaction), len(parts), options),
-                *(identity, message.copied_from, _signed(digest), _signed(gist)),
-            )
-        )
-        self._parts += parts
-        for spec, document in found:
-            document["row"] = row
-            self._documents[spec].append(document)
+        self._messages.append((
+            message.session_id, message.id, time, message.role, message.parent_id, message.content, said,
+            message.model, message.response_id,
+            message.input_tokens, message.output_tokens, message.cache_read_tokens, message.cache_write_tokens,
+            bool(message.compaction), len(message.parts), options,
+            _hash(message.identity, 0) if message.identity else None, message.copied_from,
+            _whole_hash(message, parts[first_part:], gist) if digest is None else digest & _MASK, gist,
+        ))  # fmt: skip
         self.rows += 1
-        self.bytes += len(joined) + len(options) + 200
+        self.bytes += size + len(options) + 200
         return said
 
     def tables(self) -> dict[str, pa.Table]:
+        parts = _table(PARTS, _PART_COLUMNS, self._parts)
         tables = {
             MESSAGES.name: _table(MESSAGES, _MESSAGE_COLUMNS, self._messages),
-            PARTS.name: _table(PARTS, _PART_COLUMNS, self._parts),
+            PARTS.name: parts.append_column("trigrams", signatures(parts["text"].combine_chunks())),
         }
         for spec, rows in self._documents.items():
             names = list(rows[0])
-            tables[spec.name] = _table(spec, names, [[row[name] for name in names] for row in rows])
+            tables[spec.name] = _table(spec, names, list(map(itemgetter(*names), rows)))
         return tables
 
 
-def _signed(number: int) -> int:
-    return (number + _SIGN) % (2 * _SIGN) - _SIGN
+def _part_row(
+    row: int, ordinal: int, part: Part, text: str | None, open_calls: dict[str, list[Any]]
+) -> tuple[Any, ...]:
+    own, name, call_id, failed = False, None, None, None
+    if type(part) is ToolCall:
+        name, call_id, own = part.name, part.call_id, is_own_call(part, text)
+        if call_id:
+            open_calls[call_id] = [name, own]
+            if len(open_calls) > _MAX_OPEN_CALLS:
+                del open_calls[next(iter(open_calls))]
+    elif type(part) is ToolResult:
+        call_id, failed = part.call_id, bool(part.is_failure)
+        called, own = open_calls.pop(call_id or "", None) or (None, is_own_call(ToolCall(name=part.name), None))
+        name = part.name or called
+    data, payload = part_storage(part)
+    place = ordinal if part.ordinal is None else part.ordinal
+    options = dump_json(part.options) if part.options else None
+    return row, part.id, place, part.type, part.provenance, name, call_id, failed, own, text, data, payload, options
+
+
+def _microseconds(time: datetime) -> int:
+    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+
+
+def _hash(text: str, seed: int) -> int:
+    return xxhash.xxh3_64_intdigest(text.encode(errors="replace"), seed)
 
 
 def _whole_hash(message: Message, parts: list[tuple[Any, ...]], gist: int) -> int:
@@ -130,12 +135,12 @@ def _whole_hash(message: Message, parts: list[tuple[Any, ...]], gist: int) -> in
 
 def _table(spec: TableSpec, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
     columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    kinds = [pa.int64() if name == "row" else spec.schema.field(name).type for name in names]
-    return pa.table([_array(column, kind) for column, kind in zip(columns, kinds, strict=True)], names=list(names))
+    return pa.table([_array(spec, name, column) for name, column in zip(names, columns, strict=True)], list(names))
 
 
-def _array(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+def _array(spec: TableSpec, name: str, values: Sequence[Any]) -> pa.Array:
+    kind = pa.int64() if name == "row" else spec.schema.field(name).type
     try:
-        return pa.array(values, kind)
+        return pa.array(values, _BUILT_AS.get(name, kind)).view(kind)
     except UnicodeEncodeError:
         return pa.array([valid_text(value) if isinstance(value, str) else value for value in values], kind)

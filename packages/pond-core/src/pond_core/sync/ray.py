@@ -1,10 +1,12 @@
 """Running batch functions as Ray tasks. The cluster's nodes need Pond and the adapters, but no access to the store."""
 
 import os
+import socket
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from pond_core.errors import InvalidRequest, PondError
 from pond_core.sync.convert import convert
@@ -12,6 +14,7 @@ from pond_core.sync.jobs import Chunk
 from pond_core.sync.workers import Task
 
 _TASKS_PER_CPU = 2
+_CONNECT_SECONDS = 5
 
 
 class Cluster:
@@ -40,6 +43,7 @@ class Cluster:
 
 @contextmanager
 def ray_cluster(address: str) -> Iterator[Cluster]:
+    _require_listener(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
@@ -53,6 +57,20 @@ def ray_cluster(address: str) -> Iterator[Cluster]:
         yield Cluster(ray)
     finally:
         ray.shutdown()
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself retries for minutes. It takes "auto" to mean the cluster that this machine is part of."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError("an address is HOST:PORT, ray://HOST:PORT or auto")
+        socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InvalidRequest(f"cannot reach a Ray cluster at {address}: {reason}") from None
 
 
 def _call(function: Callable[[Any], Any], batch: Any) -> Any:

@@ -28,6 +28,7 @@ def delete_sessions(store: Store, session_ids: Sequence[str]) -> None:
 def write_batch(store: Store, batch: Batch, tables: Mapping[str, pa.Table], names: Sequence[str]) -> None:
     """Write the rows of the named sessions."""
     new = [(name, entry) for name in names for entry in batch.ledgers[name].entries.values() if entry.row is not None]
+    new.sort(key=lambda pair: pair[1].row or 0)
     rows = pa.array([entry.row for _, entry in new], pa.int64())
     copies = zip(
         new, *(batch.messages[name].take(rows).to_pylist() for name in ("identity", "copied_from")), strict=True
@@ -76,7 +77,7 @@ def _needs_relabelling(batch: Batch, name: str) -> bool:
 
 
 def _message_rows(batch: Batch, new: Sequence[tuple[str, Entry]], rows: pa.Array, replayed: list[bool]) -> pa.Table:
-    sessions = [batch.sessions[name] for name, _ in new]
+    projects = {name: session.project and valid_text(session.project) for name, session in batch.sessions.items()}
     settled: dict[str, Sequence[object]] = {
         "session_id": [name for name, _ in new],
         "message_id": [entry.id for _, entry in new],
@@ -84,12 +85,15 @@ def _message_rows(batch: Batch, new: Sequence[tuple[str, Entry]], rows: pa.Array
         "head": [entry.head for _, entry in new],
         "superseded": [entry.superseded for _, entry in new],
         "replayed": replayed,
-        "project": [session.project and valid_text(session.project) for session in sessions],
-        "source_agent": [session.source_agent for session in sessions],
+        "project": [projects[name] for name, _ in new],
+        "source_agent": [batch.sessions[name].source_agent for name, _ in new],
         **{name: [entry.tokens[index] for _, entry in new] for index, name in enumerate(TOKEN_FIELDS)},
     }
+    parsed = batch.messages
+    if not rows.equals(pa.array(range(parsed.num_rows), pa.int64())):
+        parsed = parsed.take(rows)
     columns = [
-        pa.array(settled[field.name], field.type) if field.name in settled else batch.messages[field.name].take(rows)
+        pa.array(settled[field.name], field.type) if field.name in settled else parsed[field.name]
         for field in MESSAGES.schema
     ]
     return pa.table(columns, names=MESSAGES.schema.names)
