@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -10,7 +11,8 @@ from contextlib import contextmanager
 
 from support.environment import BIN, REAL_ENVIRONMENT, TOOLS, clean_environment, loopback_only
 
-ENDPOINT = "127.0.0.1:8333"
+PORT = 8333
+ENDPOINT = f"127.0.0.1:{PORT}"
 KEYS = {"AWS_ACCESS_KEY_ID": "dummy-access-key", "AWS_SECRET_ACCESS_KEY": "dummy-secret-key", "AWS_REGION": "us-east-1"}
 _DOWNLOAD = f"""
 import pathlib, sys, obstore, obstore.store
@@ -55,7 +57,9 @@ class Bucket:
 
 
 @contextmanager
-def seaweed(folder):
+def seaweed(folder, *, isolated=True):
+    """A caller that is in such a namespace already passes `isolated=False`, and shares it with the server."""
+    assert isolated or [name for _, name in socket.if_nameindex()] == ["lo"]
     weed = TOOLS / "seaweedfs" / "bin" / "weed"
     if not weed.exists():
         install = [
@@ -76,12 +80,18 @@ def seaweed(folder):
         "actions": ["Admin", "Read", "Write", "List"],
     }
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    command = loopback_only(
+    command = (
         *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
         *("-master.volumeSizeLimitMB=256", "-volume.max=40", "-s3", "-s3.port=8333", f"-s3.config={folder}/s3.json"),
     )
     with (folder / "log").open("w") as log:
-        server = subprocess.Popen(command, env=clean_environment(folder), cwd=folder, stdout=log, stderr=log)
+        server = subprocess.Popen(
+            loopback_only(*command) if isolated else command,
+            env=clean_environment(folder),
+            cwd=folder,
+            stdout=log,
+            stderr=log,
+        )
     try:
         bucket = Bucket(server)
         make = [
@@ -97,9 +107,9 @@ def seaweed(folder):
         ]
         for _ in range(240):
             time.sleep(0.5)
-            isolated = os.readlink(f"/proc/{server.pid}/ns/net") != os.readlink("/proc/self/ns/net")  # noqa: PTH115
+            apart = os.readlink(f"/proc/{server.pid}/ns/net") != os.readlink("/proc/self/ns/net")  # noqa: PTH115
             if (
-                isolated
+                apart == isolated
                 and subprocess.run(bucket.command(*make), env=clean_environment(folder), capture_output=True).returncode
                 == 0
             ):

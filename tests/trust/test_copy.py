@@ -105,3 +105,21 @@ def test_the_command_backs_up_and_restores(root, tmp_path):
     pond("copy", "--to", tmp_path / "my backup.pond")
     assert pond_json("copy", "--from", tmp_path / "my backup.pond", "--to", tmp_path / "new")["sessions"] == 1
     assert "no store" in pond("copy", "--from", tmp_path / "missing", "--to", tmp_path / "new", status=1).stderr
+
+
+@pytest.mark.parametrize("erasing", ["origin", "destination"])
+def test_a_subagent_that_the_erasing_store_never_had_goes_too(archive, other, erasing):
+    child = events("child", "zyxquorblat")
+    child[0]["data"] |= {"parent_session_id": "s1", "relation": "subagent"}
+    archive.ingest(events("s1", "one"))
+    other.ingest([*events("s1", "one"), *child])
+    archive.erase("s1")
+    origin, destination = (archive, other) if erasing == "origin" else (other, archive)
+    destination.copy(from_=origin.location)
+    assert (files_holding(destination.location, "zyxquorblat"), destination.verify().damage) == ([], [])
+
+
+def test_a_folder_named_like_a_backup_is_a_store(archive, home):
+    archive.ingest(events("s1", "one"))
+    (home / ".pond").mkdir()
+    assert archive.copy(to="~/.pond").sessions == 1

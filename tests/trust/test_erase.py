@@ -1,6 +1,7 @@
 import itertools
 import shutil
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -172,3 +173,29 @@ def test_every_other_real_session_restores_after_an_erase(archive, root, tmp_pat
     assert files_holding(archive.location, MARKER) == []
     for path in source.rglob("*.jsonl"):
         assert list(restored(archive, path.stem, tmp_path / path.stem).values()) == [path.read_bytes()]
+
+
+def test_a_repeated_or_half_empty_command_takes_nothing_more(archive):
+    archive.ingest([*events("s1", "one"), *events("s10", "ten")])
+    archive.erase("s1")
+    again = archive.erase("s1")
+    assert (again.erased, again.warnings) == ([], ["s1 was erased already"])
+    with pytest.raises(InvalidRequest, match="empty"):
+        archive.erase(project="", before=date(2100, 1, 1))
+    assert session_ids(archive) == ["s10"]
+
+
+def test_a_lift_takes_subagents_along_and_outlasts_an_older_backup_and_a_repair(archive, tmp_path):
+    child = events("other-id", "child")
+    child[0]["data"] |= {"parent_session_id": "s1", "relation": "subagent"}
+    archive.ingest(sent := [*events("s1", "one"), *child])
+    archive.erase("s1")
+    archive.copy(to=tmp_path / "a.pond")
+    assert len(archive.lift("s1").tombstones) == 2
+    archive.ingest(sent)
+
+    archive.copy(from_=tmp_path / "a.pond")
+    min(Path(archive.location).glob("tables/parts.lance/_versions/*.manifest")).write_bytes(b"")
+    assert archive.verify(repair=True).damage == []
+    assert (session_ids(archive), archive.tombstones().tombstones) == (["other-id", "s1"], [])
+    assert archive.copy(to=tmp_path / "a.pond").sources == 2

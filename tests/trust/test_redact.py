@@ -9,7 +9,7 @@ from pond_core.erase.redactor import redactor_for, value_tombstones
 from pond_core.store.tombstones import Tombstones
 from pond_core.sync import capture
 from support.environment import pond, pond_json
-from support.sessions import append, conversation, events, lines, record, restored, said, write_session
+from support.sessions import append, conversation, events, lines, record, restored, said, table, write_session
 from support.traces import files_holding, index_files
 
 SECRET = "qvxplorbnat7"
@@ -79,3 +79,19 @@ def test_findings_are_listed_masked_and_can_be_redacted(root, home):
 
     assert pond_json("redact", "--finding", finding["id"], "--yes")["occurrences"] == 1
     assert files_holding(home / ".local/share/pond", TOKEN[4:]) == []
+
+
+def test_a_value_that_the_format_is_made_of_is_refused(archive, root):
+    write_session(root, conversation("the password is content"))
+    archive.sync()
+    with pytest.raises(InvalidRequest, match="would break"):
+        archive.redact(["content", "password"])
+    assert said(archive) == ["the password is content"]
+
+
+def test_a_short_value_leaves_the_stores_own_hashes_alone(archive, root):
+    write_session(root, conversation("one"))
+    archive.sync()
+    [block] = table(archive, "originals").to_table().to_pylist()
+    archive.redact([block["digest"][:6], block["source"][:6]])
+    assert (archive.verify().damage, archive.sync(verify=True).archived) == ([], 0)

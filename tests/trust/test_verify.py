@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -74,7 +75,7 @@ def test_damage_is_found_and_repaired_without_the_clients_files(sound, tmp_path,
 def test_a_lost_original_is_reported_its_rows_outlive_a_rebuild_and_sync_mends_it(archive, root, tmp_path):
     path = write_session(root, conversation("one", "two"))
     archive.sync()
-    tear(live_data_file(Path(archive.location) / "tables" / "originals.lance"))
+    live_data_file(Path(archive.location) / "tables" / "originals.lance").write_bytes(b"")
 
     [lost] = archive.verify(repair=True).damage
     assert (lost.place, archive.verify().damage) == (str(path), [])
@@ -83,6 +84,25 @@ def test_a_lost_original_is_reported_its_rows_outlive_a_rebuild_and_sync_mends_i
     archive.sync()
     assert said(archive) == ["one", "two"]
     assert list(restored(archive, "s1", tmp_path / "out").values()) == [path.read_bytes()]
+
+
+def test_the_whole_blocks_before_a_tear_are_saved(archive, root, tmp_path):
+    padding = random.Random(0).randbytes(1_300_000).hex()  # two blocks
+    paths = [write_session(root, conversation("one", session=name, padding=padding), name) for name in ("s1", "s2")]
+    archive.sync()
+    victim = live_data_file(Path(archive.location) / "tables" / "originals.lance")
+    victim.write_bytes(victim.read_bytes()[: victim.stat().st_size * 3 // 4])
+
+    [lost] = archive.verify(repair=True).damage
+    [saved] = [path for path in paths if str(path) != lost.place]
+    assert list(restored(archive, saved.stem, tmp_path / "out").values()) == [saved.read_bytes()]
+
+
+def test_lost_tombstones_are_reported(archive):
+    archive.redact("qvxplorbnat7")
+    for path in Path(archive.location).glob("tables/tombstones.lance/data/*"):
+        tear(path)
+    assert "redact that again" in archive.verify(repair=True).damage[0].reason
 
 
 def test_the_command_exits_6_on_damage_and_reads_say_what_to_do(sound, tmp_path):

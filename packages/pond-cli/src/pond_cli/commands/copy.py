@@ -5,8 +5,6 @@ import click
 from pond_cli.app import App
 from pond_cli.options import command
 
-_FILES = (".pond", ".jsonl")
-
 
 @command(
     examples=[
@@ -23,11 +21,13 @@ def copy(app: App, origin: str | None, destination: str | None) -> int:
 
     A PLACE is a store's folder or URL, a .pond backup file, or a .jsonl file of canonical events.
     """
+    from pond_core.transfer.requests import file_kind
+
     origin, destination = (None if place in ("@", "local") else place for place in (origin, destination))
     if not (origin or destination):
         raise click.UsageError("Give --from, --to or both.")
-    inward = origin is not None and (destination is None or origin.endswith(_FILES))
-    if inward and destination and destination.endswith(_FILES):
+    inward = origin is not None and (destination is None or file_kind(origin, app.env) is not None)
+    if inward and destination and file_kind(destination, app.env):
         raise click.UsageError("One end of a copy must be a store.")
     app.storage_path = (destination if inward else origin) or app.storage_path
     with app.archive(create=inward, required=not inward) as archive, app.progress() as progress:

@@ -1,5 +1,6 @@
 """`pond erase`."""
 
+import os
 from datetime import datetime
 from typing import Any
 
@@ -48,8 +49,8 @@ def erase(
     """
     if (listing and (ids or lift)) or ((listing or lift) and (project or before or dry_run)) or (lift and not ids):
         raise click.UsageError("--list stands alone, and --lift takes only ids.")
-    if project in (".", "./"):
-        project = str(app.cwd.absolute())
+    if project and project.partition("/")[0] in (".", ".."):
+        project = os.path.normpath(app.cwd.absolute() / project)
     chosen: dict[str, Any] = {"project": project, "before": before and before.date()}
     with app.archive() as archive:
         if listing or lift:

@@ -84,6 +84,10 @@ def redactor_for(tombstones: Tombstones, source: str | None) -> ValueRedactor | 
     return ValueRedactor(patterns) if patterns else None
 
 
+def value_redactor(values: Iterable[str]) -> ValueRedactor:
+    return ValueRedactor(_patterns(Tombstones.of(row for value in values for row in value_tombstones(value)))[0])
+
+
 def value_tombstones(value: str) -> list[Tombstone]:
     """One for each way in which JSON writers spell the value. Digits stay digits, in case they are a JSON number."""
     spellings = {value}

@@ -39,8 +39,6 @@ class EraseReport:
     warnings: list[str]
 
     def render(self, style: Style = PLAIN) -> str:
-        if not self.erased:
-            return "No session matches."
         verb = "Would erase" if self.dry_run else "Erased"
         sections: dict[str, Sequence[object]] = {
             style.strong(f"{verb} {counted(len(self.erased), 'session')}:"): self.erased,
@@ -49,7 +47,8 @@ class EraseReport:
             "The clients' own files remain, though sync will not take them again:": self.client_files,
         }
         lines = [line for heading, items in sections.items() if items for line in (heading, *_listed(items))]
-        return "\n".join(lines + [f"{style.warning('Warning:')} {warning}" for warning in self.warnings])
+        warnings = [f"{style.warning('Warning:')} {warning}" for warning in self.warnings]
+        return "\n".join([*(lines or ["No session matches."]), *warnings])
 
 
 @frozen

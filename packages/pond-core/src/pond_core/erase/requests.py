@@ -41,7 +41,7 @@ class TombstonesRequest:
     """List the erased sessions."""
 
     def _run(self, context: Context) -> TombstoneList:
-        from pond_core.erase.sessions import list_tombstones
+        from pond_core.erase.tombstones import list_tombstones
 
         context.require_operator("listing tombstones")
         return list_tombstones(context)
@@ -54,7 +54,7 @@ class LiftRequest:
     ids: tuple[str, ...] = field(converter=_strings)
 
     def _run(self, context: Context) -> TombstoneList:
-        from pond_core.erase.sessions import lift
+        from pond_core.erase.tombstones import lift
 
         context.require_operator("lifting tombstones")
         return lift(context, self.ids)

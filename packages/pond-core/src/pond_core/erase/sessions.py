@@ -5,23 +5,22 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, time
 
 import xxhash
-from attrs import evolve
 
 from pond_core.access.scope import Scope
 from pond_core.adapters.jsonl import record_bytes
 from pond_core.context import Context
 from pond_core.erase.finish import finish_pending
 from pond_core.erase.redactor import line_tombstone
-from pond_core.erase.reports import ErasedSession, EraseReport, TombstoneList, TombstoneView
+from pond_core.erase.reports import ErasedSession, EraseReport
 from pond_core.erase.requests import EraseRequest
 from pond_core.erase.scrub import each_source, is_erased
-from pond_core.errors import InvalidRequest, NotFound
+from pond_core.erase.tombstones import session_tombstones, with_subagents
+from pond_core.errors import InvalidRequest
 from pond_core.model.records import Session
 from pond_core.query.records import find_session, load_sessions
-from pond_core.store import where
-from pond_core.store.heads import INGEST, Head, advance_heads, load_heads
-from pond_core.store.schema import MESSAGES, TOMBSTONES
-from pond_core.store.tombstones import Tombstone, load_tombstones, write_tombstones
+from pond_core.store.heads import INGEST, Head, load_heads
+from pond_core.store.schema import MESSAGES
+from pond_core.store.tombstones import Tombstone, write_tombstones
 from pond_core.store.vault import StoreVault
 from pond_core.sync.gate import open_gate
 from pond_core.verify.quarantine import quarantine_warnings
@@ -30,17 +29,17 @@ from pond_core.verify.quarantine import quarantine_warnings
 def erase(context: Context, request: EraseRequest) -> EraseReport:
     store = context.store
     with store.lease():
-        open_gate(context, dry_run=request.dry_run)
+        tombstones = open_gate(context, dry_run=request.dry_run).tombstones
         sessions = {session.id: session for session in load_sessions(context)}
-        chosen = _with_subagents(sessions, _named(context, request, sessions))
+        done = [given for given in request.ids if _was_erased(given, sessions, tombstones.sessions)]
+        chosen = with_subagents(sessions.values(), _named(context, request, sessions, done))
         while (copies := _carriers(context, sessions, chosen)) and request.include_continuations:
-            chosen = _with_subagents(sessions, chosen | copies)
+            chosen = with_subagents(sessions.values(), chosen | copies)
         heads = [head for head in load_heads(store) if head.sidecar_of in chosen or chosen.intersection(head.sessions)]
         shared = [head for head in heads if head.revisions and not is_erased(head, frozenset(chosen))]
         lines = list(_line_tombstones(context, shared, chosen))
         if chosen and not request.dry_run:
-            now = datetime.now(UTC)
-            write_tombstones(store, [*(Tombstone("session", name, now) for name in chosen), *lines])
+            write_tombstones(store, [*session_tombstones((sessions[name] for name in chosen), tombstones), *lines])
             finish_pending(context, request.progress)
     on_disk = [head for head in heads if head.adapter != INGEST and head.path]
     return EraseReport(
@@ -49,43 +48,35 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         continuations=[_described(sessions[name]) for name in sorted(copies)],
         rewritten=sorted({name for head in shared for name in head.sessions} - chosen),
         client_files=sorted({h.path if h.host == context.config.sync.host else f"{h.host}:{h.path}" for h in on_disk}),
-        warnings=quarantine_warnings(store),
+        warnings=[
+            *(f"{given} was erased already" for given in done),
+            *_stranded(sessions, chosen),
+            *quarantine_warnings(store),
+        ],
     )
 
 
-def list_tombstones(context: Context) -> TombstoneList:
-    rows = sorted(load_tombstones(context.store).rows, key=lambda row: (row.created_at, row.id))
-    return TombstoneList(tombstones=[TombstoneView(row.id, row.created_at) for row in rows if row.kind == "session"])
+def _was_erased(given: str, sessions: Collection[str], erased: Collection[str]) -> bool:
+    """A command that is run again must not go on to another session whose id starts the same way."""
+    if given in erased:
+        return True
+    stays, gone = (any(name.startswith(given) for name in names) for names in (sessions, erased))
+    return bool(given) and gone and not stays
 
 
-def lift(context: Context, ids: Sequence[str]) -> TombstoneList:
-    """Lift the tombstones of these sessions, and those of the subagents whose ids lie below theirs."""
-    store = context.store
-    with store.lease():
-        tombstones = open_gate(context).tombstones
-        lifted: set[str] = set()
-        for given in ids:
-            matches = {given} & tombstones.sessions or {
-                name for name in tombstones.sessions if given and name.startswith(given)
-            }
-            if not matches:
-                raise NotFound(f"no tombstone has an id that starts with {given!r}; `pond erase --list` shows them")
-            if not all(name.startswith(f"{min(matches)}/") for name in matches - {min(matches)}):
-                raise InvalidRequest(f"several tombstones start with {given!r}: {', '.join(sorted(matches)[:10])}")
-            lifted |= {
-                name for name in tombstones.sessions if name == min(matches) or name.startswith(f"{min(matches)}/")
-            }
-        advance_heads(store, [evolve(head, fingerprint="") for head in load_heads(store, "withheld = 'erased'")])
-        store.table(TOMBSTONES).delete(f"kind = 'session' AND {where.is_in('id', lifted)}")
-    gone = [TombstoneView(row.id, row.created_at) for row in tombstones.rows if row.id in lifted]
-    return TombstoneList(tombstones=gone, lifted=True)
+def _stranded(sessions: Mapping[str, Session], chosen: set[str]) -> Iterator[str]:
+    for session in sessions.values():
+        if session.id not in chosen and (needed := chosen.intersection(session.requires)):
+            yield f"{session.id} reads its earlier history from {min(needed)}; its client cannot resume it without that"
 
 
-def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Session]) -> set[str]:
+def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Session], done: list[str]) -> set[str]:
+    if request.project is not None and not request.project.strip():
+        raise InvalidRequest("the project to erase is empty; name one, or leave it out")
     if request.ids and (request.project or request.before):
         raise InvalidRequest("erase takes ids, or --project and --before, but not both")
     if request.ids:
-        return {find_session(context, given).id for given in request.ids}
+        return {find_session(context, given).id for given in request.ids if given not in done}
     if not (request.project or request.before):
         raise InvalidRequest("name what to erase: session ids, --project or --before")
     scope = Scope(project_prefixes=[request.project] if request.project else [])
@@ -98,13 +89,6 @@ def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Sessi
         # Age alone does not take a subagent from a parent that stays.
         and not (limit and session.is_subagent and session.parent_session_id in sessions)
     }
-
-
-def _with_subagents(sessions: Mapping[str, Session], ids: set[str]) -> set[str]:
-    found = set(ids)
-    while more := {s.id for s in sessions.values() if s.is_subagent and s.parent_session_id in found} - found:
-        found |= more
-    return found
 
 
 def _carriers(context: Context, sessions: Mapping[str, Session], chosen: set[str]) -> set[str]:

@@ -1,22 +1,24 @@
 """Finding credentials in the originals, and redacting values."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from attrs import Factory, define
 
 from pond_core.access.secrets import find_secrets
 from pond_core.context import Context, Progress
 from pond_core.erase.finish import finish_pending
-from pond_core.erase.redactor import MIN_BYTES, redactor_for, value_tombstones
+from pond_core.erase.redactor import MIN_BYTES, value_redactor, value_tombstones
 from pond_core.erase.reports import RedactReport, SecretFinding, SecretsReport
 from pond_core.erase.requests import RedactRequest
 from pond_core.erase.scrub import SourceBytes, each_source, find_blanks
+from pond_core.erase.structure import structural_values
 from pond_core.errors import InvalidRequest, NotFound
 from pond_core.store.heads import INGEST
-from pond_core.store.tombstones import Tombstones, write_tombstones
+from pond_core.store.tombstones import write_tombstones
 from pond_core.store.vault import StoreVault
+from pond_core.style import counted
+from pond_core.sync.events import IngestAdapter
 from pond_core.sync.gate import open_gate
 from pond_core.verify.quarantine import quarantine_warnings
 
@@ -34,6 +36,16 @@ class _Secret:
     sessions: set[str] = Factory(set)
 
 
+@define
+class _Survey:
+    """`structural` values cannot be blanked; each has a session that shows it. `named` sessions have one in a path."""
+
+    occurrences: int = 0
+    sessions: set[str] = Factory(set)
+    structural: dict[str, str] = Factory(dict)
+    named: list[str] = Factory(list)
+
+
 def list_secrets(context: Context, progress: Progress | None) -> SecretsReport:
     findings = [
         SecretFinding(
@@ -45,38 +57,59 @@ def list_secrets(context: Context, progress: Progress | None) -> SecretsReport:
 
 
 def redact(context: Context, request: RedactRequest) -> RedactReport:
-    store = context.store
+    store, stubborn = context.store, set[str]()
     with store.lease():
         open_gate(context, dry_run=request.dry_run)
-        values = _values(context, request)
-        tombstones = Tombstones.of(row for value in values for row in value_tombstones(value))
-        redactor, vault = redactor_for(tombstones, None), StoreVault(store)
-        occurrences: Counter[str] = Counter()
-        sessions, adapters, stubborn = set[str](), set[str](), set[str]()
-        for source in each_source(vault, vault.heads()) if redactor else ():
-            assert redactor is not None
-            if count := find_blanks(source, redactor)[1]:
-                occurrences[source.heads[0].source] = count
-                sessions.update(_sessions(source))
-                adapters.update(head.adapter for head in source.heads if not head.sidecar_of)
-        if missing := sorted(adapters - {INGEST, *context.registry().adapters}):
-            raise InvalidRequest(
-                f"sessions of {missing[0]} hold the value and must be parsed again; install its adapter"
-            )
+        values, warnings = _values(context, request), []
+        while (found := _survey(context, values)).structural:
+            for value, session in found.structural.items():
+                harm = f"is part of the format or the id of {session}, and blanking it would break that session"
+                if value in request.values or _finding_id(context, value) in request.findings:
+                    raise InvalidRequest(f"nothing was redacted: a value {harm}; give a longer one, or erase it")
+                warnings.append(f"the finding {_finding_id(context, value)} was left: it {harm}")
+            values = [value for value in values if value not in found.structural]
         if values and not request.dry_run:
-            write_tombstones(store, tombstones.rows)
+            write_tombstones(store, (row for value in values for row in value_tombstones(value)))
             stubborn = finish_pending(context, request.progress)
-    warnings = [
+    warnings += (
         f"the original of {name} holds a value in encoded form; only its rows were redacted, so erase it"
         for name in sorted(stubborn)
-    ]
+    )
+    if found.named:
+        files = counted(len(found.named), "file")
+        warnings.append(
+            f"a value stays in the path of {files}, such as that of {min(found.named)}; only erase removes it"
+        )
     return RedactReport(
         dry_run=request.dry_run,
         values=len(values),
-        occurrences=occurrences.total(),
-        session_ids=sorted(sessions | stubborn),
+        occurrences=found.occurrences,
+        session_ids=sorted(found.sessions | stubborn),
         warnings=warnings + quarantine_warnings(store),
     )
+
+
+def _survey(context: Context, values: Sequence[str]) -> _Survey:
+    found, redactor, vault = _Survey(), value_redactor(values), StoreVault(context.store)
+    adapters = {**context.registry().adapters, INGEST: IngestAdapter()}
+    for source in each_source(vault, vault.heads() if values else ()):
+        head, sessions = source.heads[0], _sessions(source)
+        if any(redactor.find(f"{head.path}\0{head.key}".encode())):
+            found.named.append(min(sessions, default="no session"))
+        if not (count := find_blanks(source, redactor)[1]):
+            continue
+        found.occurrences += count
+        found.sessions |= sessions
+        if head.sidecar_of:
+            continue
+        if head.adapter not in adapters:
+            raise InvalidRequest(
+                f"sessions of {head.adapter} hold a value and must be parsed again; install its adapter"
+            )
+        if unjudged := [value for value in values if value not in found.structural]:
+            for value in structural_values(source, adapters[head.adapter], unjudged, redactor):
+                found.structural[value] = min(sessions, default=head.path)
+    return found
 
 
 def _values(context: Context, request: RedactRequest) -> list[str]:

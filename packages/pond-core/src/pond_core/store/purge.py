@@ -25,7 +25,12 @@ def purge(store: Store, spec: TableSpec) -> None:
         dataset.update_config({"pond.purged": str(dataset.version)})
         dataset.cleanup_old_versions(older_than=timedelta(0), delete_unverified=True)
     if store.location.folder:
-        prune_checksums(Path(store.connection.uri(spec)))
+        folder = Path(store.connection.uri(spec))
+        # Lance writes a file under a temporary name first, and its cleanup does not know those of a killed writer.
+        for draft in (*folder.rglob(".tmp*"), *folder.rglob("*#*")):
+            if draft.is_file():
+                draft.unlink()
+        prune_checksums(folder)
 
 
 def drop_indexes(store: Store, spec: TableSpec, *, keep_required: bool) -> None:

@@ -1,5 +1,6 @@
 """A store in a bucket: its URL, its small files, and a lease made of conditional writes."""
 
+import operator
 import os
 import re
 import socket
@@ -59,7 +60,7 @@ def remote_location(url: str, config: Config, env: Mapping[str, str]) -> Locatio
 class RemoteFiles:
     def __init__(self, location: Location) -> None:
         self._location = location
-        self._lease_renewed: float | None = None
+        self._lease_renewed: tuple[float, float] | None = None
         options: dict[str, Any] = {name: value for name, value in location.options.items() if name != "allow_http"}
         client: Any = {"allow_http": True} if location.options.get("allow_http") == "true" else None
         with self._failures():
@@ -103,7 +104,7 @@ class RemoteFiles:
     @contextmanager
     def lease(self, wait: float) -> Iterator[None]:
         version, stop = self._acquire(wait), threading.Event()
-        self._lease_renewed = time.monotonic()
+        self._lease_renewed = _clocks()
         renewal = threading.Thread(target=self._renew, args=(version, stop), daemon=True)
         renewal.start()
         try:
@@ -117,10 +118,8 @@ class RemoteFiles:
             self._lease_renewed = None
 
     def check_lease(self) -> None:
-        if (
-            self._lease_renewed is not None
-            and time.monotonic() - self._lease_renewed > _EXPIRY_SECONDS - _RENEW_SECONDS
-        ):
+        renewed = self._lease_renewed
+        if renewed and max(map(operator.sub, _clocks(), renewed)) > _EXPIRY_SECONDS - _RENEW_SECONDS:
             raise Conflict(f"the lease on {self._location.uri} could not be renewed; nothing is lost, so try again")
 
     def _acquire(self, wait: float) -> Any:
@@ -142,7 +141,7 @@ class RemoteFiles:
 
     def _renew(self, version: Any, stop: threading.Event) -> None:
         while not stop.wait(_RENEW_SECONDS):
-            asked = time.monotonic()
+            asked = _clocks()
             with suppress(OSError):
                 version = self.put(_LEASE, _claim(), version)
                 self._lease_renewed = asked
@@ -168,6 +167,11 @@ class RemoteFiles:
         except (exceptions.BaseError, ValueError, NotImplementedError) as error:
             reason = re.sub(r"\s+", " ", str(error).partition("Debug source")[0]).strip()
             raise OSError(self._location.without_secrets(reason)[:400]) from None
+
+
+def _clocks() -> tuple[float, float]:
+    """The first stands still while a laptop sleeps, and the second can be set back."""
+    return time.monotonic(), time.time()
 
 
 def _version(described: Mapping[str, object]) -> dict[str, object]:

@@ -9,7 +9,7 @@ from attrs import asdict
 from pond_core.store import where
 from pond_core.store.heads import Head, advance_heads, load_heads
 from pond_core.store.originals import Block, load_blocks, read_frames, write_blocks
-from pond_core.store.schema import ORIGINALS, SOURCES
+from pond_core.store.schema import ORIGINALS, SOURCES, TOMBSTONES
 from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstone, Tombstones, load_tombstones, write_tombstones
 
@@ -38,6 +38,8 @@ class Vault(Protocol):
     def delete_heads(self, ids: Collection[str]) -> None: ...
 
     def put_tombstones(self, tombstones: Sequence[Tombstone]) -> None: ...
+
+    def delete_tombstones(self, session_ids: Collection[str]) -> None: ...
 
 
 class StoreVault:
@@ -78,3 +80,6 @@ class StoreVault:
 
     def put_tombstones(self, tombstones: Sequence[Tombstone]) -> None:
         write_tombstones(self._store, tombstones)
+
+    def delete_tombstones(self, session_ids: Collection[str]) -> None:
+        self._store.table(TOMBSTONES).delete(f"kind = 'session' AND {where.is_in('id', session_ids)}")

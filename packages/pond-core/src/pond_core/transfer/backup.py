@@ -99,3 +99,7 @@ class Backup:
     def put_tombstones(self, tombstones: Sequence[Tombstone]) -> None:
         rows = ((row.kind, row.id, row.created_at.isoformat(), row.pending, row.data) for row in tombstones)
         self._db.executemany("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?, ?, ?)", rows)
+
+    def delete_tombstones(self, session_ids: Collection[str]) -> None:
+        rows = ((name,) for name in session_ids)
+        self._db.executemany("DELETE FROM tombstones WHERE kind = 'session' AND id = ?", rows)

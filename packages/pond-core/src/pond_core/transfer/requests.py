@@ -1,15 +1,24 @@
 """Copying an archive."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import Factory, frozen
 
+from pond_core.config import expand_home
 from pond_core.context import Context, Progress
 from pond_core.errors import InvalidRequest
 from pond_core.model.events import Problem
 from pond_core.style import PLAIN, Style, counted
 
 __all__ = ["CopyReport"]
+
+
+def file_kind(place: str, env: Mapping[str, str]) -> str | None:
+    """The suffix of a backup or a file of events, or None for a store: any URL or folder, even ~/.pond."""
+    if "://" in place or expand_home(place, env).is_dir():
+        return None
+    return next((suffix for suffix in (".pond", ".jsonl") if place.endswith(suffix)), None)
 
 
 @frozen(kw_only=True)

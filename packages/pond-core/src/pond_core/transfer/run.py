@@ -6,15 +6,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-from attrs import evolve
+from attrs import Factory, evolve, frozen
 
 from pond_core.config import expand_home
 from pond_core.context import Context, Progress
 from pond_core.erase.finish import finish_pending
 from pond_core.erase.scrub import scrub
+from pond_core.erase.tombstones import add_tombstones, news, session_tombstones
 from pond_core.errors import InvalidRequest, NotFound, WriteFailed
 from pond_core.model.events import Problem
 from pond_core.model.json import dump_json
+from pond_core.model.records import Session
 from pond_core.query.records import load_sessions, transcript
 from pond_core.store.heads import STALE
 from pond_core.store.location import Location
@@ -22,35 +24,48 @@ from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstone
 from pond_core.store.upkeep import keep_up
 from pond_core.store.vault import StoreVault, Vault
-from pond_core.sync.gate import open_gate
+from pond_core.sync.gate import Gate
 from pond_core.sync.ingest import ingest
 from pond_core.sync.rebuild import rebuild
 from pond_core.transfer.backup import open_backup
 from pond_core.transfer.events import transcript_events
 from pond_core.transfer.merge import Merged, merge
-from pond_core.transfer.requests import CopyReport
+from pond_core.transfer.requests import CopyReport, file_kind
+
+
+@frozen
+class _WatchedGate(Gate):
+    """Notes the arriving subagents of erased sessions, which only parsing shows to be such."""
+
+    strays: list[Session] = Factory(list)
+
+    def withholds(self, session: Session) -> str | None:
+        reason = super().withholds(session)
+        if reason == "erased" and session.id not in self.tombstones.sessions:
+            self.strays.append(session)
+        return reason
 
 
 def copy_to(context: Context, place: str, progress: Progress | None) -> CopyReport:
-    if place.endswith(".jsonl"):
+    if (kind := file_kind(place, context.env)) == ".jsonl":
         return _export_events(context, expand_home(place, context.env), progress)
-    if not place.endswith(".pond"):
+    if kind is None:
         with _other_store(context, place, create=True) as destination:
             return _into_store(StoreVault(context.store), destination, progress)
     with open_backup(expand_home(place, context.env), write=True) as backup:
         origin = StoreVault(context.store)
-        tombstones = _news(origin, backup)
+        tombstones = list(news(origin.tombstones(), backup.tombstones()))
         if tombstones:
-            backup.put_tombstones(tombstones)
+            add_tombstones(backup, tombstones)
             scrub(backup, backup.tombstones())
             backup.put_tombstones([evolve(row, pending=False) for row in tombstones])
         return _report(merge(origin, backup, progress), tombstones)
 
 
 def copy_from(context: Context, place: str, progress: Progress | None) -> CopyReport:
-    if place.endswith(".jsonl"):
+    if (kind := file_kind(place, context.env)) == ".jsonl":
         return _import_events(context, expand_home(place, context.env))
-    if place.endswith(".pond"):
+    if kind == ".pond":
         with open_backup(expand_home(place, context.env), write=False) as backup:
             return _into_store(backup, context, progress)
     with _other_store(context, place, create=False) as origin:
@@ -74,19 +89,17 @@ def _same_place(one: Location, other: Location) -> bool:
     return one.folder.samefile(other.folder) if one.folder and other.folder else one == other
 
 
-def _news(origin: Vault, destination: Vault) -> list[Tombstone]:
-    known = {(row.kind, row.id) for row in destination.tombstones().rows}
-    return [evolve(row, pending=True) for row in origin.tombstones().rows if (row.kind, row.id) not in known]
-
-
 def _into_store(origin: Vault, context: Context, progress: Progress | None) -> CopyReport:
     destination = StoreVault(context.store)
     with context.store.lease():
-        tombstones = _news(origin, destination)
-        destination.put_tombstones(tombstones)
+        tombstones = list(news(origin.tombstones(), destination.tombstones()))
+        add_tombstones(destination, tombstones)
         finish_pending(context, progress)
         merged = merge(origin, destination, progress)
-        tally = rebuild(context, open_gate(context), lambda head: head.adapter_version == STALE, progress)
+        gate = _WatchedGate(destination.tombstones(), None)
+        tally = rebuild(context, gate, lambda head: head.adapter_version == STALE, progress)
+        destination.put_tombstones(session_tombstones(gate.strays, gate.tombstones))
+        finish_pending(context, progress)
     keep_up(context.store, context.config.maintenance.retention, progress=progress)
     return evolve(
         _report(merged, tombstones),

@@ -10,6 +10,7 @@ import pyarrow as pa
 from attrs import evolve
 
 from pond_core.context import Context, Progress
+from pond_core.erase.tombstones import drop_lifted
 from pond_core.errors import NotFound, StorageError
 from pond_core.model.json import dump_json, load_json
 from pond_core.query.records import find_session, transcript
@@ -17,37 +18,48 @@ from pond_core.store import where
 from pond_core.store.catalog import ALL_TABLES
 from pond_core.store.damage import bad_files, drop_fragments, folder_of, stray_rows
 from pond_core.store.heads import STALE, Head, Revision, advance_heads, load_heads, short_hash
-from pond_core.store.originals import Block, chain, load_blocks
+from pond_core.store.originals import Block, chain, load_blocks, write_blocks
 from pond_core.store.purge import drop_indexes
 from pond_core.store.schema import ORIGINALS, SOURCES, TOMBSTONES
 from pond_core.store.spec import TableSpec
 from pond_core.store.store import Store
 from pond_core.store.tombstones import load_tombstones
 from pond_core.store.upkeep import keep_up
+from pond_core.store.vault import StoreVault
+from pond_core.style import counted
 from pond_core.sync.gate import Gate, open_gate
 from pond_core.sync.ingest import archive_lines
 from pond_core.sync.rebuild import rebuild
 from pond_core.transfer.events import transcript_events
+from pond_core.verify.carve import carve
 from pond_core.verify.check import false_blocks, is_true
 from pond_core.verify.quarantine import FOLDER, move_aside
 from pond_core.verify.requests import Damage
 
+_LOST_TOMBSTONES = "tombstones may be lost, and sync would archive what they kept out; erase or redact that again"
+
 
 def repair(context: Context, progress: Progress | None) -> tuple[list[str], list[Damage]]:
     """What was done, and what is lost for good. The caller holds the lease."""
-    store, done = context.store, list[str]()
+    store, done, damaged = context.store, list[str](), dict[TableSpec, list[str]]()
     for spec in ALL_TABLES:
         moved = [*_open_again(store, spec), *_drop_bad_files(store, spec)]
         done += (f"moved a damaged file to {place}" for place in moved)
+        damaged[spec] = [place for place in moved if place.endswith(".lance")]
         if spec in (ORIGINALS, SOURCES, TOMBSTONES):
-            _salvage(store, spec, [place for place in moved if place.endswith(".lance")])
+            _salvage(store, spec, damaged[spec])
+    drop_lifted(StoreVault(store))
+    for place in damaged[ORIGINALS]:
+        write_blocks(store, carve(store.files.read(place) or b"", load_heads(store), load_blocks(store, None)))
     lost, orphaned = _cut_broken_heads(store)
+    lost += (Damage(place, _LOST_TOMBSTONES) for place in damaged[TOMBSTONES])
     if adopted := _adopt_blocks(store):
-        done.append(f"made {adopted} head(s) anew from their originals")
+        done.append(f"found {counted(adopted, 'source')} again among the originals")
+    _set_aside(store, _unreached(store), delete=False)
     gate = Gate(load_tombstones(store), None)
     _preserve_rows(context, gate, orphaned)
     tally = rebuild(context, gate, lambda head: True, progress)
-    done.append(f"rebuilt {len(tally.sessions_added | tally.sessions_updated)} session(s) from their originals")
+    done.append(f"rebuilt {counted(len(tally.sessions_added | tally.sessions_updated), 'session')} from the originals")
     open_gate(context)
     keep_up(store, context.config.maintenance.retention, progress=progress)
     return done, lost + [Damage(problem.path or "", problem.reason) for problem in tally.failures]
@@ -57,10 +69,11 @@ def _open_again(store: Store, spec: TableSpec) -> Iterator[str]:
     """Go back, a manifest at a time, to a version that opens. With none left, the table starts empty."""
     versions = f"{folder_of(spec)}/_versions"
     for manifest in [name for name in store.files.names(versions) if name.endswith(".manifest")]:
-        store.reconnect()
-        with suppress(StorageError):
-            store.table(spec).index_names()
-            return
+        for _ in range(2):  # a request that fails once is no damage
+            store.reconnect()
+            with suppress(StorageError):
+                store.table(spec).index_names()
+                return
         store.files.delete(f"{versions}/latest_version_hint.json")
         yield move_aside(store, manifest)
     store.reconnect()
@@ -68,7 +81,8 @@ def _open_again(store: Store, spec: TableSpec) -> Iterator[str]:
 
 
 def _drop_bad_files(store: Store, spec: TableSpec) -> Iterator[str]:
-    if not (bad := list(bad_files(store, store.table(spec)))):
+    suspected = {file.name for file in bad_files(store, store.table(spec))}
+    if not (bad := suspected and [file for file in bad_files(store, store.table(spec)) if file.name in suspected]):
         return
     drop_indexes(store, spec, keep_required=False)
     if fragments := {file.fragment for file in bad if file.fragment is not None}:
@@ -82,9 +96,10 @@ def _drop_bad_files(store: Store, spec: TableSpec) -> Iterator[str]:
 def _salvage(store: Store, spec: TableSpec, damaged: Collection[str]) -> None:
     """Take back what a rolled-back commit or a damaged file holds. Of a damaged one, only what a hash vouches for."""
     if spec is ORIGINALS:
-        _set_false_blocks_aside(store)
+        _set_aside(store, [block.id for block in false_blocks(store.table(ORIGINALS))], delete=True)
     key = spec.key
-    stored = {tuple(row[name] for name in key): row for row in store.table(spec).scan(_ranked_by(spec)).to_pylist()}
+    rank = {SOURCES: "generation", TOMBSTONES: "created_at", ORIGINALS: "offset"}[spec]
+    stored = {tuple(row[name] for name in key): row for row in store.table(spec).scan([*key, rank]).to_pylist()}
     saved = {}
     for rows in stray_rows(store, spec, damaged if spec is ORIGINALS else ()):
         for row in rows.to_pylist():
@@ -93,21 +108,25 @@ def _salvage(store: Store, spec: TableSpec, damaged: Collection[str]) -> None:
                 Block(**{k: v for k, v in row.items() if k not in ("data", "label")}), row["data"]
             ):
                 continue
-            if name not in stored or row.get("generation", 0) > stored[name].get("generation", 0):
+            if name not in stored or row[rank] > stored[name][rank]:
                 saved[name] = stored[name] = row
     store.table(spec).upsert(pa.Table.from_pylist(list(saved.values()), spec.schema))
 
 
-def _ranked_by(spec: TableSpec) -> list[str]:
-    return [*spec.key, "generation"] if spec is SOURCES else spec.key
-
-
-def _set_false_blocks_aside(store: Store) -> None:
+def _set_aside(store: Store, ids: Collection[str], *, delete: bool) -> None:
+    """Keep a copy of blocks that are false, or that follow a gap: the next erase drops what no head reaches."""
     table = store.table(ORIGINALS)
-    false = [block.id for block in false_blocks(table)]
-    for row in table.select("id", false, ("id", "data")).to_pylist():
-        store.files.write(f"{FOLDER}/block-{short_hash(row['id'])}.zst", row["data"])
-    table.delete(where.is_in("id", false))
+    for row in table.select("id", ids, ("id", "source", "offset", "data")).to_pylist():
+        name = f"{short_hash(row['source'] or '')[:8]}-{row['offset'] or 0:012}-{short_hash(row['id'])[:8]}"
+        store.files.write(f"{FOLDER}/block-{name}.zst", row["data"] or b"")
+    if delete:
+        table.delete(where.is_in("id", ids))
+
+
+def _unreached(store: Store) -> set[str]:
+    blocks = load_blocks(store, None)
+    revisions = (revision for head in load_heads(store) for revision in head.revisions)
+    return blocks.keys() - {block.id for revision in revisions for block in chain(blocks, revision)}
 
 
 def _cut_broken_heads(store: Store) -> tuple[list[Damage], set[str]]:
@@ -131,9 +150,8 @@ def _is_whole(blocks: Mapping[str, Block], revision: Revision) -> bool:
 
 def _adopt_blocks(store: Store) -> int:
     """Give a head to each run of blocks that none reaches, from the label on its last block."""
-    blocks, heads = load_blocks(store, None), load_heads(store)
-    reached = {block.id for head in heads for revision in head.revisions for block in chain(blocks, revision)}
-    ends = blocks.keys() - reached - {block.previous for block in blocks.values()}
+    blocks = load_blocks(store, None)
+    ends = _unreached(store) - {block.previous for block in blocks.values()}
     found: dict[tuple[str, str], list[tuple[dict[str, Any], Revision]]] = defaultdict(list)
     for row in store.table(ORIGINALS).select("id", ends, ("id", "label")).to_pylist():
         block = blocks[row["id"]]

@@ -3,6 +3,7 @@
 from attrs import Factory, evolve, frozen
 
 from pond_core.context import Context, Progress
+from pond_core.errors import WriteFailed
 from pond_core.style import PLAIN, Style, counted
 
 __all__ = ["VerifyReport"]
@@ -53,6 +54,9 @@ class VerifyRequest:
         with context.store.lease():  # a writer at work can look like damage
             if not (report := check(context.store, self.progress)).damage or not self.repair:
                 return report
-            repairs, lost = repair(context, self.progress)
+            try:
+                repairs, lost = repair(context, self.progress)
+            except OSError as error:
+                raise WriteFailed(f"the repair stopped: {error.strerror or error}; run it again") from error
             report = check(context.store, self.progress)
         return evolve(report, damage=report.damage + lost, repairs=repairs)

@@ -1,0 +1,71 @@
+"""Saving blocks from a data file whose end, and with it Lance's table of contents, is torn off."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+
+import zstandard
+from attrs import frozen
+
+from pond_core.store.heads import Head, Revision
+from pond_core.store.originals import BLOCK_BYTES, Block, block_id, block_label, digest
+
+_MAGIC = b"\x28\xb5\x2f\xfd"
+_STEP = 64 * 1024
+
+
+@frozen
+class _Frame:
+    data: bytes
+    length: int
+    digest: str
+
+
+def carve(data: bytes, heads: Iterable[Head], known: Mapping[str, Block]) -> Iterator[tuple[Block, bytes, bytes]]:
+    """Lance stores the zstd frames as they are. A run of them is taken if it hashes to the tip that a head names."""
+    frames = list(_frames(data))
+    ends = list(accumulate((frame.length for frame in frames), initial=0))
+    places = {end: place for place, end in enumerate(ends)}
+    bases: dict[str, list[Block | None]] = defaultdict(lambda: [None])
+    for block in known.values():
+        bases[block.source].append(block)
+    for head in heads:
+        for revision in (revision for revision in head.revisions if revision.tip and revision.tip not in known):
+            runs = (
+                (base, frames[start : places[ends[start] + needed]])
+                for base in bases[head.source]
+                if (needed := revision.size - (base.end if base else 0)) > 0
+                for start in range(len(frames))
+                if ends[start] + needed in places
+            )
+            yield from next(filter(None, (_linked(head, revision, base, run) for base, run in runs)), ())
+
+
+def _linked(
+    head: Head, revision: Revision, last: Block | None, run: Sequence[_Frame]
+) -> list[tuple[Block, bytes, bytes]]:
+    blocks = []
+    for frame in run:
+        previous, offset = (last.id, last.end) if last else (None, 0)
+        name = block_id(head.source, previous, frame.digest)
+        blocks.append(last := Block(name, head.source, previous, offset, frame.length, frame.digest, False))
+    if blocks[-1].id != revision.tip:
+        return []
+    label = block_label(head, revision.context, revision.updated_at)
+    return [(block, frame.data, label) for block, frame in zip(blocks, run, strict=True)]
+
+
+def _frames(data: bytes) -> Iterator[_Frame]:
+    start = 0
+    while (start := data.find(_MAGIC, start)) >= 0:
+        reader, pieces, end = zstandard.ZstdDecompressor().decompressobj(), [], start
+        try:
+            while not reader.eof and end < min(len(data), start + 2 * BLOCK_BYTES):
+                pieces.append(reader.decompress(data[end : end + _STEP]))
+                end = min(end + _STEP, len(data))
+        except zstandard.ZstdError:
+            pass
+        if reader.eof and (plain := b"".join(pieces)):
+            end -= len(reader.unused_data)
+            yield _Frame(data[start:end], len(plain), digest(plain))
+        start = end if reader.eof else start + 1
