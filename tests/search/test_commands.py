@@ -7,6 +7,7 @@ from support.environment import BIN, clean_environment, loopback_only, pond, pon
 from support.searching import add, call, session
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "a1B2c3"
+LOGIN = call("login", {"host": "bastion", "password": "Xk29fj3Lq0pZ81vB"})
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +20,7 @@ def store(tmp_path_factory, project):
     with Archive.open(tmp_path_factory.mktemp("store")) as archive:
         turns = ("Why drop the retry loop?\x1b[2J", "It charged cards twice.", call("Read", {"file_path": "pay.py"}))
         add(archive, session("here", *turns, project=str(project), title="Billing"))
-        add(archive, session("there", f"retry the deploy with {TOKEN}", turns[2]))
+        add(archive, session("there", f"retry the deploy with {TOKEN}", turns[2], LOGIN))
         return archive.location
 
 
@@ -56,6 +57,9 @@ def test_a_masking_handle_shows_no_credential(store):
         assert TOKEN in archive.search("deploy").render()
         for reply in (masked.search("deploy"), masked.search("ghp_", mode="exact"), masked.recall("retry the deploy")):
             assert "there" in reply.render() and TOKEN[8:] not in reply.render()
+        for mode in ("fts", "exact"):
+            assert "Xk29" in archive.search("bastion", mode=mode, within="tools").render()
+            assert "bastion\n[masked" in masked.search("bastion", mode=mode, within="tools").render()
 
 
 def test_a_model_that_cannot_be_downloaded_is_one_line(store, home):

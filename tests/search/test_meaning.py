@@ -132,11 +132,11 @@ def test_an_index_takes_over_as_the_table_grows_and_finds_the_same(archive, monk
     def best(**filters):
         return [archive.search(query, mode="vector", **filters).sessions[0].session_id for query in queries]
 
-    exact, narrow = best(), best(session_id="tiger")
+    exact, narrow = best(), best(session_id="piano")
     monkeypatch.setattr(vectors, "INDEXED_FROM", 100)
     monkeypatch.setattr("pond_core.search.semantic._MAX_FETCHED", 50)
     monkeypatch.setattr("pond_core.search.engine._NEAREST", 20)
     archive.optimize(only="embed")
     assert [index.name for index in table(archive, "vectors_384").describe_indices()] == ["vector_ivf"]
     assert sum(a == b for a, b in zip(best(limit=2), exact, strict=True)) >= len(queries) - 2
-    assert best(session_id="tiger") == narrow
+    assert best(session_id="piano") == narrow

@@ -10,7 +10,8 @@ from attrs import frozen
 
 from pond_core.context import Context, Progress
 from pond_core.search.chunks import chunks
-from pond_core.search.encoder import Model, ModelUnavailable
+from pond_core.search.encoder import Model
+from pond_core.search.errors import ModelUnavailable
 from pond_core.search.population import microseconds, population
 from pond_core.search.responses import Coverage
 from pond_core.search.semantic import Catalog, coverage_of

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from pond_core.config import expand_home, user_dir
 from pond_core.context import Context
-from pond_core.errors import InvalidRequest
 from pond_core.model.json import load_json
+from pond_core.search.errors import ModelUnavailable
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
@@ -24,10 +24,6 @@ if TYPE_CHECKING:
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _BATCH = 8
 _loading = threading.Lock()
-
-
-class ModelUnavailable(InvalidRequest):
-    """The embedding model cannot be fetched or loaded."""
 
 
 @frozen

@@ -3,24 +3,23 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+from attrs import evolve
 
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest
 from pond_core.model.json import valid_text
 from pond_core.search import ranking
-from pond_core.search.encoder import ModelUnavailable
+from pond_core.search.errors import ModelUnavailable
 from pond_core.search.exact import find_exact
-from pond_core.search.files import find_file
 from pond_core.search.findings import Findings
 from pond_core.search.highlights import Highlighter
 from pond_core.search.passages import load_passages
-from pond_core.search.population import Population, in_scope, population
-from pond_core.search.postings import look_up, with_parts_of_missing
+from pond_core.search.population import Integers, Population, distinct, in_scope, population
+from pond_core.search.postings import Postings, look_up, with_parts_of_missing
 from pond_core.search.reply import session_hits
 from pond_core.search.requests import SearchRequest
 from pond_core.search.responses import Coverage, Mode, SearchResponse
-from pond_core.search.semantic import closeness, coverage_of
-from pond_core.search.terms import Term, parse_query
+from pond_core.search.terms import parse_query
 from pond_core.store import where
 from pond_core.store.last_sync import last_syncs
 
@@ -29,40 +28,47 @@ _NEAREST = 200
 
 
 def search(context: Context, request: SearchRequest) -> SearchResponse:
-    query, mode, within = valid_text(request.query), _mode(context, request), request.within
-    condition, touches, warnings = in_scope(context, request), None, _warnings(context)
+    request, mode = evolve(request, query=valid_text(request.query)), _mode(context, request)
+    condition, warnings = in_scope(context, request), _warnings(context)
     if request.file is not None:
-        texts = population(context, "tools", condition)
-        touches = find_file(context, texts, valid_text(request.file))
-        sessions = texts.sessions["session_id"].take(np.unique(touches.session))
-        condition = where.all_of(condition, where.is_in("session_id", sessions.to_pylist()))
-    if touches and not query:
-        found, mode, within = touches, "exact", "tools"
-    else:
-        texts = population(context, within, condition)
-        try:
-            found = _find(context, texts, request, mode)
-        except ModelUnavailable as error:
-            if request.mode:
-                raise
-            warnings.append(f"Only words were matched: {error.message}.")
-            found, mode = _find(context, texts, request, "fts"), "fts"
+        from pond_core.search.files import find_file
 
+        tools = population(context, "tools", condition)
+        touches = find_file(context, tools, valid_text(request.file))
+        if not request.query:
+            return _response(context, evolve(request, within="tools"), "exact", tools, touches, warnings)
+        sessions = tools.sessions["session_id"].take(distinct(touches.session))
+        condition = where.all_of(condition, where.is_in("session_id", sessions.to_pylist()))
+    texts = population(context, request.within, condition)
+    try:
+        found = _find(context, texts, request, mode)
+        return _response(context, request, mode, texts, found, warnings)
+    except ModelUnavailable as error:
+        if request.mode:
+            raise
+        warnings.append(f"Only words were matched: {error.message}.")
+        return _response(context, request, "fts", texts, _find(context, texts, request, "fts"), warnings)
+
+
+def _response(
+    context: Context, request: SearchRequest, mode: Mode, texts: Population, found: Findings | None, warnings: list[str]
+) -> SearchResponse:
     hits, matched_sessions = session_hits(context, texts, found, request) if found else ([], 0)
     postings = found.postings if found and request.explain else ()
     weights = zip(postings, ranking.term_weights(texts, postings), strict=True)
+    in_conversation = request.within == "conversation"
     return SearchResponse(
         sessions=hits,
         matched_total=found.message_count if found else 0,
         searchable_in_scope=texts.message_count,
         has_more=matched_sessions > len(hits),
         mode=mode,
-        within=within,
+        within=request.within,
         warnings=warnings,
         coverage=_partial_coverage(context, texts) if mode in ("vector", "hybrid") else None,
-        tool_matches=_tool_matches(context, condition, query, mode, found) if within == "conversation" else None,
-        term_weights={each.term.label: round(weight, 2) for each, weight in weights} or None,
-        query=query,
+        tool_matches=_tool_matches(context, texts.condition, request.query, mode, found) if in_conversation else None,
+        term_weights={each.term.label: round(weight, 2) for each, weight in weights if len(each.places)} or None,
+        query=request.query,
     )
 
 
@@ -80,20 +86,14 @@ def _mode(context: Context, request: SearchRequest) -> Mode:
 
 
 def _find(context: Context, texts: Population, request: SearchRequest, mode: Mode) -> Findings | None:
-    if not (query := valid_text(request.query)) or not len(texts):
+    if not request.query or not len(texts):
         return None
     if mode == "exact":
-        return find_exact(context, texts, request.within, query)
-    terms = parse_query(query)
-    asked = [term for term in terms if term.required or mode != "vector"]
-    postings = with_parts_of_missing(context, texts, look_up(context, texts, asked))
-    halves, chunks = [] if mode == "vector" else [ranking.by_words(texts, postings)], None
-    if mode != "fts" and (request.mode or coverage_of(context, texts).embedded):
-        wanted = max(_NEAREST, 10 * request.limit)
-        close, chunks = closeness(context, texts, query, ranking.admitted(texts, postings), wanted)
-        halves.append(ranking.by_meaning(texts, close))
-    evidence = ranking.fused(*halves, *(ranking.by_date(texts, query) if mode != "vector" else ()))
-    places = np.flatnonzero(evidence.texts)
+        return find_exact(context, texts, request.within, request.query)
+    terms = [term for term in parse_query(request.query) if term.required or mode != "vector"]
+    postings = with_parts_of_missing(context, texts, look_up(context, texts, terms))
+    evidence, chunks = _evidence(context, texts, request, mode, postings)
+    places, present = np.flatnonzero(evidence.texts), [each for each in postings if len(each.places)]
     return Findings(
         session=texts.session[places],
         message=texts.message[places],
@@ -101,35 +101,52 @@ def _find(context: Context, texts: Population, request: SearchRequest, mode: Mod
         score=evidence.texts[places],
         evidence=evidence.sessions,
         load=lambda chosen: load_passages(context, texts, places[chosen]),
-        mark=Highlighter([each.term for each in postings], ranking.term_weights(texts, postings)),
+        mark=Highlighter([each.term for each in present], ranking.term_weights(texts, present)),
         chunk=None if chunks is None else chunks[places],
         postings=postings,
     )
 
 
+def _evidence(
+    context: Context, texts: Population, request: SearchRequest, mode: Mode, postings: list[Postings]
+) -> tuple[ranking.Evidence, Integers | None]:
+    """And each text's closest chunk. Unasked, the model is loaded only if there are vectors."""
+    words = [] if mode == "vector" else [ranking.by_words(texts, postings), *ranking.by_date(texts, request.query)]
+    if mode == "fts":
+        return ranking.fused(*words), None
+    from pond_core.search.semantic import closeness, embedded
+
+    has_vector = embedded(context, texts)
+    if not (request.mode or has_vector.any()):
+        return ranking.fused(*words), None
+    wanted = max(_NEAREST, 10 * request.limit)
+    close, chunks = closeness(context, texts, request.query, ranking.admitted(texts, postings), wanted)
+    stand_in = np.where(has_vector, 0, words[0].texts if words else 0)
+    return ranking.fused(*words, ranking.by_meaning(texts, close, stand_in)), chunks
+
+
 def _tool_matches(
     context: Context, condition: str | None, query: str, mode: Mode, found: Findings | None
 ) -> int | None:
-    """How many tool messages hold what the conversation lacks: the whole query, or else each identifier in it."""
-    terms = [] if mode == "exact" else parse_query(query)
-    if found and len(found.score):
-        if mode == "fts" or any(len(each.places) for each in found.postings):
-            terms = [each.term for each in found.postings if each.term.is_code and not len(each.places)]
-        if not terms or mode == "vector":
-            return None
-    if not query or not len(tools := population(context, "tools", condition)):
+    """How many tool messages hold what the conversation lacks: the whole query, or else an identifier in it."""
+    postings = found.postings if found else ()
+    has_hits = found is not None and len(found.score) > 0
+    if has_hits and (mode != "hybrid" or any(len(each.places) for each in postings)):
+        terms = [each.term for each in postings if each.term.is_code and not len(each.places)]
+    else:
+        terms = parse_query(query)
+    if not (query and not has_hits if mode == "exact" else terms):
+        return None
+    if not len(tools := population(context, "tools", condition)):
         return None
     if mode == "exact":
         return find_exact(context, tools, "tools", query).message_count or None
-    return _messages_holding(context, tools, terms) or None
-
-
-def _messages_holding(context: Context, texts: Population, terms: list[Term]) -> int:
-    postings = look_up(context, texts, terms)
-    return len(np.unique(texts.message[ranking.by_words(texts, postings).texts > 0]))
+    return len(distinct(tools.message[ranking.by_words(tools, look_up(context, tools, terms)).texts > 0])) or None
 
 
 def _partial_coverage(context: Context, texts: Population) -> Coverage | None:
+    from pond_core.search.semantic import coverage_of
+
     coverage = coverage_of(context, texts)
     return coverage if coverage.embedded < coverage.total else None
 

@@ -1,7 +1,7 @@
 """Substring search over the whole text of parts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from pond_core.search.findings import Findings, Marker
 from pond_core.search.highlights import literal_spans
 from pond_core.search.own import MARKS, without_own_blocks
 from pond_core.search.passages import load_parts
-from pond_core.search.population import Population, microseconds
+from pond_core.search.population import Population, distinct, microseconds
 from pond_core.search.responses import Within
 from pond_core.store import where
 from pond_core.store.schema import PARTS
@@ -36,11 +36,13 @@ FOUND_COLUMNS = ("session_id", "message_id", "timestamp")
 def find_exact(context: Context, texts: Population, within: Within, needle: str) -> Findings:
     parts = context.store.table(PARTS)
     batches = parts_containing(parts, needle, FOUND_COLUMNS, where.all_of(texts.condition, _KINDS[within]))
-    counted = [scored for batch in batches for scored in _counted(batch, needle)]
-    return findings_in_parts(parts, texts, counted, partial(literal_spans, needle=needle))
+    counted = [_counted(batch, needle) for batch in batches]
+    return findings_in_parts(context, parts, texts, counted, partial(literal_spans, needle=needle))
 
 
-def findings_in_parts(parts: Table, texts: Population, scored: Sequence[pa.RecordBatch], mark: Marker) -> Findings:
+def findings_in_parts(
+    context: Context, parts: Table, texts: Population, scored: Sequence[pa.RecordBatch], mark: Marker
+) -> Findings:
     """From rows with `FOUND_COLUMNS`, `_rowid` and a `score` up to 1."""
     numbers = [("_rowid", pa.uint64()), ("score", pa.float64())]
     schema = pa.schema([*((name, PARTS.schema.field(name).type) for name in FOUND_COLUMNS), *numbers])
@@ -51,22 +53,22 @@ def findings_in_parts(parts: Table, texts: Population, scored: Sequence[pa.Recor
     message = session << 32 | rows["message_id"].combine_chunks().dictionary_encode().indices.to_numpy()
     best = np.zeros(len(texts.sessions))
     np.maximum.at(best, session, score)
-    holders = np.bincount(np.unique(message) >> 32, minlength=len(best))
+    holders = np.bincount(distinct(message) >> 32, minlength=len(best))
     return Findings(
         session=session,
         message=message,
         time=microseconds(rows["timestamp"]),
         score=score,
         evidence={"best_passage": 0.5 * best, "whole_session": 0.5 * holders / (holders + 2)},
-        load=lambda chosen: load_parts(parts, rows["_rowid"].take(chosen).to_pylist()),
+        load=lambda chosen: load_parts(context, parts, rows["_rowid"].take(chosen).to_pylist()),
         mark=mark,
     )
 
 
-def _counted(batch: pa.RecordBatch, needle: str) -> Iterator[pa.RecordBatch]:
+def _counted(batch: pa.RecordBatch, needle: str) -> pa.RecordBatch:
     """A text scores by how much of it the needle is."""
     counts = pc.count_substring(batch["text"], needle).to_numpy().copy()
     for index in pc.indices_nonzero(pc.match_substring_regex(batch["text"], _ANY_MARK)).to_pylist():
         counts[index] = without_own_blocks(batch["text"][index].as_py()).count(needle)
     score = counts / (counts + 0.1 + pc.binary_length(batch["text"]).to_numpy() / 2000)
-    yield batch.drop_columns(["text"]).append_column("score", pa.array(score)).filter(pa.array(counts > 0))
+    return batch.drop_columns(["text"]).append_column("score", pa.array(score)).filter(pa.array(counts > 0))

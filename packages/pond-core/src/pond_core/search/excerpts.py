@@ -28,7 +28,7 @@ def line_excerpt(text: str, spans: Sequence[Span], size: int) -> Excerpt:
     for span in spans:
         lines.setdefault(text.rfind("\n", 0, span.start) + 1, []).append(span)
     ranked = sorted(lines, key=lambda start: -_worth(lines[start]))
-    windows, left = [], size
+    windows, left = list[tuple[int, int]](), size
     for start in ranked[:_MAX_LINES]:
         end = text.find("\n", max(span.end for span in lines[start]) - 1)
         end = len(text) if end < 0 else max(end, *(span.end for span in lines[start]))

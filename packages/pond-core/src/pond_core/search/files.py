@@ -41,7 +41,7 @@ def find_file(context: Context, texts: Population, file: str) -> Findings:
         scores = pa.array([_score(row, wanted, name) for row in batch.drop_columns(["timestamp"]).to_pylist()])
         if any(scores.to_pylist()):
             scored.append(batch.append_column("score", scores).filter(scores.cast(pa.bool_())))
-    return findings_in_parts(parts, texts, scored, partial(literal_spans, needle=name))
+    return findings_in_parts(context, parts, texts, scored, partial(literal_spans, needle=name))
 
 
 def _score(row: dict[str, Json], wanted: str, name: str) -> float:

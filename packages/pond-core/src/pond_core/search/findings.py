@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-import numpy as np
 from attrs import frozen
 
 from pond_core.search.highlights import Span
 from pond_core.search.passages import Passage
-from pond_core.search.population import Floats, Integers
+from pond_core.search.population import Floats, Integers, distinct
 from pond_core.search.postings import Postings
 
 Marker: TypeAlias = Callable[[str], list[Span]]
@@ -34,4 +33,4 @@ class Findings:
 
     @property
     def message_count(self) -> int:
-        return len(np.unique(self.message))
+        return len(distinct(self.message))

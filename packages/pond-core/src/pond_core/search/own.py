@@ -16,15 +16,14 @@ _READING = {
     "pond": "search|recall|sessions|get-session|get-message|sql|handoff|export|secrets|hook",
     "baton": "capture|resume|list|show|status",
 }
-_COMMAND = re.compile(
+_COMMAND = (
     r"""(?:^|[;&|(`]|\b(?:cmd|command)["']?\s*[:=]\s*["'`]|sh\s+-\w*c\s+["']?)[ \t]*"""
     r"(?:(?:\w+=\S*|do|then|env|time|nice|timeout[ ]\S+|uvx|uv[ ]run)[ \t]+){0,8}(?:[\w./~$-]{0,200}/)?(?:"
     + "|".join(
         rf"""{program}(?:\.exe)?(?:[ \t]+-[\w-]+(?:[= ](?:"[^"]*"|'[^']*'|\S+))?){{0,4}}[ \t]+(?:{commands})(?![\w-])"""
         for program, commands in _READING.items()
     )
-    + ")",
-    re.MULTILINE,
+    + ")"
 )
 _COMMAND_KEYS = ("command", "cmd")
 _SHELLS = ("bash", "shell", "exec", "terminal")
@@ -42,7 +41,7 @@ def is_own_call(call: ToolCall, text: str | None) -> bool:
         return True
     if not text or not ("pond" in text or "baton" in text):
         return False
-    return runs_commands(call) and _COMMAND.search(text) is not None
+    return runs_commands(call) and re.search(_COMMAND, text, re.MULTILINE) is not None
 
 
 def runs_commands(call: ToolCall) -> bool:

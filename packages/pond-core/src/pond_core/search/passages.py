@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-import numpy as np
 from attrs import frozen
 
 from pond_core.context import Context
+from pond_core.model.json import load_json
+from pond_core.model.text import plain_text
+from pond_core.query.masking import masked_value
 from pond_core.search.own import without_own_blocks
-from pond_core.search.population import Integers, Population
+from pond_core.search.population import Integers, Population, distinct
 from pond_core.search.responses import Kind
 from pond_core.store import where
 from pond_core.store.schema import PARTS
@@ -22,7 +24,7 @@ _COMMON = ("message_id", "role", "timestamp", "superseded")
 
 @frozen(kw_only=True)
 class Passage:
-    """A searchable text, whole and unmasked."""
+    """A searchable text, whole, as the caller may see it."""
 
     message_id: str
     role: str
@@ -36,21 +38,21 @@ class Passage:
 def load_passages(context: Context, texts: Population, places: Integers) -> list[Passage]:
     loaded: dict[int, Passage] = {}
     for source, table in enumerate(texts.tables):
-        if len(chosen := np.unique(places[texts.source[places] == source])):
+        if len(chosen := distinct(places[texts.source[places] == source])):
             row_ids = texts.row_id[chosen].tolist()
-            found = _said(table, row_ids) if table.spec is CONVERSATION else _done(context, table, row_ids)
+            found = _said(context, table, row_ids) if table.spec is CONVERSATION else _done(context, table, row_ids)
             loaded |= zip(chosen.tolist(), found, strict=True)
     return [loaded[place] for place in places.tolist()]
 
 
-def load_parts(parts: Table, row_ids: Sequence[int]) -> list[Passage]:
-    rows = parts.take(row_ids, (*_COMMON, "type", "tool_name", "text")).to_pylist() if row_ids else []
-    return [_part(row) for row in rows]
+def load_parts(context: Context, parts: Table, row_ids: Sequence[int]) -> list[Passage]:
+    rows = parts.take(row_ids, (*_COMMON, "type", *_content(context))).to_pylist() if row_ids else []
+    return [_part(context, row) for row in rows]
 
 
-def _said(table: Table, row_ids: Sequence[int]) -> list[Passage]:
+def _said(context: Context, table: Table, row_ids: Sequence[int]) -> list[Passage]:
     return [
-        Passage(text=row["terms"][: row["size"]], **{name: row[name] for name in _COMMON})
+        Passage(text=context.mask(row["terms"][: row["size"]]), **{name: row[name] for name in _COMMON})
         for row in table.take(row_ids, (*_COMMON, "terms", "size")).to_pylist()
     ]
 
@@ -59,14 +61,22 @@ def _done(context: Context, table: Table, row_ids: Sequence[int]) -> list[Passag
     """The index holds only an abridgement of these, so they are read from the parts."""
     wanted = table.take(row_ids, (*_COMMON, "session_id", "ordinal", "type")).to_pylist()
     condition = context.visible(*(where.is_in(name, {row[name] for row in wanted}) for name in PART_KEY[:2]))
-    rows = context.store.table(PARTS).scan((*PART_KEY, "tool_name", "text"), condition, late_materialization=True)
+    rows = context.store.table(PARTS).scan((*PART_KEY, *_content(context)), condition, late_materialization=True)
     parts = {tuple(row[name] for name in PART_KEY): row for row in rows.to_pylist()}
-    return [_part(row | parts.get(tuple(row[name] for name in PART_KEY), {})) for row in wanted]
+    return [_part(context, row | parts.get(tuple(row[name] for name in PART_KEY), {})) for row in wanted]
 
 
-def _part(row: dict[str, Any]) -> Passage:
+def _content(context: Context) -> tuple[str, ...]:
+    return ("tool_name", "text", "data") if context.masked else ("tool_name", "text")
+
+
+def _part(context: Context, row: dict[str, Any]) -> Passage:
+    text = row.get("text")
+    if row.get("data") and row["type"] != "file":  # a credential may be known only by its key, which the text lacks
+        data = masked_value(context, load_json(row["data"]))
+        text = plain_text(data.get("params", data.get("result")))
     return Passage(
-        text=without_own_blocks(row.get("text") or ""),
+        text=context.mask(without_own_blocks(text or "")),
         kind="text" if row["type"] == "file" else row["type"],
         tool_name=row.get("tool_name"),
         **{name: row[name] for name in _COMMON},

@@ -67,17 +67,17 @@ class Population:
 
     @cached_property
     def relative_size(self) -> Floats:
-        return self.size / self.size.mean()
+        return np.asarray(self.size / self.size.mean())
 
     @cached_property
     def relative_session_size(self) -> Floats:
         sizes: Floats = np.add.reduceat(self.size, self.starts)
-        return sizes / sizes.mean()
+        return np.asarray(sizes / sizes.mean())
 
     @cached_property
     def has_next(self) -> Mask:
         """Whether the text after each is of the same session."""
-        return np.diff(self.session, append=-1) == 0
+        return np.asarray(np.diff(self.session, append=-1) == 0)
 
     def best_of_each_session(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.maximum.reduceat(values, self.starts)
@@ -120,6 +120,12 @@ def population(context: Context, within: Within, condition: str | None) -> Popul
             del kept[next(iter(kept))]
         kept[key] = found
     return found
+
+
+def distinct(values: Integers) -> Integers:
+    """As `np.unique`, which when asked for nothing else loads `numpy.ma`: a twentieth of a command's time."""
+    ordered = np.sort(values)
+    return ordered[np.diff(ordered, prepend=-1) != 0]
 
 
 def microseconds(times: pa.ChunkedArray) -> Integers:

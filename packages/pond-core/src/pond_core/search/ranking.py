@@ -51,12 +51,16 @@ def by_words(texts: Population, found: Sequence[Postings]) -> Evidence:
     return Evidence(_scaled(passages), evidence)
 
 
-def by_meaning(texts: Population, closeness: Floats) -> Evidence:
-    """A text that is close in meaning counts for more if the one beside it is too."""
+def by_meaning(texts: Population, closeness: Floats, stand_in: Floats) -> Evidence:
+    """A text that is close in meaning counts for more if the one beside it is too.
+
+    `stand_in` scores the texts that have no vector, so that tool output and the newest messages are not held back.
+    """
     after = np.where(texts.has_next, np.roll(closeness, -1), 0)
     before = np.roll(np.where(texts.has_next, closeness, 0), 1)
     passages = closeness + np.maximum(before, after) / 2
-    return Evidence(_scaled(closeness), {"meaning": _scaled(texts.best_of_each_session(passages))})
+    best = texts.best_of_each_session(np.maximum(_scaled(passages), stand_in))
+    return Evidence(np.maximum(_scaled(closeness), stand_in), {"meaning": best})
 
 
 def by_date(texts: Population, query: str) -> list[Evidence]:
@@ -88,7 +92,7 @@ def with_neighbours(texts: Population, postings: Postings) -> Floats:
 def _in_sessions(texts: Population, postings: Postings) -> Floats:
     holders = np.bincount(texts.session[postings.places], minlength=len(texts.sessions))
     damping = K1 * (1 - B + B * texts.relative_session_size)
-    return rarity(np.count_nonzero(holders), len(holders)) * holders * (K1 + 1) / (holders + damping)
+    return rarity(int(np.count_nonzero(holders)), len(holders)) * holders * (K1 + 1) / (holders + damping)
 
 
 def _scaled(values: Floats) -> Floats:

@@ -14,7 +14,7 @@ from pond_core.model.json import valid_text
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
 from pond_core.search.highlights import Highlighter
 from pond_core.search.passages import Passage, load_passages
-from pond_core.search.population import Floats, Population, in_scope, population
+from pond_core.search.population import Floats, Population, distinct, in_scope, population
 from pond_core.search.postings import Postings, look_up, rarity
 from pond_core.search.prompts import Subject, subject_of
 from pond_core.search.ranking import with_neighbours
@@ -109,7 +109,7 @@ def _support(texts: Population, found: Sequence[Postings]) -> Floats:
 
 
 def _is_rare(texts: Population, postings: Postings) -> bool:
-    sessions = len(np.unique(texts.session[postings.places]))
+    sessions = len(distinct(texts.session[postings.places]))
     return 0 < sessions <= max(_FEW_SESSIONS, _FEW_OF_ALL * len(texts.sessions))
 
 
@@ -162,9 +162,9 @@ def _pointer(context: Context, lead: Lead, mark: Highlighter) -> Pointer:
     places = [lead.place, lead.place + 1] if texts.has_next[lead.place] else [lead.place]
     passage, *following = load_passages(context, texts, np.array(places))
     answer = next((reply for reply in following if passage.role == "user" and reply.role == "assistant"), None)
-    preview = _quote(context, passage, mark, _PREVIEW * 3 // 5 if answer and len(answer.text) > 40 else _PREVIEW - 60)
+    preview = _quote(passage, mark, _PREVIEW * 3 // 5 if answer and len(answer.text) > 40 else _PREVIEW - 60)
     if answer:  # a prompt is most like an earlier question, but it is the answer that helps
-        preview += f" Reply: {_quote(context, answer, mark, _PREVIEW - len(preview) - 10)}"
+        preview += f" Reply: {_quote(answer, mark, _PREVIEW - len(preview) - 10)}"
     [session] = texts.sessions.slice(texts.session[lead.place], 1).to_pylist()
     return Pointer(
         session_id=session["session_id"],
@@ -179,7 +179,6 @@ def _pointer(context: Context, lead: Lead, mark: Highlighter) -> Pointer:
     )
 
 
-def _quote(context: Context, passage: Passage, mark: Highlighter, size: int) -> str:
-    text = context.mask(passage.text)
-    excerpt = (prose_excerpt if passage.kind == "text" else line_excerpt)(text, mark(text), size)
+def _quote(passage: Passage, mark: Highlighter, size: int) -> str:
+    excerpt = (prose_excerpt if passage.kind == "text" else line_excerpt)(passage.text, mark(passage.text), size)
     return " ".join(excerpt.text.split())

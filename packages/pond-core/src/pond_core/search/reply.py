@@ -49,7 +49,7 @@ def session_hits(
             score=round(float(scores[number]), 3),
             session_messages_count=session["message_count"] or 0,
             matched_message_count=len(every),
-            matches=[_match(context, found, index, next(passages), size) for index in chosen],
+            matches=[_match(found, index, next(passages), size) for index in chosen],
             explanation=_explanation(texts, found, number) if request.explain else None,
         )
         for number, session, every, chosen in zip(numbers, sessions, candidates, shown, strict=True)
@@ -89,9 +89,8 @@ def _fitted(
     return [indexes[:count] for indexes, count in zip(candidates, counts, strict=True)], size
 
 
-def _match(context: Context, found: Findings, index: int, passage: Passage, size: int) -> Match:
-    text = context.mask(passage.text)
-    spans = found.mark(text)
+def _match(found: Findings, index: int, passage: Passage, size: int) -> Match:
+    text, spans = passage.text, found.mark(passage.text)
     if passage.kind in ("tool_call", "tool_result"):
         excerpt = line_excerpt(text, spans, size)
     else:

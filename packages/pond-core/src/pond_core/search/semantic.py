@@ -76,7 +76,9 @@ class Link:
         self.number_of_vector = np.searchsorted(self.hashes, catalog.text_hash)
         self.number_of_vector[np.append(self.hashes, -1)[self.number_of_vector] != catalog.text_hash] = len(self.hashes)
         has_vector = np.bincount(self.number_of_vector, minlength=len(self.hashes) + 1) > 0
-        self.coverage = Coverage(embedded=int(has_vector[self.number_of_text].sum()), total=len(self.places))
+        self.embedded = np.zeros(len(texts), bool)
+        self.embedded[self.places] = has_vector[self.number_of_text]
+        self.coverage = Coverage(embedded=int(self.embedded.sum()), total=len(self.places))
 
     @classmethod
     def of(cls, context: Context, texts: Population) -> "Link":
@@ -89,6 +91,10 @@ class Link:
 
 def coverage_of(context: Context, texts: Population) -> Coverage:
     return Link.of(context, texts).coverage
+
+
+def embedded(context: Context, texts: Population) -> Mask:
+    return Link.of(context, texts).embedded
 
 
 def closeness(context: Context, texts: Population, query: str, admitted: Mask, count: int) -> tuple[Floats, Integers]:
