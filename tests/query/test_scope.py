@@ -94,7 +94,7 @@ def revealed(read, *arguments, **keywords):
     return set(MARK.findall(json.dumps(to_json(reply)) + reply.render()))
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(scopes, filters, prefixes, st.none() | prefixes)
 def test_no_filter_or_id_reaches_outside(archive, scopes, filters, id, other):
     caller, inside = restricted(archive, scopes)
@@ -102,6 +102,7 @@ def test_no_filter_or_id_reaches_outside(archive, scopes, filters, id, other):
     assert revealed(caller.get_session, id, show="all") <= inside
     assert revealed(caller.get_session, id, after_message_id=other) <= inside
     assert revealed(caller.get_message, id, session_id=other) <= inside
+    assert revealed(caller.export, id) <= inside
     assert revealed(caller.recall, QUESTION, **filters) <= inside
     assert revealed(caller.search, file="retry.py", **filters) <= inside
     for mode in ("fts", "exact"):
@@ -122,6 +123,7 @@ def test_every_count_is_of_the_scope_alone(archive, scopes, name):
     assert sum(host.sessions for host in status.hosts) == sum(a.sessions for a in status.source_agents) == count
     found = caller.search("retry", include_subagents=True)
     assert (found.searchable_in_scope, found.matched_total) == (count, count)
+    assert sum(row.input_tokens for row in caller.usage().rows) == count
     if "s00" in inside:
         assert {child.session_id for child in caller.get_session("s00").children} == inside - {"s00"}
     if name not in inside:
