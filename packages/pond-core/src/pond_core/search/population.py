@@ -50,7 +50,7 @@ class Population:
         present, self.starts, self.session = np.unique(
             columns["session"][order], return_index=True, return_inverse=True
         )
-        self.sessions = directory.take(present)
+        self.sessions = directory.take(pa.array(present.tolist(), pa.int64()))  # an array would load `numpy.ma`
         self.message: Integers = np.cumsum(np.diff(message[order], prepend=-1) != 0)
         self.time: Integers = columns["timestamp"][order]
         self.size: Floats = columns["size"][order].astype(np.float32) + 1
@@ -81,6 +81,10 @@ class Population:
 
     def best_of_each_session(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.maximum.reduceat(values, self.starts)
+
+    def describe(self, numbers: Sequence[int]) -> list[dict[str, Any]]:
+        """Some sessions' ids, labels, titles and sizes."""
+        return list(self.sessions.take(pa.array(numbers, pa.int64())).to_pylist())
 
     def locate(self, source: int, row_ids: pa.ChunkedArray) -> tuple[Integers, Mask]:
         """The places of those of a table's rows that belong here, and which of the rows those are."""

@@ -55,6 +55,8 @@ class Lead:
 
 
 def recall(context: Context, request: RecallRequest) -> RecallResponse:
+    """What is recalled goes to a model unasked, so credentials are masked even for the operator."""
+    context = evolve(context, masked=context.masked or context.config.secrets.mask)
     condition, subject = in_scope(context, request), subject_of(valid_text(request.text))
     leads: dict[str, Lead] = {}
     for lead in _leads(context, condition, subject, request.limit) if subject.terms else ():
@@ -165,7 +167,7 @@ def _pointer(context: Context, lead: Lead, mark: Highlighter) -> Pointer:
     preview = _quote(passage, mark, _PREVIEW * 3 // 5 if answer and len(answer.text) > 40 else _PREVIEW - 60)
     if answer:  # a prompt is most like an earlier question, but it is the answer that helps
         preview += f" Reply: {_quote(answer, mark, _PREVIEW - len(preview) - 10)}"
-    [session] = texts.sessions.slice(texts.session[lead.place], 1).to_pylist()
+    [session] = texts.describe([int(texts.session[lead.place])])
     return Pointer(
         session_id=session["session_id"],
         message_id=passage.message_id,

@@ -36,7 +36,7 @@ def session_hits(
     keys = (-newest[matched], -scores[matched].round(6))
     recent = request.sort_by == "recency"
     numbers = matched[np.lexsort(keys[::-1] if recent else keys)][: request.limit]
-    sessions = texts.sessions.take(numbers).to_pylist()
+    sessions = texts.describe(numbers.tolist())
     candidates = [_in_order(found, number, recent) for number in numbers]
     shown, size = _fitted(found, sessions, candidates, recent, max(request.limit, _LEAST_SESSIONS))
     passages = iter(found.load(np.concatenate(shown)) if shown else ())
