@@ -5,11 +5,11 @@ the same text, and stays whole in system messages.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from typing import Self
 
-from attrs import Factory, asdict, define, field, setters
+from attrs import Factory, define, field, setters
 
 from pond_adapter_codex import usage
 from pond_adapter_codex.header import RESTORED_FROM, label, read_header
@@ -17,7 +17,6 @@ from pond_adapter_codex.items import ITEM_READERS
 from pond_adapter_codex.layout import RolloutName
 from pond_adapter_codex.replay import Replay, is_prompt
 from pond_core.adapters import (
-    Checkpoint,
     Event,
     Json,
     JsonObject,
@@ -65,13 +64,6 @@ class RolloutParser(RecordParser):
     @classmethod
     def start(cls, original: Original) -> Self:
         return cls(original.name, original.context.get("title"), original.context.get("reverted_at"), Replay(""))
-
-    @classmethod
-    def parse(cls, original: Original, state: Json = None) -> Iterator[Event]:
-        for event in super().parse(original, state):
-            if type(event) is Checkpoint:
-                event.state["parser"]["replay"] = asdict(_as_replay(event.state["parser"]["replay"]))
-            yield event
 
     def is_record(self, value: JsonObject) -> bool:
         bare_item = not self.model and as_str(value.get("type")) in ITEM_READERS  # only old files have those

@@ -37,8 +37,8 @@ class Record:
 class RecordParser(ABC):
     """Parses a file of JSON lines one record at a time, and takes care of damage and checkpoints.
 
-    Subclass it with `attrs.define`. The fields are the checkpoint's state: they must hold JSON values, stay small, and
-    be all that `convert` remembers.
+    Subclass it with `attrs.define`. The fields are the checkpoint's state: they must stay small, be all that `convert`
+    remembers, and hold JSON values. A nested attrs class comes back as a dict, for its field's converter.
     """
 
     @classmethod
@@ -72,7 +72,7 @@ class RecordParser(ABC):
             else:
                 unterminated = line
         # The client may still be writing an unterminated line, so the checkpoint stays before it.
-        yield Checkpoint(offset, {"line": number, "parser": json_copy(attrs.asdict(parser, recurse=False))})
+        yield Checkpoint(offset, {"line": number, "parser": json_copy(attrs.asdict(parser))})
         yield from parser._convert_line(unterminated, number + 1)
 
     def _convert_line(self, line: bytes, number: int) -> Iterator[Event]:
