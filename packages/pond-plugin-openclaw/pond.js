@@ -14,7 +14,7 @@ const HELLO = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { n
 
 /** A server at `url`, or else a `pond` process of this plugin's own, started at the first call. */
 export function connect(config = {}) {
-  const url = config.url || process.env.POND_URL;
+  const url = config.mode !== "managed" && (config.url || process.env.POND_URL);
   const transport = url ? overHttp(url, config.headers) : overStdio(config);
   return {
     close: transport.close,
@@ -78,12 +78,13 @@ function overHttp(url, headers) {
   };
 }
 
-function overStdio({ binaryPath = "pond", sync = true }) {
+function overStdio({ binaryPath = "pond", syncIntervalMinutes = 5 }) {
+  const syncing = ["serve", "--transport", "stdio", "--with-sync", `--sync-every=${syncIntervalMinutes}`];
   let server;
   return {
     close: () => server?.close(),
     async request(method, params, signal) {
-      if (!server?.isRunning()) server = start(binaryPath, sync ? ["serve", "--transport", "stdio", "--with-sync"] : ["mcp"]);
+      if (!server?.isRunning()) server = start(binaryPath, syncIntervalMinutes ? syncing : ["mcp"]);
       const running = server;
       await running.ready;
       return running.request(method, params, signal);

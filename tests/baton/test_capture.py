@@ -45,6 +45,7 @@ def test_each_item_is_quoted_from_the_message_it_cites(hand_off, tmp_path):
     assert texts(handoff, "failed_attempts", "reason") == ["ERROR: no matching distribution"]
     assert texts(handoff, "open_items", "description")[:2] == ["Add jitter", "Update docs"]
     assert "## First next action\nAdd jitter" in made.brief
+    assert "## Current state\nSaid before the latest request: Backoff is in." in made.brief
 
     sources = handoff["sources"]
     cited = [(work["objective"], sources["work.objective"]), (work["constraints"][0], sources["work.constraints"][0])]

@@ -79,7 +79,7 @@ def test_entry_points_give_recall_and_scoped_tools_and_an_unselected_engine_is_i
 
 @pytest.mark.slow
 def test_copied_folders_load_and_the_tools_start_a_server_of_their_own(tmp_path, past):
-    plugins = {"enabled": ["pond", "pond-reflex"], "entries": {"pond": {"sources": ["*"], "sync": False}}}
+    plugins = {"enabled": ["pond", "pond-reflex"], "entries": {"pond": {"sources": ["*"], "syncIntervalMinutes": 0}}}
     hermes = Hermes(tmp_path, config=TOOLSETS | {"plugins": plugins}, env={"POND_STORAGE_PATH": past})
     hermes.env["POND_REFLEX_TIMEOUT_S"] = "60"
     copy_plugins(hermes, "pond", "pond-reflex")

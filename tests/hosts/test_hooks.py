@@ -8,7 +8,7 @@ import pytest
 from pond_cli.setup import hooks
 from pond_core import InvalidRequest
 from support.environment import CORPUS, needs_shared, pond
-from support.past import FACT, QUESTION
+from support.past import FACT, KEY, QUESTION
 
 THEIRS = {"hooks": [{"type": "command", "command": "their-hook"}]}
 
@@ -24,6 +24,11 @@ def test_a_prompt_gets_a_pointer_once_and_never_to_its_own_session(past):
     assert FACT in hook("UserPromptSubmit", *store, prompt=f"--{QUESTION}")
     assert hook("UserPromptSubmit", *store, prompt=QUESTION) == ""
     assert hook("UserPromptSubmit", *store, prompt=QUESTION, session_id="from-claude") == ""
+
+
+def test_a_recalled_credential_is_masked(past):
+    block = hook("UserPromptSubmit", "--storage-path", past, prompt="How does ci/publish_wheels.sh log in?")
+    assert "The publish job" in block and KEY not in block
 
 
 @pytest.mark.parametrize(

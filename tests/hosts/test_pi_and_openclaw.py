@@ -75,7 +75,7 @@ def replies(past, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POND_STORAGE_PATH", str(past))
         calls = {name: case[:3] for name, case in CASES.items()}
-        return call_plugin(tmp_path_factory.mktemp("host"), calls, {"sync": False})
+        return call_plugin(tmp_path_factory.mktemp("host"), calls, {"syncIntervalMinutes": 0})
 
 
 @needs_node

@@ -6,6 +6,7 @@ from pond_core import Archive
 
 FACT = "HERON_LEASE_TTL in billing/lease_keeper.py must stay at 47 seconds, or the ledger double-charges."
 QUESTION = "What did we settle on for HERON_LEASE_TTL in billing/lease_keeper.py?"
+KEY = "ghp_" + "Zq7Lm2Xv9Kd4" * 3
 PORT = 9797
 # session id: (source agent, project, what the user said)
 SESSIONS = {
@@ -14,6 +15,7 @@ SESSIONS = {
     "main-dm": ("openclaw", "agent:main:dm", "The osprey nest is on the mast."),
     "main-dm2": ("openclaw", "agent:main:dm2", "The osprey feeder is empty."),
     "other-dm": ("openclaw", "agent:main2:dm", "The osprey budget is confidential."),
+    "leaky": ("codex-cli", "/srv/ci", f"The publish job in ci/publish_wheels.sh logs in with {KEY} now."),
     "long": ("pi-coding-agent", "/srv/notes", "é" * 60_000),
 }
 

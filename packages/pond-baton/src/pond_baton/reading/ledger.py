@@ -36,6 +36,7 @@ class Ledger:
     latest: Quote | None = None
     replying_to: Quote | None = None
     reply: Quote | None = None
+    reply_is_older: bool = False
     answered: bool = False
     requests_since_plan: int = 0
     calls_since_reply: list[str] = field(default_factory=list)
@@ -70,7 +71,7 @@ class Ledger:
         if self.answered and self.reply and self._turn_changed_files and (gist := prose.gist(self.reply.text)):
             put(self.completed, gist, self.reply.source)
         if not (self.latest and self.latest.text == quote.text and not self.answered):
-            self.replying_to = self._prompting(text)
+            self.replying_to, self.reply_is_older = self._prompting(text), True
             self.requests_since_plan += not prose.is_small_talk(text)
         if self.objective is None or (prose.is_preamble(self.objective.text) and not prose.is_preamble(text)):
             self.objective = quote
@@ -105,7 +106,7 @@ class Ledger:
     def _reply(self, text: str, source: str) -> None:
         text = prose.without_links(text)
         self.reply, self.calls_since_reply = Quote(both_ends(text, PASSAGE_LENGTH), source), []
-        self.answered = not prose.breaks_off(text)
+        self.answered, self.reply_is_older = not prose.breaks_off(text), False
         for kind, sentence in prose.remarks(text):
             if kind == "failed":
                 self.trials.fail(sentence, None, source, gave_up=True)

@@ -14,7 +14,8 @@ from pond_baton.record import PRIORITIES, Handoff, Json, field, items
 NO_REQUEST = "The conversation holds no request from the user."
 NO_REPLY = "The assistant has not replied yet."
 ANSWERED = "Replied to: "
-_CALLS_SINCE = "\n\nTool calls since then"
+_CALLS_SINCE = "\n\nThe last tool calls: "
+_OLDER_REPLY = "Said before the latest request: "
 
 # The record's field, the ledger's table, and how many of its newest entries are kept.
 _TEXT_LISTS = (
@@ -81,9 +82,9 @@ def _title(ledger: Ledger) -> str:
 
 
 def _state(ledger: Ledger) -> str:
-    said = ledger.reply.text if ledger.reply else NO_REPLY
+    said = _OLDER_REPLY * ledger.reply_is_older + ledger.reply.text if ledger.reply else NO_REPLY
     calls = ledger.calls_since_reply
-    return f"{said}{_CALLS_SINCE} ({len(calls)}), ending with: {'; '.join(calls[-2:])}" if calls else said
+    return f"{said}{_CALLS_SINCE}{'; '.join(calls[-2:])}" if calls else said
 
 
 def _numbered(letter: str, entries: Iterable[Json]) -> list[Json]:
@@ -149,7 +150,7 @@ def carry_over(ledger: Ledger, parent: Handoff) -> None:
         return f"{source if isinstance(source, str) else ''}@{parent['id'][-8:]}"
 
     for path, name in _PASSAGES:
-        text = (field(parent, path) or "").partition(_CALLS_SINCE)[0]
+        text = (field(parent, path) or "").partition(_CALLS_SINCE)[0].removeprefix(_OLDER_REPLY)
         if text not in ("", NO_REQUEST, NO_REPLY):
             setattr(ledger, name, Quote(text, cite(sources.get(path))))
     for path, name, _ in _TEXT_LISTS:
@@ -158,6 +159,7 @@ def carry_over(ledger: Ledger, parent: Handoff) -> None:
         getattr(ledger, name).update({text: entries[text] for text in entries if not text.startswith(ANSWERED)})
     if ledger.latest and not prose.is_small_talk(ledger.latest.text):
         ledger.requests[excerpt(ledger.latest.text)] = ledger.latest.source
+    ledger.reply_is_older = parent["summary"]["current_state"].startswith(_OLDER_REPLY)
     ledger.answered = any(text.startswith(ANSWERED) for text in items(parent, "summary.completed"))
     ages = (item.get("requests_since") for item in items(parent, "open_items"))
     ledger.requests_since_plan = next((age for age in ages if isinstance(age, int)), 0)

@@ -18,10 +18,7 @@ _SCOPE_KEY = "pond/scope"
 
 def register(ctx: Any) -> None:
     config = _config()
-    url = config.get("url") or os.environ.get("POND_URL")
-    server = (
-        Http(url, config.get("headers") or {}) if url else Stdio(config.get("binaryPath"), config.get("sync", True))
-    )
+    server = _server(config)
     sources = config.get("sources") or ["hermes"]
     sources = [sources] if isinstance(sources, str) else list(sources)
     scope = None if "*" in sources else {"source_agents": sources}
@@ -30,6 +27,12 @@ def register(ctx: Any) -> None:
         ctx.register_tool(
             name=tool["name"], toolset="pond", schema=schema, handler=partial(_handle, server, scope, tool)
         )
+
+
+def _server(config: dict[str, Any]) -> Http | Stdio:
+    if config.get("mode") != "managed" and (url := config.get("url") or os.environ.get("POND_URL")):
+        return Http(url, config.get("headers") or {})
+    return Stdio(config.get("binaryPath") or "pond", config.get("syncIntervalMinutes", 5))
 
 
 def _config() -> dict[str, Any]:

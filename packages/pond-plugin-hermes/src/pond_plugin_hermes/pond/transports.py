@@ -45,8 +45,9 @@ class Http:
 class Stdio:
     """A `pond` process of the plugin's own, started at the first call and again if it ends. Calls take turns."""
 
-    def __init__(self, program: str | None, sync: bool) -> None:
-        self._command = [program or "pond", *(["serve", "--transport", "stdio", "--with-sync"] if sync else ["mcp"])]
+    def __init__(self, program: str, sync_minutes: float) -> None:
+        syncing = ["serve", "--transport", "stdio", "--with-sync", f"--sync-every={sync_minutes}"]
+        self._command = [program, *(syncing if sync_minutes else ["mcp"])]
         self._child: subprocess.Popen[bytes] | None = None
         self._log: IO[bytes] | None = None
         self._lock = threading.Lock()
