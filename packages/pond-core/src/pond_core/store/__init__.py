@@ -2,4 +2,7 @@
 
 import os
 
-os.environ.setdefault("LANCE_LOG", "error")  # read when Lance loads; otherwise it warns on stderr of routine things
+# Lance reads these when it loads. Otherwise it warns on stderr of routine things, and leaves two cores to I/O, which on
+# a small machine means that it compresses and indexes on one.
+os.environ.setdefault("LANCE_LOG", "error")
+os.environ.setdefault("LANCE_IO_CORE_RESERVATION", "0")

@@ -19,6 +19,7 @@ from pond_core.store.location import Location
 from pond_core.store.spec import IndexSpec, TableSpec
 
 _MAX_LISTED = 256  # a longer IN list costs more to plan than one column costs to scan
+_INDEXING_MIB = 512  # Lance's own limit is 2 GiB for each core
 _DAMAGE_HINT = "if this persists, run `pond verify`"
 
 
@@ -151,8 +152,11 @@ class Table:
             return {index.name for index in self.dataset.describe_indices()}
 
     def build_index(self, index: IndexSpec) -> None:
+        limits = {"memory_limit": _INDEXING_MIB} if index.kind == "INVERTED" else {}
         with self.writing() as dataset:
-            dataset.create_scalar_index(index.column, index.kind, name=index.name, replace=True, **index.options)
+            dataset.create_scalar_index(
+                index.column, index.kind, name=index.name, replace=True, **limits, **index.options
+            )
 
     @contextmanager
     def writing(self) -> Iterator[lance.LanceDataset]:
