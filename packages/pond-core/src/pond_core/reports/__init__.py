@@ -1,1 +1,1 @@
-"""Usage reports and exports."""
+"""Usage and activity reports, and sessions laid out for people to read."""

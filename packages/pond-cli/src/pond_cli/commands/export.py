@@ -1,0 +1,58 @@
+"""`pond export`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pond_cli.app import App
+from pond_cli.commands.ui import require_web
+from pond_cli.options import command
+from pond_cli.output_file import replacing
+
+if TYPE_CHECKING:
+    from pond_core import ExportResponse
+
+_BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
+
+
+@command(formats=(), examples=["pond export 3f9a > session.md", "pond export 3f9a -o session.html"])
+@click.argument("id")
+@click.option("--format", type=click.Choice(["markdown", "html", "json"]), help="[default: markdown]")
+@click.option(
+    "-o",
+    "--output-file",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Write here. The name's ending sets the format, unless --format does.",
+)
+@click.option("--everything", is_flag=True, help="Add injected text, abandoned branches and superseded messages.")
+@click.option("--no-mask", is_flag=True, help="Leave likely credentials as they are.")
+def export(app: App, id: str, format: str | None, output_file: Path | None, everything: bool, no_mask: bool) -> None:
+    """Write a session, with its subagents, as one self-contained file. Likely credentials are masked."""
+    app.format = format or _BY_SUFFIX.get(output_file.suffix.lower() if output_file else "", "markdown")
+    render = _renderer(app.format)
+    with app.archive() as archive:
+        exported = archive.export(id, everything=everything, mask_secrets=not no_mask)
+    text = render(exported).rstrip("\n") + "\n"
+    if output_file is None:
+        app.stdout.write(text)
+        return
+    with replacing(app, output_file) as file:
+        file.write(text.encode())
+    if format == "json":
+        app.print_json({"path": (app.cwd / output_file).resolve(), "session_id": exported.session.session_id})
+    else:
+        app.note(f"Wrote {exported.session.session_id} to {output_file}.")
+
+
+def _renderer(format: str) -> "Callable[[ExportResponse], str]":
+    from pond_core import ExportResponse
+
+    if format != "html":
+        return ExportResponse.render_json if format == "json" else ExportResponse.render
+    require_web("an HTML export")
+    from pond_web import render_html
+
+    return render_html

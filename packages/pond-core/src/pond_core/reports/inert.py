@@ -1,0 +1,81 @@
+"""Archived text made harmless for a terminal and for any Markdown viewer."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from pond_core.wire import to_json
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_BEYOND_JSON = "\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef"
+_CONTROL = re.compile(f"[\x00-\x08\x0b-\x1f{_BEYOND_JSON}]")
+_FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}(?!.*`)|~{3,})[ \t]*(?P<language>[\w+#.-]*)(?P<rest>.*)")
+_INLINE = re.compile(
+    r"""(?P<escaped>\\[^\w<])
+      | (?P<code>(?P<ticks>`++)(?:[^`]|(?!(?P=ticks)(?!`))`++){1,2000}+(?P=ticks))
+      | (?P<link>\]\(https?://[^\s()<>`\\|]+\))
+      | `+ | ~{3,} | <(?![\s=]) | !(?=\[) | \](?=[(:]) | \\(?=<)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ACTIVE = re.compile(r"<(?![\s=])|\][(:\[]")
+_ENTITIES = {"<": "&lt;", "`": "&#96;", "]": "&#93;"}
+
+
+def printable(text: str) -> str:
+    """Without a terminal's colours, and with every other control character spelled out."""
+    plain = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], plain)
+
+
+def inert_json(value: object) -> str:
+    text = json.dumps(to_json(value), indent=2, ensure_ascii=False)
+    return re.sub(f"[{_BEYOND_JSON}]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def literal(text: str) -> str:
+    """One line of Markdown that shows as just this text."""
+    line = re.sub(r"[\\`*\[\]#|~&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(printable(text).split()))
+    return line.replace("<", "&lt;")
+
+
+def fenced(text: str, language: str = "") -> str:
+    marks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{marks}{language}\n{text.rstrip()}\n{marks}"
+
+
+def inert_markdown(text: str) -> str:
+    """Printable Markdown with its HTML, its images and all but its web links turned into text.
+
+    Whatever is left unescaped must be code to every viewer. So each fence is moved to the margin and closed, where no
+    list or quote can end it early, and a code span never crosses a line.
+    """
+    return "\n".join(_lines(iter(text.split("\n")))).strip("\n")
+
+
+def _lines(lines: Iterator[str]) -> Iterator[str]:
+    for line in lines:
+        if not (opening := _FENCE.fullmatch(line)):
+            yield _inline(line)
+            continue
+        code = []
+        for inner in lines:
+            if inner.strip().startswith(opening["marks"]) and not inner.strip().strip(opening["marks"]):
+                break
+            code.append(inner.removeprefix(opening["indent"]))
+        yield from filter(None, [_inline(opening["rest"].strip())])
+        yield fenced("\n".join(code), opening["language"])
+
+
+def _inline(line: str) -> str:
+    def harmless(found: re.Match[str]) -> str:
+        text = found[0]
+        if found["code"]:
+            # A table ends a cell at a bar, and a bare address runs on to the next space, even through a backtick.
+            word = line[line.rfind(" ", 0, found.start()) + 1 : found.start()].lower()
+            breakable = "|" in text or "://" in word or "www." in word or "@" in word
+            return literal(text) if breakable and (_ACTIVE.search(text) or _ACTIVE.search(line, found.end())) else text
+        if found["escaped"] or found["link"]:
+            return text
+        return "".join(_ENTITIES.get(mark) or f"\\{mark}" for mark in text)
+
+    return _INLINE.sub(harmless, line)

@@ -1,0 +1,93 @@
+"""An export as Markdown."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pond_core.query.responses import SessionSummary
+from pond_core.query.text.layout import one_line, session_name
+from pond_core.reports.inert import fenced, inert_markdown, literal
+from pond_core.reports.responses import Block, Entry, ExportResponse, ToolUse, TranscriptPage
+from pond_core.style import counted
+
+_SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Assistant", "system": "System"}
+_STANDINGS = {"live": "", "abandoned": " (abandoned branch)", "superseded": " (superseded)"}
+_CAPTIONS = {"reasoning": "Reasoning", "summary": "Context compacted"}
+_LANGUAGE = re.compile(r"(?:.*\.)?(\w{1,12})")
+
+
+def render_markdown(export: ExportResponse) -> str:
+    paragraphs = list(_session(export.page, ""))
+    for subagent in export.subagents:
+        paragraphs += ["---", *_session(subagent.page, "Subagent: ")]
+    note = "Likely credentials are masked." if export.masked else "Credentials are not masked."
+    return "\n\n".join([*filter(None, paragraphs), "---", f"Exported from Pond. {note}"]) + "\n"
+
+
+def _session(page: TranscriptPage, prefix: str) -> Iterator[str]:
+    session = page.session
+    yield f"# {prefix}{_name(session)}"
+    facts = {
+        "Session": session.session_id,
+        "Client": session.source_agent,
+        "Project": session.project,
+        "Branch": session.git_branch,
+        "Started": _time(session.created_at),
+        "Parent": session.parent_session_id,
+    }
+    yield "\n".join(f"- {name}: {literal(value)}" for name, value in facts.items() if value)
+    speaker = None
+    for entry in page.entries:
+        if entry.passed_over:
+            yield f"*Left out here: {counted(entry.passed_over, 'message')} that the session rewound or replaced.*"
+        if entry.pieces and speaker != (now := _speaker(entry)):
+            speaker = now
+            yield " · ".join(filter(None, [f"## {speaker}", _time(entry.timestamp)]))
+        for piece in entry.pieces:
+            yield from _tool_use(piece) if isinstance(piece, ToolUse) else _block(piece)
+        yield from map(_subagent, entry.subagents)
+
+
+def _speaker(entry: Entry) -> str:
+    is_said = any(piece.kind not in ("injected", "summary") for piece in entry.pieces)
+    return _SPEAKERS[entry.role if is_said else "system"] + _STANDINGS[entry.standing]
+
+
+def _tool_use(use: ToolUse) -> Iterator[str]:
+    if use.input is not None:
+        yield f"### Tool: {literal(use.name)}"
+        yield from (text for block in use.input for text in _block(block))
+    outcome = "Failed" if use.failed else "Result" if use.result_ids else "No result was recorded"
+    whose = f" ({literal(use.name)})" if use.input is None else ""
+    yield f"*{outcome}{whose}{':' if use.output else ', with no output.' if use.result_ids else '.'}*"
+    yield from (text for block in use.output for text in _block(block))
+    yield from map(_subagent, use.subagents)
+
+
+def _block(block: Block) -> Iterator[str]:
+    if block.kind == "image":
+        yield f"![{literal(block.label or 'image')}]({block.text})"
+        return
+    if caption := _CAPTIONS.get(block.kind) or block.label:
+        yield f"*{literal(caption)}{':' * bool(block.text)}*"
+    if not block.text:
+        return
+    if block.kind == "prose":
+        yield inert_markdown(block.text)
+    elif block.kind == "tasks":
+        yield "\n".join(f"- {line[:4]}{literal(line[4:])}" for line in block.text.split("\n"))
+    else:
+        named = _LANGUAGE.fullmatch(block.language or "")
+        yield fenced(block.text, "diff" if block.kind == "diff" else named[1] if named else "")
+
+
+def _subagent(session: SessionSummary) -> str:
+    return f"*Subagent, in full below:* {_name(session)}"
+
+
+def _name(session: SessionSummary) -> str:
+    return literal(one_line(session_name(session), 120))
+
+
+def _time(time: datetime | None) -> str | None:
+    return time and time.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")

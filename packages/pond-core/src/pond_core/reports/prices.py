@@ -1,0 +1,74 @@
+"""What a model costs: the user's price, or else the list price that came with the genai-prices package.
+
+That package can also fetch newer prices. Pond never asks it to.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from pond_core.config import Price
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+_RATES = ("input", "output", "cache_read", "cache_write")
+
+
+class Prices:
+    def __init__(self, configured: Mapping[str, Price], models: Iterable[str]) -> None:
+        self._own = {model: price for model in models if (price := _configured(configured, model))}
+        self._listed = {model: found for model in models if model not in self._own and (found := _listed(model))}
+
+    def thresholds(self) -> list[int]:
+        """The sizes of a prompt, in tokens, above which one of the models costs more."""
+        eras = [era for model in self._listed.values() for era in _eras(model)]
+        return sorted({tier.start for era in eras for name in _RATES for tier in _tiers(_rate(era, name))})
+
+    def of(self, model: str | None, when: datetime | None, prompt_tokens: int) -> Price | None:
+        if model not in self._listed:
+            return self._own.get(model or "")
+        era = self._listed[model].get_prices(when or datetime.now(UTC))
+        input, output, read, write = (_at_size(_rate(era, name), prompt_tokens) for name in _RATES)
+        if input is None or output is None:
+            return None
+        return Price(input=input, output=output, cache_read=read, cache_write=write)
+
+
+def cost(price: Price, tokens: Iterable[int]) -> float:
+    """Of input, output, cache-read and cache-write tokens. Cached ones without a rate of their own cost as input."""
+    rates = (price.input if (rate := getattr(price, name)) is None else rate for name in _RATES)
+    return sum(rate * count for rate, count in zip(rates, tokens, strict=True)) / 1e6
+
+
+def _configured(prices: Mapping[str, Price], model: str) -> Price | None:
+    return prices.get(model) or prices.get(model.rpartition("/")[2])
+
+
+def _listed(model: str) -> "ModelInfo | None":
+    """Routers put the provider before the name, as in `openai/gpt-5`."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    provider, _, name = model.rpartition("/")
+    for provider_id in dict.fromkeys((provider.rpartition("/")[2] or None, None)):
+        with suppress(LookupError):
+            return get_snapshot().find_provider_model(name, None, provider_id, None)[1]
+    return None
+
+
+def _eras(model: "ModelInfo") -> list[Any]:
+    return [era.prices for era in model.prices] if isinstance(model.prices, list) else [model.prices]
+
+
+def _rate(era: Any, name: str) -> Any:
+    return vars(era).get(f"{name}_mtok")
+
+
+def _tiers(rate: Any) -> list[Any]:
+    return getattr(rate, "tiers", [])
+
+
+def _at_size(rate: Any, prompt_tokens: int) -> float | None:
+    passed = [tier.price for tier in _tiers(rate) if prompt_tokens > tier.start]
+    return None if rate is None else float(passed[-1] if passed else getattr(rate, "base", rate))

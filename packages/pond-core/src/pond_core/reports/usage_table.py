@@ -1,0 +1,73 @@
+"""A usage report as text."""
+
+from pond_core.query.text.layout import cells, one_line
+from pond_core.reports.responses import UsageResponse, UsageRow
+from pond_core.style import Style
+
+_FIGURES = {
+    "Input": "input_tokens",
+    "Output": "output_tokens",
+    "Cache read": "cache_read_tokens",
+    "Cache write": "cache_write_tokens",
+    "Tokens": "total_tokens",
+}
+_UNKNOWN = {"project": "(no project)", "model": "(no model)"}
+_UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+_LEAST_LABEL = 24
+_GAP = "  "
+
+
+def render_usage(response: UsageResponse, style: Style) -> str:
+    if not response.rows:
+        return "No tokens are recorded for this selection. Widen the filters, or run `pond sync`."
+    labels = [row.key or _UNKNOWN.get(response.by, "(no time)") for row in response.rows]
+    labels = ["Week of" if response.by == "week" else response.by.title(), *labels, "Total"]
+    rows, wanted = [*response.rows, response.total], max(map(cells, labels))
+    figures = _figures(rows, brief=False)
+    if style.width and len(figures[0]) + wanted > style.width:
+        figures = _figures(rows, brief=True)
+    room = min(wanted, max(style.width - len(figures[0]), _LEAST_LABEL)) if style.width else wanted
+    head, *body, total = (_fitted(label, room, response.by) + line for label, line in zip(labels, figures, strict=True))
+    lines = [style.faint(head.rstrip())]
+    for row, line in zip(response.rows, body, strict=True):
+        lines.append(line.rstrip())
+        if row.title:
+            lines.append(style.faint(f"  {one_line(row.title, min(style.width or 100, 100) - 2)}"))
+    return "\n".join([*lines, style.strong(total.rstrip()), "", *_notes(response, style)])
+
+
+def _figures(rows: list[UsageRow], *, brief: bool) -> list[str]:
+    """A line of aligned figures for the heading, and one for each row."""
+    count = _brief if brief else "{:,}".format
+    table = [[*_FIGURES, "Cost "]]
+    table += [[*(count(getattr(row, name)) for name in _FIGURES.values()), _cost(row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["".join(_GAP + cell.rjust(width) for cell, width in zip(line, widths, strict=True)) for line in table]
+
+
+def _brief(count: int) -> str:
+    return next((f"{count / size:.1f}{unit}" for size, unit in _UNITS if count >= size * 0.99995), str(count))
+
+
+def _cost(row: UsageRow) -> str:
+    if row.cost_usd is None:
+        return "unpriced "
+    dollars = "<$0.01" if 0 < row.cost_usd < 0.005 else f"${row.cost_usd:,.2f}"
+    return dollars + ("+" if row.unpriced_tokens else " ")
+
+
+def _fitted(label: str, room: int, by: str) -> str:
+    """A path is told by its end, and an id by its start."""
+    line = label if label.isprintable() else " ".join(label.split())
+    if cells(line) > room:
+        line = one_line(line[::-1], room)[::-1] if by == "project" else one_line(line, room)
+    return line + " " * (room - cells(line))
+
+
+def _notes(response: UsageResponse, style: Style) -> list[str]:
+    notes = [] if response.total.cost_usd is None else [style.faint("Costs are estimates from API prices, in USD.")]
+    if response.unpriced_models:
+        names = ", ".join(one_line(model or "(no model)") for model in response.unpriced_models)
+        notes.append(style.warning(f"Unpriced: {response.total.unpriced_tokens:,} tokens of {names}."))
+        notes.append('A cost with + leaves some out. Add a price to the configuration as [prices."MODEL"].')
+    return notes

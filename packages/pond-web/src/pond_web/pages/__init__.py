@@ -1,0 +1,1 @@
+"""One module a page: it asks the caller's archive, and fills a template."""

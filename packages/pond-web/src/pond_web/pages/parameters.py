@@ -1,0 +1,35 @@
+"""Reading a page's query string."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from pond_core import Archive, InvalidRequest
+
+Query: TypeAlias = Mapping[str, str]
+
+_FILTERS = {"project": "project", "client": "source_agent", "from": "from_date", "to": "to_date", "in": "session_id"}
+
+
+def filters(query: Query) -> dict[str, Any]:
+    """As the fields of `Filters`."""
+    given: dict[str, Any] = {field: query[name] for name, field in _FILTERS.items() if query.get(name)}
+    return given | ({"include_subagents": True} if query.get("subagents") else {})
+
+
+def whole_number(query: Query, name: str, default: int) -> int:
+    if not (text := query.get(name)):
+        return default
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text)):
+        raise InvalidRequest(f"`{name}` must be a whole number from 1 up")
+    return int(text)
+
+
+def client_names(archive: Archive, query: Query) -> list[str]:
+    """The choices of a filter by client."""
+    names = {agent.source_agent for agent in archive.status().source_agents}
+    return sorted(names | {query.get("client", "")} - {""})
+
+
+def project_filter(project: str) -> str:
+    """What finds this project, even if its name would mean something else as a filter."""
+    return f"lit:{project}" if project == "." or project.startswith(("re:", "lit:")) else project

@@ -1,0 +1,71 @@
+"""Markdown as HTML. Its own HTML stays text, no image is loaded, and only web and mail addresses become links."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from pond_web.code import highlighted
+
+_FOLLOWABLE = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_HEADING_SHIFT = 2
+
+
+def markdown(text: str) -> Markup:
+    return Markup(_parser().render(text))
+
+
+def _fence(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+    language = next(iter(tokens[at].info.split()), None)
+    return f'<pre class="code"><code>{highlighted(tokens[at].content.rstrip(), language)}</code></pre>\n'
+
+
+def _link_open(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    target = str(tokens[at].attrs["href"])
+    env.setdefault("open", []).append(tag := "a" if _FOLLOWABLE.match(target) else "span")
+    if tag == "a":
+        return f'<a href="{escape(target)}" rel="noreferrer nofollow">'
+    return f'<span class="reference" title="{escape(target)}">'
+
+
+def _link_close(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+    return f"</{env['open'].pop()}>"
+
+
+def _image(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+    source, words = str(tokens[at].attrs["src"])[:200], tokens[at].content
+    return f'<span class="unloaded">Image not loaded: {escape(words)} <code>{escape(source)}</code></span>'
+
+
+def _heading(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+    """Below the page's own headings, so that its outline holds."""
+    return f"<{'/' * (tokens[at].nesting < 0)}h{min(int(tokens[at].tag[1]) + _HEADING_SHIFT, 6)}>"
+
+
+def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
+    """The security policy allows no `style` attribute."""
+    side = str(tokens[at].attrs.get("style", "")).removeprefix("text-align:")
+    return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("js-default", {"breaks": True})
+    rules = {
+        "fence": _fence,
+        "code_block": _fence,
+        "link_open": _link_open,
+        "link_close": _link_close,
+        "image": _image,
+        "heading_open": _heading,
+        "heading_close": _heading,
+        "th_open": _cell,
+        "td_open": _cell,
+    }
+    for name, rule in rules.items():
+        parser.add_render_rule(name, rule)
+    return parser

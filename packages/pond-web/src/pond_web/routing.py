@@ -1,0 +1,83 @@
+"""The routes, and what every page has in common: the caller's rights, the security policy and the error page."""
+
+from collections.abc import Callable
+from importlib import import_module
+from importlib.resources import files
+from urllib.parse import parse_qs
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from pond_core import NotFound, PondError
+from pond_server import Unauthorized, caller_archive, http_status, sign_in
+
+_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self' data:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+# With no referrer at all, a browser also withholds the Origin that the server asks of a form.
+_HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
+_STATIC = {"pond.css": "text/css", "pond.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_LONGEST_FORM = 16_384
+
+
+def _page(module: str, function: str) -> Callable[[Request], Response]:
+    """Pages are imported on first use, so a server that only answers agents never loads their libraries."""
+
+    def endpoint(request: Request) -> Response:
+        view = getattr(import_module(f"pond_web.pages.{module}"), function)
+        try:
+            shown = view(caller_archive(request), request.query_params)
+        except Unauthorized:
+            return _html("sign_in.html", 401, onward=f"{request.url.path}?{request.url.query}".rstrip("?"))
+        except PondError as error:
+            return _html("error.html", http_status(error), error=error)
+        return shown if isinstance(shown, Response) else HTMLResponse(shown, headers=_HEADERS)
+
+    return endpoint
+
+
+def _html(template: str, status: int, **values: object) -> Response:
+    from pond_web.templating import render
+
+    return HTMLResponse(render(template, **values), status, _HEADERS)
+
+
+async def _sign_in(request: Request) -> Response:
+    if request.method != "POST":
+        return _html("sign_in.html", 200, onward="/")
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _LONGEST_FORM:
+            break
+    form = {name: values[0] for name, values in parse_qs(body.decode(errors="replace")).items()}
+    onward = form.get("onward", "/")
+    response = RedirectResponse(onward if onward.partition("?")[0] in _PAGES else "/", 303)
+    try:
+        await run_in_threadpool(sign_in, request, response, form.get("token", "").strip())
+    except Unauthorized:
+        return _html("sign_in.html", 401, onward=onward, refused=True)
+    return response
+
+
+def _static(request: Request) -> Response:
+    if (name := request.path_params["name"]) not in _STATIC:
+        raise NotFound("there is no such file")
+    content = files("pond_web").joinpath("static", name).read_bytes()
+    return Response(content, media_type=_STATIC[name], headers={"cache-control": "max-age=31536000, immutable"})
+
+
+_PAGES = {
+    "/": _page("sessions", "sessions"),
+    "/search": _page("search", "search"),
+    "/session": _page("transcript", "transcript"),
+    "/export": _page("transcript", "download"),
+    "/overview": _page("overview", "overview"),
+}
+ROUTES = (
+    *(Route(path, endpoint) for path, endpoint in _PAGES.items()),
+    Route("/sign-in", _sign_in, methods=["GET", "POST"]),
+    Route("/static/{name}", _static),
+)

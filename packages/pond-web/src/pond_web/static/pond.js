@@ -1,0 +1,49 @@
+// Conveniences only: every page works without them.
+"use strict";
+
+function step(direction) {
+  const prompts = [...document.querySelectorAll(".turn.user.live")];
+  const margin = parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop);
+  const beyond = prompts.filter((turn) => direction * (turn.getBoundingClientRect().top - margin) > 4);
+  beyond.at(direction > 0 ? 0 : -1)?.scrollIntoView();
+}
+
+function unfold() {
+  const calls = [...document.querySelectorAll("details.tool")];
+  const open = calls.some((call) => !call.open);
+  for (const call of calls) call.open = open;
+}
+
+const KEYS = {
+  "/": () => document.querySelector("input[type=search]")?.select(),
+  j: () => step(1),
+  k: () => step(-1),
+  o: unfold,
+  "[": () => document.querySelector("a[rel=prev]")?.click(),
+  "]": () => document.querySelector("a[rel=next]")?.click(),
+};
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (event.key === " " && event.target.matches("[role=switch]")) event.target.click();
+  else if (Object.hasOwn(KEYS, event.key)) KEYS[event.key]();
+  else return;
+  event.preventDefault();
+});
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.hidden = !navigator.clipboard;
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(button.nextElementSibling.textContent);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  });
+}
+
+// `pond ui` passes its secret in the fragment, which reaches no log.
+const signIn = document.querySelector("form.sign-in");
+if (signIn && location.pathname === "/sign-in" && location.hash) {
+  signIn.elements.token.value = location.hash.slice(1);
+  history.replaceState(null, "", location.pathname);
+  signIn.submit();
+}
