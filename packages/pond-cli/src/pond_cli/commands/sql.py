@@ -1,7 +1,6 @@
 """`pond sql`."""
 
 import io
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -10,6 +9,7 @@ import click
 
 from pond_cli.app import App
 from pond_cli.options import command
+from pond_cli.output_file import replacing
 
 if TYPE_CHECKING:
     from pond_core import SqlResponse
@@ -92,27 +92,11 @@ def _print_export(app: App, response: "SqlResponse", format: str) -> None:
 
 
 def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
-    """Like the store, the file is for its owner only. An earlier one stays until the new one is complete."""
-    from tempfile import NamedTemporaryFile
-
-    from pond_core import WriteFailed
-
-    path = (app.cwd / name).resolve()
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            with path.open("wb") as stream:
-                _write(response, format, stream)
-        else:
-            with NamedTemporaryFile(dir=path.parent, prefix=".pond-", delete=False) as draft:
-                try:
-                    _write(response, format, cast(BinaryIO, draft))
-                    draft.close()
-                    os.replace(draft.name, path)  # noqa: PTH105
-                finally:
-                    Path(draft.name).unlink(missing_ok=True)
-    except (OSError, NotImplementedError) as error:
-        raise WriteFailed(f"cannot write {name}: {getattr(error, 'strerror', None) or error}") from error
+    with replacing(app, name) as file:
+        _write(response, format, file)
     if app.format == "json":
-        app.print_json({"path": path, "row_count": response.row_count, "truncated": response.truncated})
+        app.print_json(
+            {"path": (app.cwd / name).resolve(), "row_count": response.row_count, "truncated": response.truncated}
+        )
     else:
         app.note(f"Wrote {response.row_count:,} row{'s' * (response.row_count != 1)} to {name}.")
