@@ -1,4 +1,4 @@
-"""Measure reading and SQL on a small and a large store, to show that a page costs the same on both.
+"""Measure reading and SQL on a small and a large store, to show how little the cost of a page depends on size.
 
     python benchmarks/reading.py [--messages 1200000] [--keep FOLDER]
 
