@@ -208,3 +208,10 @@ def test_the_real_client_s_compaction_leaves_each_turn_once(tmp_path):
     assert [text for text in texts(transcript) if len(text) < 9] == ["first", "One.", "second", "Two.", "Three."]
     assert [len(found[3]) for found in exchanges(transcript.messages) if found[0] == "call"] == [1, 1]
     assert not any(message.superseded for message in transcript.messages)
+
+
+def test_thoughts_in_a_users_record_are_kept_beside_it(tmp_path):
+    content = [{"text": "asked"}, {"text": "mused", "thought": True}]
+    [message] = replay(tmp_path, said("u", "user", content, thoughts=[{"subject": "hm"}])).messages
+    assert [part.text for part in message.parts] == ["asked"]
+    assert message.options["source"].items() >= {"content": content[1:], "thoughts": [{"subject": "hm"}]}.items()

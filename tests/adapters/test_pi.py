@@ -162,3 +162,11 @@ def test_pi_continues_other_formats_as_the_same_session(tmp_path, archive, folde
     assert (report.sessions_added, list(report.problems)) == (0, [])
     assert 2 <= report.messages_added < 10
     assert archive.sql("SELECT * FROM messages WHERE superseded OR replayed").num_rows == 0
+
+
+def test_a_count_that_was_rewritten_as_text_or_a_float_is_still_a_count(archive, tmp_path):
+    answer = said("assistant", "hello", 2)
+    answer["message"]["usage"] = {"input": "100", "output": 10.0}
+    write(tmp_path / "root", header("s1"), chained(said("user", "hi", 1), answer))
+    assert archive.sync("pi-coding-agent", path=tmp_path / "root").problems == []
+    assert archive.sql(TOTAL)["n"].to_pylist() == [100]

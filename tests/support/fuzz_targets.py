@@ -68,7 +68,7 @@ def memory_context():
 
 
 def sync(sample, data):
-    """Archive the data as the sample's source, and return all the text of the rows."""
+    """Archive the data as the sample's source, and return the text of the parts and that of all rows."""
     context, tally, adapter = memory_context(), Tally(), sample.adapter
     source = attrs.evolve(sample.source, read=lambda: data)
     head = attrs.evolve(new_head(context, adapter.name, adapter.version, source.key, "source"), name=source.name)
@@ -83,7 +83,8 @@ def sync(sample, data):
     blocks = chain(load_blocks(context.store, [head.source]), tally.heads[0].revisions[-1])
     if b"".join(read_bytes(context.store, blocks)) != data:
         raise Loss("the archived bytes differ")
-    return "".join(str(context.store.table(spec).rows) for spec in (SESSIONS, MESSAGES, PARTS))
+    said = str([row["text"] for row in context.store.table(PARTS).rows.values()])
+    return said, "".join(str(context.store.table(spec).rows) for spec in (SESSIONS, MESSAGES, PARTS))
 
 
 class AdapterTarget:
@@ -97,7 +98,7 @@ class AdapterTarget:
     def __call__(self, data):
         number = data[0] % len(self._samples) if data else 0
         sample, given = self._samples[number], data[1:].split(b"\n")
-        stored = sync(sample, data[1:])
+        _, stored = sync(sample, data[1:])
         if number not in self._marks:
             self._marks[number] = _marks(sample)
         first, _, rest = sample.data.partition(b"\n")
@@ -108,11 +109,11 @@ class AdapterTarget:
 
 
 def _marks(sample):
-    """For each line, a word that the rows hold and that no other line does."""
-    stored, marks = sync(sample, sample.data), {}
+    """For each line, a word that a part holds and that no other line does."""
+    said, marks = sync(sample, sample.data)[0], {}
     for line in sample.data.splitlines():
         words = (word for word in re.findall(rb"(?<= )[A-Za-z]{6,}(?= )", line) if sample.data.count(word) == 1)
-        marks[line] = next((word.decode() for word in words if word.decode() in stored), "")
+        marks[line] = next((word.decode() for word in words if word.decode() in said), "")
     return marks
 
 

@@ -69,8 +69,8 @@ class Replay:
         return f"{message.role}.{kind}", f"{digest:x}"
 
     def _is_own(self, kind: str, payload: JsonObject, ordinal: int | None, turn: str | None) -> bool:
-        if self.first_own_ordinal is not None and as_count(ordinal) is not None:
-            return (ordinal or 0) >= self.first_own_ordinal
+        if self.first_own_ordinal is not None and (count := as_count(ordinal)) is not None:
+            return count >= self.first_own_ordinal
         if turn and _is_timed(turn) and _is_timed(self.thread):
             return turn > self.thread
         return payload.get("id" if kind == "session_meta" else "thread_id") == self.thread

@@ -49,12 +49,13 @@ def spoken(content: Json) -> str:
     return "".join(as_str(block.get("text")) or "" for block in found if not block.get("thought"))
 
 
-def take_parts(record: JsonObject) -> list[Part]:
-    """Thoughts, text and files. Other blocks stay in the record."""
-    parts: list[Part] = list(_take_thoughts(record))
+def take_parts(record: JsonObject, *, thinks: bool) -> list[Part]:
+    """Text, files and, of one who `thinks`, thoughts. Other blocks stay in the record."""
+    parts: list[Part] = list(_take_thoughts(record)) if thinks else []
     rest, in_references = [], False
     for block in blocks(record.pop("content", None)):
-        part = _take_text(as_object(block)) or _take_file(as_object(block))
+        fields = as_object(block) if thinks or not as_object(block).get("thought") else {}
+        part = _take_text(fields) or _take_file(fields)
         if part is None:
             rest.append(block)
             continue

@@ -150,7 +150,7 @@ class History:
         return message
 
     def _words(self, entry: _Entry, record: JsonObject, text: str) -> Message:
-        parts = blocks.take_parts(record)
+        parts = blocks.take_parts(record, thinks=entry.role == "assistant")
         if record.get(ESCAPED) and (first := next((part for part in parts if isinstance(part, Text)), None)):
             first.text = (first.text or "").removeprefix(ESCAPE)
         if entry.copied_from:

@@ -42,8 +42,9 @@ def fill_from_body(message: Message, body: JsonObject) -> None:
 def take_usage(message: Message, holder: JsonObject) -> None:
     usage = as_object(holder.get("usage"))
     for key, field in _TOKENS.items():
-        if as_count(usage.get(key)) is not None:
-            setattr(message, field, usage.pop(key))
+        if (count := as_count(usage.get(key))) is not None:
+            setattr(message, field, count)
+            del usage[key]
 
 
 def fill_injected(message: Message, body: JsonObject) -> None:
