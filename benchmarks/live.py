@@ -53,8 +53,8 @@ def spread(seconds):
     return f"median {statistics.median(ordered):,.1f} ms, p95 {ordered[len(ordered) * 95 // 100]:,.1f} ms"
 
 
-def resident_mb(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+def resident_mb(pid, figure="VmRSS"):
+    return int(re.search(rf"{figure}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
 
 
 def cpu_seconds(pid):
@@ -140,6 +140,7 @@ def idle(pid, seconds=20):
     before = cpu_seconds(pid)
     time.sleep(seconds)
     print(f"idle: {(cpu_seconds(pid) - before) / seconds:.2%} of a core, {resident_mb(pid):.0f} MB resident")
+    print(f"peak of the whole run: {resident_mb(pid, 'VmHWM'):.0f} MB resident")
 
 
 def main():

@@ -9,7 +9,7 @@ from pond_core import Archive, StorageError
 from pond_server import keeping_current
 from support.environment import corpus_roots, needs_shared
 from support.serving import eventually, mcp_over_stdio, post, running_server
-from support.sessions import append, conversation, write_session
+from support.sessions import append, conversation, lines, record, write_session
 
 
 class Counted:
@@ -62,6 +62,20 @@ def test_a_server_follows_new_roots_appends_and_the_configuration(home):
         assert not finds("capybara")
         assert "Traceback" not in server.log()
     assert server.returncode == 0
+
+
+def test_a_large_sync_is_left_to_a_process_of_its_own(home, tmp_path, caplog):
+    big = lines(record(0, "an aardvark", padding="x" * 9_000_000))
+    write_session(home / ".claude", big + b"damaged\n")
+    script = f'touch "{tmp_path}/ran" && pond sync --format json --storage-path "{tmp_path}/store"'
+    with Archive.open(tmp_path / "store") as archive:
+        with keeping_current(lambda: archive, bulk_command=["sh", "-c", "kill -9 $$"]):
+            eventually(lambda: "it ended with status -9" in caplog.text)
+        with keeping_current(lambda: archive, bulk_command=["sh", "-c", script]):
+            eventually(lambda: "s1.jsonl" in caplog.text)
+        assert archive.search("aardvark").sessions
+    assert (tmp_path / "ran").exists()
+    assert "Traceback" not in caplog.text
 
 
 def test_a_stdio_server_syncs_too(home):

@@ -54,7 +54,9 @@ def test_what_launchd_is_told_to_run_keeps_the_archive_current(machine, home, mo
     [file] = (home / "Library/LaunchAgents").iterdir()
     agent = plistlib.loads(file.read_bytes())
     with Archive.open(home / AWKWARD) as archive:
-        with subprocess.Popen(agent["ProgramArguments"], env=agent["EnvironmentVariables"]) as job:
+        with subprocess.Popen(
+            agent["ProgramArguments"], env={"HOME": str(home)} | agent["EnvironmentVariables"]
+        ) as job:
             try:
                 eventually(lambda: archive.search("aardvark").sessions)
             finally:
@@ -74,7 +76,8 @@ def test_cron_stands_in_for_a_missing_user_manager_and_keeps_other_lines(machine
     [line] = table.read_bytes().removeprefix(others).decode().splitlines()
     assert line.startswith("*/15 * * * * ")
     assert "%" not in line.replace("\\%", "")
-    subprocess.run(line.split(" ", 5)[5].replace("\\%", "%"), shell=True, check=True, env={"PATH": "/usr/bin:/bin"})
+    bare = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
+    subprocess.run(line.split(" ", 5)[5].replace("\\%", "%"), shell=True, check=True, env=bare)
     with Archive.open(home / AWKWARD) as archive:
         assert archive.search("aardvark").sessions, shlex.split(line)
 

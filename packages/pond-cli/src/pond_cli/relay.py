@@ -59,10 +59,10 @@ def address(descriptor: int, name: str) -> str:
     return path if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH else f"/proc/self/fd/{descriptor}/{name}"
 
 
-def identity() -> tuple[object, ...]:
+def identity() -> tuple[int | str | None, ...]:
     """What a server must share with its client: the installation, which an upgrade changes, and the time zone."""
     file = os.stat(__file__)
-    return file.st_dev, file.st_ino, file.st_mtime_ns, os.environ.get("TZ"), time.tzname, time.timezone, time.altzone
+    return file.st_dev, file.st_ino, file.st_mtime_ns, os.environ.get("TZ"), *time.tzname, time.timezone, time.altzone
 
 
 def _ask(arguments: list[str], columns: int | None, timeout: float) -> tuple[int, bytes, bytes] | None:

@@ -14,6 +14,8 @@ from pathlib import Path
 from pond_cli import relay, root
 from pond_cli.app import App
 from pond_core import Archive
+from pond_core.config import expand_home, user_dir
+from pond_core.store.location import Location
 
 _LOG = logging.getLogger("pond.relay")
 _IDENTITY = relay.identity()
@@ -33,23 +35,17 @@ class _ClientApp(App):
     accept: Callable[[], None] = field(kw_only=True)
 
     @contextmanager
-    def archive(self, *, create: bool = False) -> Iterator[Archive]:
+    def archive(self, *, create: bool = False, required: bool = False) -> Iterator[Archive]:
         if not self.served or self.config != self.served.config or not self._means(self.served.location):
             raise _Declined
         self.accept()
         yield self.served
 
     def _means(self, location: str) -> bool:
-        chosen = self.chosen_store()
-        return chosen == location or ("://" not in location and Path(chosen).resolve() == Path(location).resolve())
-
-    def chosen_store(self) -> str:
-        from pond_core.config import expand_home, user_dir
-        from pond_core.store.location import Location
-
         given = self.storage_path or self.config.storage.path or str(user_dir("data", self.env))
         place = given if "://" in given else self.cwd / expand_home(given, self.env)
-        return Location.resolve(place, self.config, self.env).uri
+        chosen = Location.resolve(place, self.config, self.env).uri
+        return chosen == location or ("://" not in location and Path(chosen).resolve() == Path(location).resolve())
 
 
 @contextmanager
@@ -76,7 +72,7 @@ def _listening() -> Iterator[socket.socket]:
         descriptor = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, descriptor)
         for other in folder.glob("*.sock"):
-            if is_abandoned(relay.address(descriptor, other.name)):
+            if _is_abandoned(relay.address(descriptor, other.name)):
                 other.unlink(missing_ok=True)
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(relay.address(descriptor, name))
@@ -86,7 +82,7 @@ def _listening() -> Iterator[socket.socket]:
         yield listener
 
 
-def is_abandoned(path: str) -> bool:
+def _is_abandoned(path: str) -> bool:
     """Whether the socket's server has died without removing it."""
     with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
         probe.settimeout(0.2)

@@ -4,6 +4,7 @@ from pond_server.app import create_app
 from pond_server.callers import caller_archive, sign_in
 from pond_server.failures import Unauthorized, http_status
 from pond_server.live import keeping_current
+from pond_server.memory import limit_heaps
 from pond_server.running import listen, serve_http, serve_stdio, warm_up
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "create_app",
     "http_status",
     "keeping_current",
+    "limit_heaps",
     "listen",
     "serve_http",
     "serve_stdio",

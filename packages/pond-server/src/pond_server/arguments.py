@@ -29,6 +29,7 @@ MAX_EXPORT_BYTES = 100 << 20
 EXPORT_TYPES = {"ndjson": "application/x-ndjson", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 _SQL = fields(SqlRequest)
+_DEFAULT_ROWS = 100
 
 
 @frozen(kw_only=True)
@@ -47,7 +48,7 @@ class SqlCall:
     def request(self) -> SqlRequest:
         limit, room = self.limit, MAX_EXPORT_BYTES
         if self.format == "text":
-            limit, room = min(limit or _SQL.limit.default, MAX_ROWS), MAX_RESULT_BYTES
+            limit, room = min(limit or _DEFAULT_ROWS, MAX_ROWS), MAX_RESULT_BYTES
         return SqlRequest(self.query, limit=limit, timeout_seconds=self.timeout_seconds, max_bytes=room)
 
 

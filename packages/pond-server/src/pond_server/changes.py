@@ -14,8 +14,8 @@ _FREE_TRIES = 3
 _LONGEST_DELAY = 15.0
 _MOST_REMEMBERED = 4096
 _POLL_SECONDS = 15.0
-_STEP_MILLISECONDS = 200
-_BATCH_MILLISECONDS = 600
+_STEP_MILLISECONDS = 250
+_BATCH_MILLISECONDS = 500
 _ROOT_CHECK_MILLISECONDS = 2000
 
 
@@ -67,15 +67,15 @@ class Changes:
 def watch(roots: Callable[[], list[Path]], changes: Changes, stopping: threading.Event) -> None:
     """Report changes below the roots, and return when one of them appears, goes or is replaced."""
     present = _identities(roots())
+    changes.urge()
     if not present:
-        changes.urge()
         while not stopping.wait(_ROOT_CHECK_MILLISECONDS / 1000) and not _identities(roots()):
             pass
         return
     try:
         for first, batch in _batches(present, stopping):
             if first:
-                changes.urge()  # for whatever was written before the watch began
+                changes.urge()  # for whatever was written while the watch was being set up
             if batch:
                 changes.add(batch)
             if _identities(roots()) != present:
@@ -84,7 +84,6 @@ def watch(roots: Callable[[], list[Path]], changes: Changes, stopping: threading
         stopping.wait(1)  # a folder went while the watch was being set up
     except (OSError, RuntimeError) as error:
         _LOG.warning("cannot watch the clients' folders, so looking every %.0f s instead: %s", _POLL_SECONDS, error)
-        changes.urge()
         while not stopping.wait(_POLL_SECONDS) and _identities(roots()) == present:
             changes.urge()
 
@@ -97,7 +96,7 @@ def _batches(roots: Iterable[Path], stopping: threading.Event) -> Iterable[tuple
         watch_filter=None,
         step=_STEP_MILLISECONDS,
         debounce=_BATCH_MILLISECONDS,
-        rust_timeout=_BATCH_MILLISECONDS,
+        rust_timeout=_ROOT_CHECK_MILLISECONDS,
         yield_on_timeout=True,
         stop_event=stopping,
         ignore_permission_denied=True,

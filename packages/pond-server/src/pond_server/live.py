@@ -1,18 +1,23 @@
 """Keeping an archive current: watch the clients' folders, sync what changes, and embed it."""
 
 import logging
+import os
+import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pond_core import Archive, PondError, SyncReport
+from pond_core import Archive, PondError, SyncReport, from_json
+from pond_core.adapters import load_json
 from pond_server.changes import Changes, watch
+from pond_server.memory import release_memory
 
 _LOG = logging.getLogger("pond.sync")
+_BULK_BYTES = 8 << 20
 _LONGEST_BACK_OFF = 300.0
-_LONGEST_REST = 1.0
+_LONGEST_REST = 0.5
 _STOP_SECONDS = 5.0
 
 
@@ -20,13 +25,21 @@ class _Stopped(BaseException):
     """Raised through core by its progress callback. Core leaves the store whole, as it does at Ctrl-C."""
 
 
+class _Bulky(BaseException):
+    """Raised likewise, before anything is written."""
+
+
 @contextmanager
-def keeping_current(archive: Callable[[], Archive], *, every: float = 300.0) -> Iterator[None]:
+def keeping_current(
+    archive: Callable[[], Archive], *, every: float = 300.0, bulk_command: Sequence[str] = ()
+) -> Iterator[None]:
     """Sync now, whenever a client writes, and every `every` seconds besides, while the block runs.
 
     `archive` is asked for before each sync, so that it can follow the configuration: a project may have been excluded.
+    A large sync is left to `bulk_command`, which prints its report as JSON. In this process it would compete with the
+    callers for the interpreter, and double the server's memory.
     """
-    keeper = _Keeper(archive, every)
+    keeper = _Keeper(archive, every, bulk_command)
     threads = [
         threading.Thread(target=keeper.until_stopped, args=(job,), name=f"pond-{job.__name__}", daemon=True)
         for job in (keeper.watch, keeper.sync, keeper.embed)
@@ -43,10 +56,11 @@ def keeping_current(archive: Callable[[], Archive], *, every: float = 300.0) -> 
 
 
 class _Keeper:
-    def __init__(self, archive: Callable[[], Archive], every: float) -> None:
+    def __init__(self, archive: Callable[[], Archive], every: float, bulk_command: Sequence[str]) -> None:
         self._open = archive
         self._archive = archive()
         self._every = every
+        self._bulk_command = bulk_command
         self._roots = _roots_of(self._archive)
         self._changes = Changes()
         self._stopping = threading.Event()
@@ -80,12 +94,14 @@ class _Keeper:
         self._check_stop()
         started = time.monotonic()
         try:
-            report = self._current().sync(embed=False, progress=self._check_stop)
+            report = self._sync(self._current())
         except Exception:
             self._changes.urge()
             raise
         self._changes.judge(paths, fruitful=report.archived > 0)
         self._tell(report)
+        if report.archived:
+            release_memory()
         if report.archived or not paths:
             self._unembedded.set()
         # A client that writes without pause gets batches, and the server's callers get their share of the machine.
@@ -106,6 +122,33 @@ class _Keeper:
         self._archive = self._open()
         self._roots = _roots_of(self._archive)
         return self._archive
+
+    def _sync(self, archive: Archive) -> SyncReport:
+        def check_size(stage: str, done: int, total: int) -> None:
+            self._check_stop()
+            if self._bulk_command and total > _BULK_BYTES:
+                raise _Bulky
+
+        try:
+            return archive.sync(embed=False, progress=check_size)
+        except _Bulky:
+            pass  # leaving the handler frees all that the traceback holds
+        return self._sync_apart()
+
+    def _sync_apart(self) -> SyncReport:
+        env = os.environ | {"POND_EMBEDDINGS_ENABLED": "0"}
+        with subprocess.Popen(self._bulk_command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
+            output = None
+            while output is None:
+                with suppress(subprocess.TimeoutExpired):
+                    output, _ = child.communicate(timeout=0.5)
+                if self._stopping.is_set():
+                    child.terminate()
+                    raise _Stopped
+        reply = load_json(output) if output else {"error": {"message": f"it ended with status {child.returncode}"}}
+        if "error" in reply:
+            raise PondError(reply["error"]["message"])
+        return from_json(SyncReport, reply)
 
     def _check_stop(self, *progress: object) -> None:
         if self._stopping.is_set():

@@ -65,6 +65,7 @@ def serve(
     require_server()
     import pond_server
     from pond_cli.relay_server import relaying
+    from pond_cli.setup.launch import Launch
 
     with serving(app), ExitStack() as stack:
         listener = stack.enter_context(pond_server.listen(socket or (host, port))) if transport == "http" else None
@@ -72,14 +73,15 @@ def serve(
         archive = current()
         stack.enter_context(relaying(archive))
         if with_sync:
-            stack.enter_context(pond_server.keeping_current(current, every=sync_every * 60))
+            bulk = [*Launch.like(app).command, "sync", "--format=json"]
+            stack.enter_context(pond_server.keeping_current(current, every=sync_every * 60, bulk_command=bulk))
         if transport == "stdio":
             return pond_server.serve_stdio(current)
         pond_server.warm_up(archive)
         if listener is None:
             app.note(f"Serving {archive.location} to your own commands.")
-            while True:
-                signal.pause()
+            threading.Event().wait()
+            return
         names = [*names, *app.env.get("POND_ALLOWED_HOSTS", "").replace(",", " ").split()]
         api = pond_server.create_app(archive, host="localhost" if socket else host, allowed_hosts=names)
         _announce(app, archive, listener.getsockname())
@@ -120,7 +122,10 @@ def require_server() -> None:
 
 @contextmanager
 def serving(app: App) -> Iterator[None]:
-    """Log to stderr, and take SIGTERM as a request to stop in good order."""
+    """Set the process up for a long life: a log on stderr, little memory, and SIGTERM as a request to stop."""
+    from pond_server import limit_heaps
+
+    limit_heaps()
     logging.basicConfig(stream=app.stderr, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("pond").setLevel(logging.DEBUG if app.verbose else logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
