@@ -16,7 +16,7 @@ SESSIONS = {
     "main-dm2": ("openclaw", "agent:main:dm2", "The osprey feeder is empty."),
     "other-dm": ("openclaw", "agent:main2:dm", "The osprey budget is confidential."),
     "leaky": ("codex-cli", "/srv/ci", f"The publish job in ci/publish_wheels.sh logs in with {KEY} now."),
-    "long": ("pi-coding-agent", "/srv/notes", "é" * 60_000),
+    "long": ("pi-coding-agent", "/srv/notes", "🦆" * 60_000),
 }
 
 
