@@ -1,25 +1,211 @@
 """Pond keeps every AI agent session in storage you own, and gives it back. Start at `Archive.open`."""
-# ruff: noqa: F403
 
-from pond_core.access.scope import Scope as Scope
-from pond_core.access.tokens import *
-from pond_core.archive import Archive as Archive
-from pond_core.config import Config as Config
-from pond_core.context import Progress as Progress
-from pond_core.erase.requests import *
-from pond_core.errors import *
-from pond_core.model.parts import *
-from pond_core.model.records import *
-from pond_core.query.requests import *
-from pond_core.reports.requests import *
-from pond_core.restore.requests import *
-from pond_core.search.requests import *
-from pond_core.sql.requests import *
-from pond_core.style import Renderable as Renderable
-from pond_core.style import Style as Style
-from pond_core.sync.requests import *
-from pond_core.transfer.requests import *
-from pond_core.verify.probe import check_storage as check_storage
-from pond_core.verify.requests import *
-from pond_core.wire import from_json as from_json
-from pond_core.wire import to_json as to_json
+from pond_core.access.scope import Scope
+from pond_core.access.tokens import Token, Tokens
+from pond_core.archive import Archive
+from pond_core.config import Config
+from pond_core.context import Progress, Request
+from pond_core.erase.reports import EraseReport, RedactReport, SecretsReport, TombstoneList
+from pond_core.errors import (
+    AlreadyExists,
+    AmbiguousId,
+    Conflict,
+    InvalidRequest,
+    NotFound,
+    PondError,
+    RestoreUnsupported,
+    StorageError,
+    UnknownAdapter,
+    UnsupportedStore,
+    VerificationFailed,
+    WriteFailed,
+)
+from pond_core.model.events import Problem
+from pond_core.model.parts import (
+    File,
+    FileData,
+    Json,
+    JsonObject,
+    Part,
+    Reasoning,
+    Text,
+    ToolApprovalRequest,
+    ToolApprovalResponse,
+    ToolCall,
+    ToolResult,
+)
+from pond_core.model.records import Message, Session, Transcript
+from pond_core.query.requests import (
+    AgentStatus,
+    CorpusStatus,
+    EmbeddingStatus,
+    Filters,
+    GetMessageRequest,
+    GetMessageResponse,
+    GetSessionRequest,
+    GetSessionResponse,
+    HostStatus,
+    IndexStatus,
+    MessageView,
+    PartSummary,
+    ProjectMatch,
+    Repository,
+    SessionsRequest,
+    SessionsResponse,
+    SessionSummary,
+    StatusRequest,
+    StatusResponse,
+)
+from pond_core.reports.requests import (
+    ActivityRequest,
+    ActivityResponse,
+    Block,
+    DayActivity,
+    Entry,
+    ExportRequest,
+    ExportResponse,
+    ToolActivity,
+    ToolUse,
+    TranscriptPage,
+    TranscriptPageRequest,
+    UsageRequest,
+    UsageResponse,
+    UsageRow,
+)
+from pond_core.restore.requests import Omission, RestoredSession, ResumeRequest, ResumeResponse
+from pond_core.search.requests import (
+    Coverage,
+    Explanation,
+    Match,
+    Pointer,
+    RecallRequest,
+    RecallResponse,
+    SearchRequest,
+    SearchResponse,
+    SessionHit,
+)
+from pond_core.sql.requests import SqlRequest, SqlResponse
+from pond_core.style import Renderable, Style
+from pond_core.sync.inventory import AdaptersReport
+from pond_core.sync.requests import (
+    EventResult,
+    IngestReport,
+    IngestRequest,
+    OptimizeReport,
+    OptimizeRequest,
+    RebuildReport,
+    RebuildRequest,
+    SyncReport,
+    SyncRequest,
+)
+from pond_core.transfer.requests import CopyReport
+from pond_core.verify.probe import StorageReport, check_storage
+from pond_core.verify.requests import VerifyReport
+from pond_core.wire import from_json, to_json
+
+__all__ = [
+    "ActivityRequest",
+    "ActivityResponse",
+    "AdaptersReport",
+    "AgentStatus",
+    "AlreadyExists",
+    "AmbiguousId",
+    "Archive",
+    "Block",
+    "Config",
+    "Conflict",
+    "CopyReport",
+    "CorpusStatus",
+    "Coverage",
+    "DayActivity",
+    "EmbeddingStatus",
+    "Entry",
+    "EraseReport",
+    "EventResult",
+    "Explanation",
+    "ExportRequest",
+    "ExportResponse",
+    "File",
+    "FileData",
+    "Filters",
+    "GetMessageRequest",
+    "GetMessageResponse",
+    "GetSessionRequest",
+    "GetSessionResponse",
+    "HostStatus",
+    "IndexStatus",
+    "IngestReport",
+    "IngestRequest",
+    "InvalidRequest",
+    "Json",
+    "JsonObject",
+    "Match",
+    "Message",
+    "MessageView",
+    "NotFound",
+    "Omission",
+    "OptimizeReport",
+    "OptimizeRequest",
+    "Part",
+    "PartSummary",
+    "Pointer",
+    "PondError",
+    "Problem",
+    "Progress",
+    "ProjectMatch",
+    "Reasoning",
+    "RebuildReport",
+    "RebuildRequest",
+    "RecallRequest",
+    "RecallResponse",
+    "RedactReport",
+    "Renderable",
+    "Repository",
+    "Request",
+    "RestoreUnsupported",
+    "RestoredSession",
+    "ResumeRequest",
+    "ResumeResponse",
+    "Scope",
+    "SearchRequest",
+    "SearchResponse",
+    "SecretsReport",
+    "Session",
+    "SessionHit",
+    "SessionSummary",
+    "SessionsRequest",
+    "SessionsResponse",
+    "SqlRequest",
+    "SqlResponse",
+    "StatusRequest",
+    "StatusResponse",
+    "StorageError",
+    "StorageReport",
+    "Style",
+    "SyncReport",
+    "SyncRequest",
+    "Text",
+    "Token",
+    "Tokens",
+    "TombstoneList",
+    "ToolActivity",
+    "ToolApprovalRequest",
+    "ToolApprovalResponse",
+    "ToolCall",
+    "ToolResult",
+    "ToolUse",
+    "Transcript",
+    "TranscriptPage",
+    "TranscriptPageRequest",
+    "UnknownAdapter",
+    "UnsupportedStore",
+    "UsageRequest",
+    "UsageResponse",
+    "UsageRow",
+    "VerificationFailed",
+    "VerifyReport",
+    "WriteFailed",
+    "check_storage",
+    "from_json",
+    "to_json",
+]

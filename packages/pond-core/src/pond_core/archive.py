@@ -17,7 +17,7 @@ from pond_core.adapters.registry import Registry
 from pond_core.config import Config
 from pond_core.context import Context, Request
 from pond_core.erase.requests import EraseRequest, LiftRequest, RedactRequest, SecretsRequest, TombstonesRequest
-from pond_core.errors import StorageError, UnsupportedStore
+from pond_core.errors import VersionGone
 from pond_core.model.records import Transcript
 from pond_core.query.requests import (
     GetMessageRequest,
@@ -42,6 +42,8 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Response = TypeVar("Response")
+
+_RETRIES = 3
 
 
 def _operation(
@@ -125,15 +127,12 @@ class Archive:
 
     def run(self, request: Request[Response]) -> Response:
         """Run a request object. Each method below builds one from its arguments and does the same."""
-        try:
-            return request._run(self._context)
-        except UnsupportedStore:
-            raise
-        except StorageError as error:
-            if not error.details.get("stale"):
-                raise
-            self._context.store.reconnect()  # cleanup or an erase took the version that was being read
-            return request._run(self._context)
+        for _ in range(0 if isinstance(request, IngestRequest) else _RETRIES):  # its events may be readable only once
+            try:
+                return request._run(self._context)
+            except VersionGone:
+                self._context.store.reconnect()
+        return request._run(self._context)
 
     sync = _operation(SyncRequest)
     ingest = _operation(IngestRequest)

@@ -48,6 +48,10 @@ class StorageError(PondError):
     code = "storage_unavailable"
 
 
+class VersionGone(StorageError):
+    """A file vanished while it was read, as happens when cleanup or an erase takes an old version."""
+
+
 class UnsupportedStore(StorageError):
     """A later release wrote the store. It was left untouched."""
 

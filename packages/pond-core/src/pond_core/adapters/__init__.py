@@ -20,6 +20,7 @@ from pond_core.adapters.jsonl import Record, RecordParser, json_lines, unknown_r
 from pond_core.adapters.protocol import (
     Adapter,
     Advisor,
+    FormatJudge,
     NativeRestorer,
     Original,
     Renderer,
@@ -57,6 +58,7 @@ __all__ = [
     "ExportAdapter",
     "File",
     "FileData",
+    "FormatJudge",
     "FoundFile",
     "Json",
     "JsonObject",

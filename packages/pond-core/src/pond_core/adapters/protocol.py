@@ -66,7 +66,11 @@ class Original:
 
 @runtime_checkable
 class Adapter(Protocol):
-    """Reads one client's sessions. `name` is the `source_agent`; raising `version` makes sync parse everything anew."""
+    """Reads one client's sessions. `name` is the `source_agent`; raising `version` makes sync parse everything anew.
+
+    Where listing a root is costly, as for a database, an adapter may add `fingerprint(root) -> str`. While that stays
+    the same after a clean sync, `discover` is not called.
+    """
 
     name: str
     version: int
@@ -155,3 +159,11 @@ class NativeRestorer(Protocol):
 
     def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
         """Turn one session's archived files into those to write: moved to `target.cwd`, or packed for an import."""
+
+
+@runtime_checkable
+class FormatJudge(Protocol):
+    """An adapter whose client has dropped a format that it once wrote."""
+
+    def can_load(self, files: Sequence[RestoredFile]) -> bool:
+        """Whether the client's current release still reads one session's archived files."""

@@ -1,24 +1,17 @@
 """Restoring a session to its own client, from the archived bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from attrs import evolve
 
-from pond_core.adapters.protocol import Adapter, NativeRestorer, Renderer, RestoredFile, Target
+from pond_core.adapters.protocol import Adapter, FormatJudge, NativeRestorer, Renderer, RestoredFile, Target
 from pond_core.context import Context
 from pond_core.model.records import Session
 from pond_core.query.records import children, load_sessions
 from pond_core.restore.plan import Plan, calling, client_of, folder_of
 from pond_core.store import where
 from pond_core.store.originals import ArchivedFile, archived_files
-
-
-@runtime_checkable
-class _KnowsDroppedFormats(Protocol):
-    def can_load(self, files: Sequence[RestoredFile]) -> bool:
-        """Whether the client's current release still reads one session's archived files."""
 
 
 def native_plans(context: Context, session: Session, adapter: Adapter | None, target: Target) -> list[Plan]:
@@ -71,7 +64,7 @@ def _plan(session: Session, archived: list[ArchivedFile], adapter: Adapter | Non
     files = originals = [RestoredFile(name=file.name, content=file.chunks, context=file.context) for file in ordered]
     command = None
     with calling(client_of(session)):
-        loads = not isinstance(adapter, _KnowsDroppedFormats) or adapter.can_load(originals)
+        loads = not isinstance(adapter, FormatJudge) or adapter.can_load(originals)
         if files and isinstance(adapter, NativeRestorer):
             files = list(adapter.restore(originals, target))
         target = evolve(target, session_id=next(filter(None, (file.session_id for file in files)), target.session_id))

@@ -123,7 +123,8 @@ class Store:
 
     def reconnect(self) -> None:
         """Forget open tables and everything cached from them."""
-        self.__dict__.pop("connection", None)
+        if "connection" in self.__dict__:
+            self.connection.reset()
 
     def companion(self, name: str, start: Callable[[], AbstractContextManager[T]]) -> T:
         """Something costly that lives as long as the store is open, such as a worker process. It is started once."""

@@ -12,7 +12,7 @@ import lance
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pond_core.errors import StorageError, WriteFailed
+from pond_core.errors import StorageError, VersionGone, WriteFailed
 from pond_core.store import where as sql
 from pond_core.store.durability import sealing
 from pond_core.store.location import Location
@@ -29,11 +29,16 @@ class Connection:
     def __init__(self, location: Location, check_lease: Callable[[], None]) -> None:
         self.location = location
         self.check_lease = check_lease
-        self._session = lance.Session(index_cache_size_bytes=128 * 2**20, metadata_cache_size_bytes=32 * 2**20)
-        self.lasting: dict[str, dict[str, Any]] = {}
-        self._open: dict[str, Table] = {}
-        self._current_under: dict[str, object] = {}
+        self.written: set[str] = set()
         self._opening = threading.Lock()
+        self.reset()
+
+    def reset(self) -> None:
+        with self._opening:
+            self._session = lance.Session(index_cache_size_bytes=128 * 2**20, metadata_cache_size_bytes=32 * 2**20)
+            self.lasting: dict[str, dict[str, Any]] = {}
+            self._open: dict[str, Table] = {}
+            self._current_under: dict[str, object] = {}
 
     def uri(self, spec: TableSpec) -> str:
         return f"{self.location.uri}/tables/{spec.name}.lance"
@@ -163,6 +168,7 @@ class Table:
         """The latest version, to write through. What the block commits is durable when it ends."""
         connection, location = self._connection, self._connection.location
         connection.check_lease()
+        connection.written.add(self.spec.name)
         try:
             with sealing(Path(self.dataset.uri)) if location.folder else nullcontext():
                 dataset = copy.copy(connection.recent(self.spec).dataset)  # Lance moves a handle that it writes through
@@ -196,10 +202,8 @@ def reading(spec: TableSpec, location: Location | None = None) -> Iterator[None]
     try:
         yield
     except (OSError, ValueError, RuntimeError) as error:
-        stale = "not found" in str(error).lower()
-        raise StorageError(
-            f"cannot read the table {spec.name}: {cause(error, location)}; {_DAMAGE_HINT}", stale=stale
-        ) from None
+        failure = VersionGone if "not found" in str(error).lower() else StorageError
+        raise failure(f"cannot read the table {spec.name}: {cause(error, location)}; {_DAMAGE_HINT}") from None
 
 
 def cause(error: BaseException, location: Location | None = None) -> str:

@@ -38,12 +38,18 @@ def keep_up(
     retention: timedelta,
     *,
     thorough: bool = False,
+    everywhere: bool = True,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Upkeep:
-    """Do what is due, or with `thorough` all there is to do. Versions younger than `retention` stay."""
+    """Do what is due, or with `thorough` all there is to do. Versions younger than `retention` stay.
+
+    Unless told to look `everywhere`, only the tables that this process has written are opened.
+    """
     done = Upkeep()
     for spec in ALL_TABLES:
-        if thorough or _is_due(store.recent_table(spec), retention):
+        if thorough or (
+            (everywhere or spec.name in store.connection.written) and _is_due(store.recent_table(spec), retention)
+        ):
             with store.lease():
                 due = _due_indexes(store.table(spec), thorough)
                 done.fragments_merged += _compact(store.table(spec), thorough=thorough, folding=bool(due))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 from pond_core.adapters.protocol import Original
 from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionUpdate
@@ -14,6 +14,8 @@ from pond_core.store.originals import Block
 from pond_core.sync.capture import Capture, SourceUnreadable, open_source
 from pond_core.sync.encode import Encoder
 from pond_core.sync.jobs import ArchivedBytes, Chunk, ClientBytes, Job, Opening, Outcome, Piece
+
+Labelled = TypeVar("Labelled", Session, SessionUpdate)
 
 CHUNK_BYTES = 8 * 2**20
 
@@ -142,10 +144,10 @@ class _Parse:
             remembered = {"calls": dict(self._open_calls), "sessions": sorted(self._validator.sessions)}
             self.checkpoint = {"offset": event.offset, "state": json_copy(event.state)} | remembered
         elif isinstance(event, Session):
-            self._validator.session(event)
+            self._validator.session(_without_senseless_labels(event, event.id))
             self._output.pieces[-1].steps.append(event)
         elif isinstance(event, SessionUpdate):
-            self._validator.update(event)
+            self._validator.update(_without_senseless_labels(event, event.session_id))
             self._output.pieces[-1].steps.append(event)
         elif isinstance(event, Retract):
             self._output.pieces[-1].steps.append(event)
@@ -178,3 +180,12 @@ class _Parse:
         self._problems += 1
         if self._problems <= _MAX_PROBLEMS:
             self._output.pieces[-1].problems.append(problem)
+
+
+def _without_senseless_labels(event: Labelled, session_id: str) -> Labelled:
+    """Refusing a session over a label that its client wrote would keep all of its messages out."""
+    if isinstance(event.project, str) and not event.project.strip():
+        event.project = None
+    if event.parent_session_id == session_id:
+        event.parent_session_id = event.parent_message_id = None
+    return event

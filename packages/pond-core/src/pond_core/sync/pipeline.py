@@ -49,7 +49,10 @@ def archive_sources(
     report.skipped += tally.skipped
     if request.dry_run:
         return cache
-    upkeep = keep_up(context.store, context.config.maintenance.retention, progress=request.progress)
+    everywhere = cache.mark is None or (cache.cleanup_due or float("inf")) < time.time()
+    upkeep = keep_up(
+        context.store, context.config.maintenance.retention, everywhere=everywhere, progress=request.progress
+    )
     due = cache.cleanup_due if (cache.cleanup_due or 0) > time.time() else None
     if upkeep.fragments_merged:
         due = time.time() + context.config.maintenance.retention.total_seconds()
