@@ -1,13 +1,14 @@
 import base64
 import io
 import json
+import subprocess
 
 import anyio
 import pyarrow.parquet
 import pytest
 from mcp import MCPError
 
-from support.environment import pond
+from support.environment import BIN, pond
 from support.serving import SESSIONS, bearer, mcp_over_http, mcp_over_stdio, rpc, running_server
 from support.sessions import events
 
@@ -118,6 +119,16 @@ def test_a_store_that_cannot_be_opened_fails_the_call_and_not_the_start(tmp_path
                 await client.call_tool("pond_search", {"query": "x"})
 
     anyio.run(main)
+
+
+def test_a_signal_ends_a_stdio_server_whose_input_is_still_open(store):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([BIN / "pond", "mcp", "--storage-path", store], **pipes) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        server.stdin.flush()
+        assert json.loads(server.stdout.readline())["id"] == 1
+        server.terminate()
+        assert (server.wait(30), server.stderr.read()) == (0, b"")
 
 
 def test_the_skill_names_every_tool(api):

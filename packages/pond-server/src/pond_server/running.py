@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -61,7 +62,17 @@ def serve_stdio(archive: Callable[[], Archive], scope: Scope | None = None) -> N
     from pond_server.mcp_server import Service, answer_stdio
 
     service = Service(lambda: Caller(archive=served(archive(), scope)), Lanes(), Exports(), Path.cwd())
-    anyio.run(answer_stdio, service)
+    ended: Future[None] = Future()
+
+    def serve() -> None:
+        try:
+            ended.set_result(anyio.run(answer_stdio, service))
+        except BaseException as error:
+            ended.set_exception(error)
+
+    # The SDK's read of the input cannot be cancelled. On this thread it would keep a signal from ending the process.
+    threading.Thread(target=serve, name="pond-mcp", daemon=True).start()
+    ended.result()
 
 
 def warm_up(archive: Archive) -> None:
