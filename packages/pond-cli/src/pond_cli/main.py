@@ -1,11 +1,14 @@
 """The entry point. Hooks, and commands that a running server can answer, never get past the standard library."""
 
+import gc
 import os
 import sys
 
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if {"serve", "mcp", "ui"}.isdisjoint(arguments):
+        gc.set_threshold(100_000)  # imports and syncs make many objects, and next to no garbage in cycles
     try:
         status = _dispatch(arguments)
         sys.stdout.flush()
@@ -15,6 +18,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail once more
         status = 141
+    gc.freeze()  # or the interpreter would spend its last moments looking for garbage
     sys.exit(status)
 
 

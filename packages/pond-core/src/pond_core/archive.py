@@ -4,41 +4,25 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from attrs import evolve
 
+import pond_core
 from pond_core.access.scope import Scope
-from pond_core.access.tokens import Tokens
-from pond_core.adapters.protocol import Adapter
-from pond_core.adapters.registry import Registry
 from pond_core.config import Config
 from pond_core.context import Context, Request
-from pond_core.erase.requests import EraseRequest, LiftRequest, RedactRequest, SecretsRequest, TombstonesRequest
 from pond_core.errors import VersionGone
-from pond_core.model.records import Transcript
-from pond_core.query.requests import (
-    GetMessageRequest,
-    GetSessionRequest,
-    SessionsRequest,
-    StatusRequest,
-)
-from pond_core.reports.requests import ExportRequest, UsageRequest
-from pond_core.restore.requests import ResumeRequest
-from pond_core.search.requests import RecallRequest, SearchRequest
-from pond_core.sql.requests import SqlRequest
 from pond_core.store.location import Location
 from pond_core.store.store import Store
-from pond_core.sync.inventory import AdaptersReport, inventory
-from pond_core.sync.requests import IngestRequest, OptimizeRequest, RebuildRequest, SyncRequest
-from pond_core.sync.roots import enabled_roots
-from pond_core.transfer.requests import CopyRequest
-from pond_core.verify.requests import VerifyRequest
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from pond_core.adapters.protocol import Adapter
+    from pond_core.adapters.registry import Registry
 
 Arguments = ParamSpec("Arguments")
 Response = TypeVar("Response")
@@ -47,16 +31,39 @@ _RETRIES = 3
 
 
 def _operation(
-    request: Callable[Arguments, Request[Response]],
+    request_type: Callable[[], Callable[Arguments, Request[Response]]],
 ) -> Callable[Concatenate["Archive", Arguments], Response]:
-    """A method that takes a request's fields as its arguments and runs it, so that each is declared once."""
+    """A method that takes a request's fields as its arguments and runs it, so that each is declared once.
 
-    def method(self: "Archive", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Response:
-        return self.run(request(*arguments, **keywords))
+    The request's module loads when the method is first looked up: a search should not pay for erase's classes.
+    """
 
-    method.__doc__ = request.__doc__
-    method.__signature__ = inspect.signature(request.__init__)  # type: ignore[attr-defined]
-    return method
+    @cache
+    def make() -> Callable[..., Response]:
+        request = request_type()
+
+        def method(self: "Archive", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Response:
+            return self.run(request(*arguments, **keywords))
+
+        method.__doc__ = request.__doc__
+        method.__signature__ = inspect.signature(request.__init__)  # type: ignore[attr-defined]
+        return method
+
+    return _Deferred(make)  # type: ignore[return-value]
+
+
+class _Deferred:
+    def __init__(self, make: Callable[[], Callable[..., object]]) -> None:
+        self._make = make
+
+    def __get__(self, archive: "Archive | None", owner: type) -> object:
+        return self._make().__get__(archive, owner)
+
+
+def _registry(adapters: "Iterable[Adapter] | None") -> "Registry":
+    from pond_core.adapters.registry import Registry
+
+    return Registry.installed() if adapters is None else Registry({adapter.name: adapter for adapter in adapters})
 
 
 class Archive:
@@ -75,7 +82,7 @@ class Archive:
         *,
         create: bool = True,
         config: Config | None = None,
-        adapters: Iterable[Adapter] | None = None,
+        adapters: "Iterable[Adapter] | None" = None,
         env: Mapping[str, str] = os.environ,
     ) -> Self:
         """Open the store at a folder or URL, by default the configured one.
@@ -92,8 +99,7 @@ class Archive:
             import tempfile
 
             location = Location(resources.enter_context(tempfile.TemporaryDirectory(prefix="pond-")))
-        given = None if adapters is None else Registry({adapter.name: adapter for adapter in adapters})
-        registry = cache(lambda: given or Registry.installed())
+        registry = cache(partial(_registry, adapters))
         store = store or Store.create(location)
         resources.callback(store.close)
         return cls(Context(store=store, config=config, env=env, registry=registry), resources, exists)
@@ -127,42 +133,42 @@ class Archive:
 
     def run(self, request: Request[Response]) -> Response:
         """Run a request object. Each method below builds one from its arguments and does the same."""
-        for _ in range(0 if isinstance(request, IngestRequest) else _RETRIES):  # its events may be readable only once
+        for _ in range(0 if getattr(request, "_single_use", False) else _RETRIES):
             try:
                 return request._run(self._context)
             except VersionGone:
                 self._context.store.reconnect()
         return request._run(self._context)
 
-    sync = _operation(SyncRequest)
-    ingest = _operation(IngestRequest)
-    rebuild = _operation(RebuildRequest)
-    optimize = _operation(OptimizeRequest)
+    sync = _operation(lambda: pond_core.SyncRequest)
+    ingest = _operation(lambda: pond_core.IngestRequest)
+    rebuild = _operation(lambda: pond_core.RebuildRequest)
+    optimize = _operation(lambda: pond_core.OptimizeRequest)
 
-    search = _operation(SearchRequest)
-    recall = _operation(RecallRequest)
-    sessions = _operation(SessionsRequest)
-    get_session = _operation(GetSessionRequest)
-    get_message = _operation(GetMessageRequest)
-    status = _operation(StatusRequest)
-    usage = _operation(UsageRequest)
-    export = _operation(ExportRequest)
+    search = _operation(lambda: pond_core.SearchRequest)
+    recall = _operation(lambda: pond_core.RecallRequest)
+    sessions = _operation(lambda: pond_core.SessionsRequest)
+    get_session = _operation(lambda: pond_core.GetSessionRequest)
+    get_message = _operation(lambda: pond_core.GetMessageRequest)
+    status = _operation(lambda: pond_core.StatusRequest)
+    usage = _operation(lambda: pond_core.UsageRequest)
+    export = _operation(lambda: pond_core.ExportRequest)
 
-    resume = _operation(ResumeRequest)
+    resume = _operation(lambda: pond_core.ResumeRequest)
 
-    erase = _operation(EraseRequest)
-    tombstones = _operation(TombstonesRequest)
-    lift = _operation(LiftRequest)
-    secrets = _operation(SecretsRequest)
-    redact = _operation(RedactRequest)
-    verify = _operation(VerifyRequest)
-    copy = _operation(CopyRequest)
+    erase = _operation(lambda: pond_core.EraseRequest)
+    tombstones = _operation(lambda: pond_core.TombstonesRequest)
+    lift = _operation(lambda: pond_core.LiftRequest)
+    secrets = _operation(lambda: pond_core.SecretsRequest)
+    redact = _operation(lambda: pond_core.RedactRequest)
+    verify = _operation(lambda: pond_core.VerifyRequest)
+    copy = _operation(lambda: pond_core.CopyRequest)
 
     @property
-    def tokens(self) -> Tokens:
+    def tokens(self) -> "pond_core.Tokens":
         """The bearer tokens that servers of this store accept."""
         self._context.require_operator("managing tokens")
-        return Tokens(self._context.store)
+        return pond_core.Tokens(self._context.store)
 
     def erasure_mark(self) -> int:
         """A number that changes with every erase and redaction. Whoever keeps results must drop them when it does."""
@@ -170,12 +176,16 @@ class Archive:
 
         return load_tombstones(self._context.store).version
 
-    def adapters(self) -> AdaptersReport:
+    def adapters(self) -> "pond_core.AdaptersReport":
         """The installed adapters with their roots, and the plugins that failed to load."""
+        from pond_core.sync.inventory import inventory
+
         return inventory(self._context)
 
     def watched_roots(self) -> dict[str, list[Path]]:
         """The folders that `sync` reads, by adapter. Some may not exist."""
+        from pond_core.sync.roots import enabled_roots
+
         roots: dict[str, list[Path]] = {}
         for root in enabled_roots(self._context):
             roots.setdefault(root.adapter.name, []).append(root.path)
@@ -183,9 +193,9 @@ class Archive:
 
     def sql(self, query: str) -> "pa.Table":
         """Every row of one read-only query. For limits on rows and time, run a `SqlRequest`."""
-        return self.run(SqlRequest(query, limit=None)).table
+        return self.run(pond_core.SqlRequest(query, limit=None)).table
 
-    def transcript(self, session_id: str) -> Transcript:
+    def transcript(self, session_id: str) -> "pond_core.Transcript":
         """A whole session, with every message and part, as model objects."""
         from pond_core.query.records import find_session, transcript
 

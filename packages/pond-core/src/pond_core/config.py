@@ -11,7 +11,6 @@ from typing import Literal
 
 from attrs import Factory, evolve, field, frozen
 
-from pond_core.adapters.files import home_dir
 from pond_core.errors import InvalidRequest
 
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
@@ -106,6 +105,11 @@ class Config:
                 raise InvalidRequest(f"POND_EMBEDDINGS_ENABLED is {switch!r}; set it to 1 or 0")
             config = evolve(config, embeddings=evolve(config.embeddings, enabled=_SWITCH[switch.lower()]))
         return config
+
+
+def home_dir(env: Mapping[str, str]) -> Path:
+    home = env.get("USERPROFILE") if sys.platform == "win32" else env.get("HOME")
+    return Path(home) if home else Path.home()
 
 
 def user_dir(kind: Literal["config", "data", "state", "cache"], env: Mapping[str, str] = os.environ) -> Path:

@@ -1,16 +1,18 @@
 """What an operation runs against: a store, settings, adapters and the caller's rights."""
 
 from collections.abc import Callable, Mapping
-from typing import Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from attrs import frozen
 
 from pond_core.access.scope import Scope
-from pond_core.adapters.registry import Registry
 from pond_core.config import Config
 from pond_core.errors import InvalidRequest
 from pond_core.store import where
 from pond_core.store.store import Store
+
+if TYPE_CHECKING:
+    from pond_core.adapters.registry import Registry
 
 Response_co = TypeVar("Response_co", covariant=True)
 
@@ -25,7 +27,7 @@ class Context:
     store: Store
     config: Config
     env: Mapping[str, str]
-    registry: Callable[[], Registry]
+    registry: Callable[[], "Registry"]
     scopes: tuple[Scope, ...] = ()
     masked: bool = False
 

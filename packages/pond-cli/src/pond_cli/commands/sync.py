@@ -1,6 +1,5 @@
 """The commands that write sessions into the archive."""
 
-import gc
 from typing import BinaryIO, Literal
 
 import click
@@ -23,7 +22,6 @@ def sync(app: App, adapter: str | None, path: str | None, dry_run: bool, verify:
 
     Reads every installed adapter's folders, or those of ADAPTER. The clients' files are never changed.
     """
-    gc.set_threshold(200_000)  # a sync makes many objects and no cycles
     with app.archive(create=not dry_run) as archive, app.progress() as progress:
         report = archive.sync(adapter, path=path, dry_run=dry_run, verify=verify, progress=progress)
     app.emit(report)

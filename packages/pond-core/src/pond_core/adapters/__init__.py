@@ -15,7 +15,7 @@ from pond_core.adapters.fields import (
     take_text,
     take_time,
 )
-from pond_core.adapters.files import FoundFile, file_fingerprint, find_files, home_dir, shell_command
+from pond_core.adapters.files import FoundFile, file_fingerprint, find_files, shell_command
 from pond_core.adapters.jsonl import Record, RecordParser, json_lines, unknown_record
 from pond_core.adapters.protocol import (
     Adapter,
@@ -31,6 +31,7 @@ from pond_core.adapters.protocol import (
     hookimpl,
 )
 from pond_core.adapters.sqlite import Snapshot, sqlite_snapshot
+from pond_core.config import home_dir
 from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionUpdate
 from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import (

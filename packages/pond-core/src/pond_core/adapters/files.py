@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
@@ -61,11 +60,6 @@ def file_fingerprint(*paths: Path) -> str:
         except OSError:
             marks.append("-")
     return " ".join(marks)
-
-
-def home_dir(env: Mapping[str, str]) -> Path:
-    home = env.get("USERPROFILE") if sys.platform == "win32" else env.get("HOME")
-    return Path(home) if home else Path.home()
 
 
 def shell_command(*commands: list[str], cwd: str | None = None, env: Mapping[str, str] | None = None) -> str:

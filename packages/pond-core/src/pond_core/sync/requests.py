@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from attrs import field, frozen
 
@@ -53,6 +53,7 @@ class IngestRequest:
     """
 
     events: Iterable[Json]
+    _single_use: ClassVar = True  # the events may be a stream, so a failed run is not repeated
 
     def _run(self, context: Context) -> IngestReport:
         from pond_core.sync.ingest import ingest

@@ -25,9 +25,13 @@ Runner: TypeAlias = Callable[[Iterable[Task]], Generator[Chunk, None, None]]
 _BYTES_PER_WORKER = 12 * 2**20  # less is parsed before a process has started
 _MAX_WORKERS = 8  # more would only wait for the one writer
 _BACKLOG = 8
-_START = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import pond_core.sync.workers as w; w.serve()"
-)
+_START = """
+import gc, pickle, sys
+gc.disable()
+sys.path[:] = pickle.load(sys.stdin.buffer)
+from pond_core.sync.workers import serve
+serve()
+"""
 
 
 def local_runner(total_bytes: int) -> Runner:
@@ -46,6 +50,7 @@ def serve() -> None:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what an adapter prints must not end up among the chunks
     gc.freeze()
+    gc.enable()
     gc.set_threshold(200_000)  # parsing makes many objects and no cycles
     with suppress(EOFError, BrokenPipeError):
         while True:
@@ -100,7 +105,12 @@ class _Pool:
             self._put(None)
 
     def _start(self) -> subprocess.Popen[bytes]:
-        worker = subprocess.Popen([sys.executable, "-P", "-c", _START], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        )
         self._processes.append(worker)
         assert worker.stdin
         _send(worker.stdin, sys.path)
