@@ -9,7 +9,7 @@ import pytest
 from pond_server.tools import TOOLS
 from support.clients import Client, history
 from support.environment import ROOT, loopback_only
-from support.past import beside_a_server
+from support.past import LONG_SQL, beside_a_server
 
 PI, OPENCLAW = ROOT / "packages/pond-plugin-pi", ROOT / "packages/pond-plugin-openclaw"
 HERMES = ROOT / "packages/pond-plugin-hermes/src/pond_plugin_hermes/pond"
@@ -91,7 +91,7 @@ def test_an_openclaw_caller_sees_what_its_visibility_allows(replies, name):
 def test_over_http_output_is_capped_and_arguments_are_bounded(past, tmp_path, monkeypatch):
     monkeypatch.setenv("POND_STORAGE_PATH", str(past))
     calls = {
-        "long": (EVERYONE, "pond_get_message", {"id": "m-long", "context_before": 9999}),
+        "long": (EVERYONE, "pond_sql", {"query": LONG_SQL, "limit": 10**9, "format": "csv"}),
         "scoped": (caller("self"), *SEARCH),
         "wordy": (EVERYONE, "pond_search", {"query": "x" * 5000}),
     }

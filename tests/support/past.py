@@ -7,6 +7,7 @@ from pond_core import Archive
 FACT = "HERON_LEASE_TTL in billing/lease_keeper.py must stay at 47 seconds, or the ledger double-charges."
 QUESTION = "What did we settle on for HERON_LEASE_TTL in billing/lease_keeper.py?"
 KEY = "ghp_" + "Zq7Lm2Xv9Kd4" * 3
+LONG_SQL = "SELECT repeat('é', 400), a.session_id, b.session_id AS other FROM sessions a, sessions b, sessions c"
 PORT = 9797
 # session id: (source agent, project, what the user said)
 SESSIONS = {
@@ -16,7 +17,6 @@ SESSIONS = {
     "main-dm2": ("openclaw", "agent:main:dm2", "The osprey feeder is empty."),
     "other-dm": ("openclaw", "agent:main2:dm", "The osprey budget is confidential."),
     "leaky": ("codex-cli", "/srv/ci", f"The publish job in ci/publish_wheels.sh logs in with {KEY} now."),
-    "long": ("pi-coding-agent", "/srv/notes", "🦆" * 60_000),
 }
 
 
