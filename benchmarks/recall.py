@@ -24,6 +24,11 @@ def main() -> int:
             },
             "silent": {prompt: not archive.recall(prompt).pointers for prompt in prompts["unrelated"]},
         }
+        reworded = [
+            any(is_gold(pointer.session_id, gold) for pointer in archive.recall(question).pointers)
+            for question, gold in labels("questions")["paraphrase"]
+        ]
+    print(f"right for the paraphrases that search is measured on: {sum(reworded)} of {len(reworded)}")
     for name, outcome in outcomes.items():
         halves = {half: list(outcome.values())[which] for half, which in HALVES.items()}
         print(f"{name}:", ", ".join(f"{half} {sum(some)} of {len(some)}" for half, some in halves.items()))

@@ -42,6 +42,12 @@ def test_meaning_is_matched_by_default_once_embeddings_are_on(archive):
     assert ids(archive.search("making a loaf", mode="vector"))[0] == "bread"
 
 
+def test_a_stray_word_does_not_outvote_the_sense_but_a_rare_one_wins(archive):
+    assert ids(archive.search("first attempt at homemade sourdough loaf", mode="fts")) == ["car"]
+    assert ids(archive.search("first attempt at homemade sourdough loaf"))[0] == "bread"
+    assert ids(archive.search("quarterly"))[0] == "essay"
+
+
 def test_the_end_of_a_long_message_is_found_and_shown(archive):
     hit = archive.search("dog immunisation", mode="vector").sessions[0]
     assert hit.session_id == "essay"

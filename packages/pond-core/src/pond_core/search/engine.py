@@ -111,7 +111,12 @@ def _evidence(
     context: Context, texts: Population, request: SearchRequest, mode: Mode, postings: list[Postings]
 ) -> tuple[ranking.Evidence, Integers | None]:
     """And each text's closest chunk. Unasked, the model is loaded only if there are vectors."""
-    words = [] if mode == "vector" else [ranking.by_words(texts, postings), *ranking.by_date(texts, request.query)]
+    words = []
+    if mode != "vector":
+        words = [
+            ranking.by_words(texts, postings, beside_meaning=mode == "hybrid"),
+            *ranking.by_date(texts, request.query),
+        ]
     if mode == "fts":
         return ranking.fused(*words), None
     from pond_core.search.semantic import closeness, embedded

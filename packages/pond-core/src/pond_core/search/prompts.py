@@ -21,7 +21,8 @@ _FILLER = frozenset(
         great happen hello help hey hi idea keep know last let like look made make many maybe mention much need new next
         now ok okay one out please previous put really recall remember remind right said say see seem seen show simple
         simpler someone something start still sure take tell thank thing think time today told try up use want way
-        well went whatever whether without work write yeah yes yesterday yet"""
+        well went whatever whether without work write yeah yes yesterday yet
+        alright cool done fine leave love nice nope perfect proceed sorry sound yep"""
     )
 )
 # What any coding session is full of. These count for little, and for nothing by themselves.

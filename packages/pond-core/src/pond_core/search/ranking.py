@@ -11,6 +11,7 @@ from pond_core.search.postings import K1, B, Postings, rarity
 
 _NEIGHBOUR = 0.7
 """What a term in the text before or after counts for: a question and its answer seldom repeat each other's words."""
+_CONVINCING = 0.7
 _WEIGHTS = {"best_passage": 0.5, "whole_session": 0.5, "meaning": 0.4, "date": 0.4}
 
 
@@ -33,22 +34,25 @@ def admitted(texts: Population, found: Sequence[Postings]) -> Mask:
     return np.asarray(held == len(required))
 
 
-def by_words(texts: Population, found: Sequence[Postings]) -> Evidence:
+def by_words(texts: Population, found: Sequence[Postings], *, beside_meaning: bool = False) -> Evidence:
     """BM25 twice: of a session's best passage, and of the session as one document.
 
-    Neither grows with a session's size alone, so a huge session does not crowd out the rest.
+    Neither grows with a session's size alone, so a huge session does not crowd out the rest. `beside_meaning`, words
+    count only as far as the best passage holds the query: a stray word of a paraphrase should not outvote its sense.
     """
     own, around = np.zeros(len(texts), np.float32), np.zeros(len(texts), np.float32)
-    whole = np.zeros(len(texts.sessions))
+    whole, asked = np.zeros(len(texts.sessions)), 0.0
     for postings, weight in zip(found, term_weights(texts, found), strict=True):
         own[postings.places] += weight * postings.strength
         around += weight * with_neighbours(texts, postings)
         whole += postings.term.weight * _in_sessions(texts, postings)
+        asked += weight if len(postings.places) or len(postings.term.spellings[0]) == 1 else 0
     matched = admitted(texts, found) & (own > 0)
     passages = np.where(matched, around, 0)
     best = texts.best_of_each_session(passages)
-    evidence = {"best_passage": _scaled(best), "whole_session": _scaled(np.where(best > 0, whole, 0))}
-    return Evidence(_scaled(passages), evidence)
+    trust = min(best.max() / (_CONVINCING * asked), 1) if beside_meaning and asked else 1
+    evidence = {"best_passage": trust * _scaled(best), "whole_session": trust * _scaled(np.where(best > 0, whole, 0))}
+    return Evidence(trust * _scaled(passages), evidence)
 
 
 def by_meaning(texts: Population, closeness: Floats, stand_in: Floats) -> Evidence:
