@@ -41,7 +41,7 @@ def run_and_kill(store, operation, arguments, *, write, delay):
 
 
 def _victim(store, operation, arguments, env, write, parent):
-    from pond_adapter_claude.code import ClaudeCode
+    from pond_adapter_claude.code import ClaudeCodeAdapter
 
     writes = itertools.count()
 
@@ -55,6 +55,6 @@ def _victim(store, operation, arguments, env, write, parent):
 
     Table.writing = announcing(Table.writing)
     Backup.replace_frames, Backup.put_heads = announcing(Backup.replace_frames), announcing(Backup.put_heads)
-    getattr(Archive.open(store, env=env, adapters=[ClaudeCode()]), operation)(**arguments)
+    getattr(Archive.open(store, env=env, adapters=[ClaudeCodeAdapter()]), operation)(**arguments)
     parent.send(next(writes))
     os._exit(0)

@@ -11,7 +11,12 @@ from pathlib import Path
 from support.environment import BIN, clean_environment, loopback_only
 
 ADDRESS = "127.0.0.1:6379"
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "ORT_DISABLE_TELEMETRY": "1"}
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": "dummy-token",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # with which Ray takes loopback for its address, and looks for no other
+}
 # Ray's workers import a library only when a task needs it, so an import shows which node did what.
 _WITNESS = """
 import pathlib, sys
@@ -31,7 +36,8 @@ class Nodes:
         return ["nsenter", "--target", str(self._head.pid), *user, "--net", *map(str, command)]
 
     def pond(self, *arguments):
-        done = subprocess.run(self.command(BIN / "pond", *arguments), capture_output=True, text=True, timeout=600)
+        command, env = self.command(BIN / "pond", *arguments), os.environ | _SETTINGS
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stdout + done.stderr
         return done
 
@@ -55,9 +61,9 @@ def two_nodes(folder):
 def _node(home, command):
     home.mkdir(parents=True)
     Path(home, "sitecustomize.py").write_text(_WITNESS)
-    env, log = clean_environment(home, PYTHONPATH=str(home), PYTHONUNBUFFERED="1", **_QUIET), home / "log"
+    env, log = clean_environment(home, PYTHONPATH=str(home), PYTHONUNBUFFERED="1", **_SETTINGS), home / "log"
     with log.open("w") as file:
-        node = subprocess.Popen(command, env=env, cwd=home, stdout=file, stderr=file, start_new_session=True)
+        node = subprocess.Popen(command, env=env, cwd=home, stdout=file, stderr=file, process_group=0)
     try:
         deadline = time.monotonic() + 240
         while "Ray runtime started" not in log.read_text():

@@ -14,6 +14,8 @@ from support.environment import BIN, REAL_ENVIRONMENT, TOOLS, clean_environment,
 PORT = 8333
 ENDPOINT = f"127.0.0.1:{PORT}"
 KEYS = {"AWS_ACCESS_KEY_ID": "dummy-access-key", "AWS_SECRET_ACCESS_KEY": "dummy-secret-key", "AWS_REGION": "us-east-1"}
+_SIGNED = ("--aws-sigv4", "aws:amz:us-east-1:s3", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD")
+_CURL = ("curl", "-sf", *_SIGNED, "-u", "{AWS_ACCESS_KEY_ID}:{AWS_SECRET_ACCESS_KEY}".format(**KEYS))
 _DOWNLOAD = f"""
 import pathlib, sys, obstore, obstore.store
 options = dict(endpoint="http://{ENDPOINT}", client_options=dict(allow_http=True))
@@ -50,6 +52,9 @@ class Bucket:
 
     def pond(self, home, prefix, *arguments, **options):
         return self.run(home, BIN / "pond", *arguments, POND_STORAGE_PATH=self.url(prefix), **options)
+
+    def put(self, name, path):
+        self.run(path.parent, *_CURL, "-T", path, f"http://{ENDPOINT}/bucket/{name}")
 
     def download(self, prefix, folder):
         self.run(folder.parent, sys.executable, "-c", _DOWNLOAD, prefix, folder)
@@ -94,17 +99,7 @@ def seaweed(folder, *, isolated=True):
         )
     try:
         bucket = Bucket(server)
-        make = [
-            "curl",
-            "-sf",
-            "--aws-sigv4",
-            "aws:amz:us-east-1:s3",
-            "-u",
-            f"{key}:{secret}",
-            "-X",
-            "PUT",
-            f"http://{ENDPOINT}/bucket",
-        ]
+        make = [*_CURL, "-X", "PUT", f"http://{ENDPOINT}/bucket"]
         for _ in range(240):
             time.sleep(0.5)
             apart = os.readlink(f"/proc/{server.pid}/ns/net") != os.readlink("/proc/self/ns/net")  # noqa: PTH115

@@ -67,6 +67,30 @@ def test_erase_and_redact_leave_no_trace_in_the_bucket(bucket, home, root, tmp_p
     assert next((tmp_path / "out").rglob("s3.jsonl")).read_bytes() == kept.read_bytes()
 
 
+@pytest.mark.slow
+def test_a_store_is_copied_to_a_bucket_repaired_there_and_copied_back(bucket, archive, home, root, tmp_path):
+    write_session(root, conversation("one", "two"))
+    archive.sync()
+    assert "Copied 1 source" in bucket.pond(home, "mend", "copy", "--from", archive.location)
+    assert "Nothing new" in bucket.pond(home, "mend", "copy", "--from", archive.location)
+
+    folder = bucket.download("mend", tmp_path / "downloaded")
+    victims = [
+        min(folder.glob("tables/originals.lance/_versions/*.manifest")),
+        *folder.glob("tables/parts.lance/data/*"),
+        *folder.glob("tables/conversation.lance/_indices/*/*tokens*"),
+    ]
+    for victim in victims:
+        victim.write_bytes(victim.read_bytes()[:40])
+        bucket.put(f"mend/{victim.relative_to(folder)}", victim)
+    assert "Damage in 3 places" in bucket.pond(home, "mend", "verify", status=6)
+    assert "Sound: 1 session" in bucket.pond(home, "mend", "verify", "--repair")
+    assert "s1" in bucket.pond(home, "mend", "search", "two")
+
+    bucket.pond(home, "mend", "copy", "--to", tmp_path / "back")
+    assert canonical_rows(tmp_path / "back") == canonical_rows(archive)
+
+
 def test_a_writer_that_stalls_loses_its_lease_and_writes_no_more(bucket, home):
     script = """if True:
         import sys, time

@@ -133,3 +133,18 @@ def test_a_full_disk_fails_cleanly_and_the_next_sync_finishes(root, tmp_path):
     assert "No space left" in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert all(line in done.stdout for line in ("full 4", "verify 0", "Sound: 1 session, 1 message"))
+
+
+def test_a_backup_mends_a_lost_original_and_an_erase_still_works(archive, root, tmp_path):
+    data = write_session(root, conversation("one", "two")).read_bytes()
+    write_session(root, conversation("other", session="s2"), "s2")
+    archive.sync()
+    archive.copy(to=tmp_path / "a.pond")
+    shutil.rmtree(root)
+    live_data_file(Path(archive.location) / "tables" / "originals.lance").write_bytes(b"")
+    assert len(archive.verify(repair=True).damage) == 2
+
+    archive.copy(from_=tmp_path / "a.pond")
+    assert "quarantine" in archive.erase("s2").warnings[0]
+    assert (said(archive), archive.verify().damage) == (["one", "two"], [])
+    assert list(restored(archive, "s1", tmp_path / "out").values()) == [data]

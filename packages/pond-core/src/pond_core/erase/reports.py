@@ -44,7 +44,7 @@ class EraseReport:
             style.strong(f"{verb} {counted(len(self.erased), 'session')}:"): self.erased,
             "These stay, and may hold copies (--include-continuations takes them too):": self.continuations,
             "These share an original with them, whose erased records become blank lines:": self.rewritten,
-            "The clients' own files remain, though sync will not take them again:": self.client_files,
+            "The clients' own files remain, though sync will not take these sessions again:": self.client_files,
         }
         lines = [line for heading, items in sections.items() if items for line in (heading, *_listed(items))]
         warnings = [f"{style.warning('Warning:')} {warning}" for warning in self.warnings]

@@ -17,7 +17,7 @@ from pond_core.store.table import Table, cause
 
 @frozen
 class BadFile:
-    """`name` is relative to the store. `fragment` is None for a file of an index."""
+    """`name` is relative to the store, and ends in a slash if it is a folder. `fragment` is None for an index."""
 
     name: str
     reason: str
@@ -54,7 +54,7 @@ def bad_files(store: Store, table: Table) -> Iterator[BadFile]:
             if local and _differs(local / name, sums[name]):
                 yield BadFile(f"{folder}/{name}", "it is missing or does not match its checksum")
         if not local and (reason := _failure_to_load(store, table, index.name)):
-            yield BadFile(f"{folder}/{starts[0]}", reason)
+            yield from (BadFile(f"{folder}/{start}", reason) for start in starts)
 
 
 def drop_fragments(table: Table, fragment_ids: Collection[int]) -> None:

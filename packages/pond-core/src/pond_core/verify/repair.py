@@ -88,8 +88,9 @@ def _drop_bad_files(store: Store, spec: TableSpec) -> Iterator[str]:
     if fragments := {file.fragment for file in bad if file.fragment is not None}:
         drop_fragments(store.table(spec), fragments)
     for file in bad:
-        with suppress(FileNotFoundError):
-            yield move_aside(store, file.name)
+        for name in store.files.names(file.name[:-1]) if file.name.endswith("/") else [file.name]:
+            with suppress(FileNotFoundError):
+                yield move_aside(store, name)
     store.connection.create(spec)  # which makes the indexes that queries need
 
 
