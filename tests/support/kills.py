@@ -8,6 +8,7 @@ import signal
 import time
 
 import pond_core
+from pond_adapter_claude.code import pond_adapters
 from pond_core import Archive
 from pond_core.store.table import Table
 from pond_core.transfer.backup import Backup
@@ -41,8 +42,6 @@ def run_and_kill(store, operation, arguments, *, write, delay):
 
 
 def _victim(store, operation, arguments, env, write, parent):
-    from pond_adapter_claude.code import ClaudeCodeAdapter
-
     writes = itertools.count()
 
     def announcing(method):
@@ -55,6 +54,6 @@ def _victim(store, operation, arguments, env, write, parent):
 
     Table.writing = announcing(Table.writing)
     Backup.replace_frames, Backup.put_heads = announcing(Backup.replace_frames), announcing(Backup.put_heads)
-    getattr(Archive.open(store, env=env, adapters=[ClaudeCodeAdapter()]), operation)(**arguments)
+    getattr(Archive.open(store, env=env, adapters=pond_adapters()), operation)(**arguments)
     parent.send(next(writes))
     os._exit(0)
