@@ -108,6 +108,7 @@ def test_the_middle_of_a_long_output_is_found_with_its_tool_and_line(archive):
 def test_a_phrase_in_a_long_output_is_checked_against_the_whole_of_it(archive):
     assert ids(archive.search('"the linker step"', within="tools")) == ["log"]
     assert ids(archive.search('"1999 linker"', within="tools")) == []
+    assert ids(archive.search(f'"{LONG_LOG[-3000:].partition("done")[2]}"', within="tools")) == ["log"]
 
 
 @pytest.mark.parametrize("mode", ["fts", "exact"])

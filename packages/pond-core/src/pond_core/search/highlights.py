@@ -12,6 +12,8 @@ from pond_core.search.terms import Term
 from pond_core.store.fulltext import stems
 
 _MAX_FINDS = 300
+_MAX_WORDS = 64
+_NO_LETTER = r"[^a-z0-9\x{c0}-\x{1fff}\x{3040}-\x{d7ff}]"  # `\W` compiles too large for a long phrase
 _REST_OF_WORD = re.compile(r"(?:(?<=[A-Z])(?:[A-Z](?![a-z])){0,128})?[a-z0-9]{0,128}")
 _UNACCENTED = {
     code: base for code in range(0xC0, 0x250) if (base := unicodedata.normalize("NFD", chr(code))[0]).isascii()
@@ -30,7 +32,7 @@ class Span(NamedTuple):
 class Highlighter:
     def __init__(self, terms: Sequence[Term], weights: Sequence[float]) -> None:
         self._patterns = [
-            (number, weight, re.compile(_pattern(spelling, "[^a-z0-9]{0,8}")), spelling)
+            (number, weight, re.compile(_pattern(spelling)), spelling)
             for number, (term, weight) in enumerate(zip(terms, weights, strict=True))
             for spelling in term.spellings
         ]
@@ -50,20 +52,28 @@ def literal_spans(text: str, needle: str) -> list[Span]:
 
 
 def phrase_pattern(spelling: Sequence[str]) -> str:
-    """For Lance's `regexp_like`: the words in a row, in any case and with any ending."""
-    start = r"(?:^|[\W_])" if spelling[0].isascii() else ""
-    return "(?i)" + start + r"[\W_]*".join(f"(?:{re.escape(word)}|{_pattern([word], '')})" for word in spelling)
+    """For Lance's `regexp_like`: the first words in a row, in any case and with any ending."""
+    start = f"(?:^|{_NO_LETTER})" if spelling[0].isascii() else ""
+    forms = (f"(?:{re.escape(word)}|{''.join(_root_and_ending(word))})" for word in spelling[:_MAX_WORDS])
+    return "(?i)" + start + f"{_NO_LETTER}*".join(forms)
 
 
-def _pattern(spelling: Sequence[str], gap: str) -> str:
-    """What all forms of a word start with comes first, where a regular expression finds it fast."""
-    pieces = []
-    for word in spelling:
-        plain = word.translate(_UNACCENTED)
-        root = os.path.commonprefix([plain, "".join(stems(word))]) if plain.isascii() else plain  # noqa: RUF071
-        root = root[:-1] if len(root) > 3 and root.endswith(("y", "i")) else root
-        pieces.append(re.escape(root or plain) + ("[a-z]{0,8}?" if len(plain) > 2 and plain.isascii() else ""))
-    return gap.join(pieces)
+def _pattern(spelling: Sequence[str]) -> str:
+    """It starts with a literal, which is found fast, and never goes back on a word, which could take for ever."""
+    roots, endings = zip(*map(_root_and_ending, spelling[:_MAX_WORDS]), strict=True)
+    return roots[0] + "".join(
+        f"(?>{ending}[^a-z0-9]{{0,8}}?{root})" for ending, root in zip(endings, roots[1:], strict=False)
+    )
+
+
+def _root_and_ending(word: str) -> tuple[str, str]:
+    """Patterns for what all forms of a word start with, and for the rest."""
+    plain = word.translate(_UNACCENTED)
+    if not plain.isascii() or len(plain) <= 2:
+        return re.escape(plain), ""
+    root = os.path.commonprefix([plain, "".join(stems(word))])  # noqa: RUF071
+    root = root[:-1] if len(root) > 3 and root.endswith(("y", "i")) else root
+    return re.escape(root or plain), "[a-z]{0,8}?"
 
 
 def _whole_words(text: str, finds: Iterator[re.Match[str]], spelling: Sequence[str]) -> Iterator[tuple[int, int]]:

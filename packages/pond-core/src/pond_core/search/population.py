@@ -129,7 +129,7 @@ def population(context: Context, within: Within, condition: str | None) -> Popul
 def distinct(values: Integers) -> Integers:
     """As `np.unique`, which when asked for nothing else loads `numpy.ma`: a twentieth of a command's time."""
     ordered = np.sort(values)
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
 
 
 def microseconds(times: pa.ChunkedArray) -> Integers:
