@@ -1,7 +1,8 @@
 import json
 
 from pond_adapter_claude.export import ClaudeExportAdapter
-from pond_core.testing import AdapterSuite, exchanges, lost_values, read_samples, read_transcripts
+from pond_core.testing import AdapterSuite, exchanges, read_samples, read_transcripts
+from pond_core.testing.values import lost_values
 from support.environment import corpus_roots, needs_shared
 
 EXPORT = ClaudeExportAdapter()

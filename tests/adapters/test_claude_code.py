@@ -5,16 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pond_adapter_claude.code import ClaudeCode
+from pond_adapter_claude.code import ClaudeCodeAdapter
 from pond_adapter_claude.code.prompts import split_prompt
 from pond_core import Archive
 from pond_core.adapters import Checkpoint, Problem, RestoredFile, Skipped, Source, Target, dump_json, json_lines
 from pond_core.model.text import search_text
-from pond_core.testing import read_transcripts
-from pond_core.testing.samples import read_samples
+from pond_core.testing import read_samples, read_transcripts
 from support.claude_code_files import OTHER, SESSION, assistant, record, user, write
 
-CLAUDE = ClaudeCode()
+CLAUDE = ClaudeCodeAdapter()
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import json
 
-from pond_adapter_claude.code import ClaudeCode
+from pond_adapter_claude.code import ClaudeCodeAdapter
 from pond_core import Archive
 from pond_core.testing import AdapterSuite
 from support.environment import CORPUS, corpus_roots, needs_shared
@@ -15,7 +15,7 @@ COLUMNS = {
 
 @needs_shared
 class TestClaudeCode(AdapterSuite):
-    adapter = ClaudeCode()
+    adapter = ClaudeCodeAdapter()
     roots = corpus_roots("claude-code")
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from pond_adapter_codex import Codex
+from pond_adapter_codex import CodexAdapter
 from pond_core import Archive
 from pond_core.adapters import RestoredFile, Skipped, Source, Target, json_lines
 from pond_core.model.text import search_text
 from pond_core.testing import read_transcripts
 from support.codex_files import THREAD, event, header, item, said, timed_id, tokens, turn, write
 
-CODEX = Codex()
+CODEX = CodexAdapter()
 FORK, SIBLING = timed_id(10), timed_id(20)
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from pond_adapter_codex import Codex
+from pond_adapter_codex import CodexAdapter
 from pond_core import Archive
 from pond_core.testing import AdapterSuite
 from support.environment import CORPUS, corpus_roots, needs_shared
@@ -13,7 +13,7 @@ FORKED = "019d7d08-46c9-7f73-affe-4e6ca9852d56"  # three subagents replay its hi
 
 
 class TestCodex(AdapterSuite):
-    adapter = Codex()
+    adapter = CodexAdapter()
     roots = corpus_roots("codex")
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from pond_core.adapters import File, FileData, Message, Session, Source, Text, ToolCall
-from pond_core.testing import Sample, lost_values
+from pond_core.testing import Sample
+from pond_core.testing.values import lost_values
 from support import guide
 
 FAULTS = {

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from pond_core import Archive, Text, ToolCall, ToolResult
-from pond_core.adapters import plain_text
+from pond_core.model.text import plain_text
 from support.clients import CLIENTS, Client, history
 from support.environment import CORPUS, clean_environment, needs_shared, pond_json
 from support.model_requests import sent

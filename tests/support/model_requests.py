@@ -2,7 +2,7 @@
 
 import json
 
-from pond_core.adapters import plain_text
+from pond_core.model.text import plain_text
 
 
 def sent(history):

@@ -3,7 +3,7 @@
 from pond_adapter_chatgpt.adapter import ChatGPTAdapter
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["ChatGPTAdapter", "pond_adapters"]
+__all__ = ["ChatGPTAdapter"]
 
 
 @hookimpl

@@ -1,7 +1,5 @@
 """One node of a ChatGPT conversation as a message. Each function takes what it uses out of the node."""
 
-import xxhash
-
 from pond_core.adapters import (
     File,
     FileData,
@@ -16,7 +14,8 @@ from pond_core.adapters import (
     as_list,
     as_object,
     as_str,
-    dump_json,
+    json_hash,
+    mark_injected,
     source_options,
     take_str,
     take_text,
@@ -38,7 +37,7 @@ def convert_node(session_id: str, key: str, node: JsonObject, call_id: str | Non
         parent_id=take_str(node, "parent"),
         timestamp=take_time(record, "create_time"),
         # A later export has more children and other metadata for the same message.
-        source_hash=xxhash.xxh3_64_intdigest(dump_json([author.get("role"), content])),
+        source_hash=json_hash([author.get("role"), content]),
     )
     if message.timestamp:  # "Branch in new chat" copies messages with their ids
         message.identity = f"chatgpt:{key}:{message.timestamp}"
@@ -54,8 +53,7 @@ def convert_node(session_id: str, key: str, node: JsonObject, call_id: str | Non
         message.role, message.parts = role, _thoughts(content) if role == "assistant" else []
         message.parts += _said(content)
         if metadata.get("is_visually_hidden_from_conversation") is True or content.get("content_type") in _INJECTED:
-            for part in message.parts:
-                part.provenance = "injected"
+            mark_injected(message.parts)
         message.parts += _attachments(metadata, message.parts)
     elif len(parts := as_list(content.get("parts"))) == 1 and as_str(parts[0]):
         message.content = content.pop("parts")[0]

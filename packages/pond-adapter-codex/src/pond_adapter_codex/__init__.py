@@ -1,11 +1,11 @@
 """Pond adapter for Codex."""
 
-from pond_adapter_codex.adapter import Codex
+from pond_adapter_codex.adapter import CodexAdapter
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["Codex", "pond_adapters"]
+__all__ = ["CodexAdapter"]
 
 
 @hookimpl
 def pond_adapters() -> list[Adapter]:
-    return [Codex()]
+    return [CodexAdapter()]

@@ -27,7 +27,7 @@ _ROOT_MARKS = ("config.toml", "auth.json", "history.jsonl", "version.json", "ins
 _NOT_ROLLOUTS = ("history.jsonl", "session_index.jsonl")
 
 
-class Codex:
+class CodexAdapter:
     name = AGENT
     version = 1
 

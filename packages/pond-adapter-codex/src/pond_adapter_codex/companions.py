@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pond_adapter_codex.layout import RolloutName
-from pond_core.adapters import FoundFile, JsonObject, as_count, as_object, as_str, load_json
+from pond_core.adapters import FoundFile, JsonObject, as_count, as_label, as_object, as_str, load_object
 
 
 def thread_titles(index: Path) -> dict[str | None, str]:
     """The index gains a line each time that a thread is named."""
     try:
-        entries = [_load_object(line) for line in index.read_bytes().split(b"\n")] if index.is_file() else []
+        lines = index.read_bytes().split(b"\n") if index.is_file() else []
     except OSError:
         return {}
-    return {entry["id"]: entry["thread_name"] for entry in entries if as_str(entry.get("id")) and _is_named(entry)}
+    named = (entry for entry in map(load_object, lines) if entry and as_label(entry.get("thread_name")))
+    return {entry["id"]: entry["thread_name"] for entry in named if as_str(entry.get("id"))}
 
 
 def revert_points(rollouts: Mapping[RolloutName, FoundFile]) -> dict[RolloutName, int]:
@@ -41,7 +42,7 @@ def revert_points(rollouts: Mapping[RolloutName, FoundFile]) -> dict[RolloutName
 
 def _history_base(path: Path) -> JsonObject | None:
     """Empty if the file starts its thread afresh, and None if its header cannot be read."""
-    header = as_object(_load_object(_first_line(path)).get("payload"))
+    header = as_object((load_object(_first_line(path)) or {}).get("payload"))
     return as_object(header.get("history_base")) if header else None
 
 
@@ -61,14 +62,3 @@ def _first_line(path: Path) -> bytes:
             return b""
     except OSError:
         return b""  # sync reports the file when it fails to read it
-
-
-def _is_named(entry: JsonObject) -> bool:
-    return bool((as_str(entry.get("thread_name")) or "").strip())
-
-
-def _load_object(line: bytes) -> JsonObject:
-    try:
-        return as_object(load_json(line))
-    except ValueError:
-        return {}

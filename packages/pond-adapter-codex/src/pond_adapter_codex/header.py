@@ -1,7 +1,7 @@
 """A rollout's first record as a session."""
 
 from pond_adapter_codex.layout import AGENT, RolloutName
-from pond_core.adapters import Json, JsonObject, Session, as_count, as_object, as_str, as_time
+from pond_core.adapters import JsonObject, Session, as_count, as_label, as_object, as_str, as_time
 
 RESTORED_FROM = "restored_from"
 """The key with which Pond marks the lines that it writes from another client's session."""
@@ -13,9 +13,9 @@ def read_header(session_id: str, meta: JsonObject, name: RolloutName) -> Session
         id=session_id,
         source_agent=AGENT,
         created_at=None if name.revert_id else as_time(meta.get("timestamp")),
-        project=label(meta.get("cwd")),
-        git_branch=label(git.get("branch")),
-        repository=label(git.get("repository_url")),
+        project=as_label(meta.get("cwd")),
+        git_branch=as_label(git.get("branch")),
+        repository=as_label(git.get("repository_url")),
     )
     _read_lineage(session, meta)
     base = as_object(meta.get("history_base"))
@@ -29,10 +29,6 @@ def read_header(session_id: str, meta: JsonObject, name: RolloutName) -> Session
     return session
 
 
-def label(value: Json) -> str | None:
-    return value if type(value) is str and value.strip() else None
-
-
 def _read_lineage(session: Session, meta: JsonObject) -> None:
     subagent = as_object(meta.get("source")).get("subagent")
     spawn = as_object(as_object(subagent).get("thread_spawn"))
@@ -40,7 +36,7 @@ def _read_lineage(session: Session, meta: JsonObject) -> None:
     parent = as_str(meta.get("forked_from_id"))
     if subagent or spawned_by:
         types = (spawn.get("agent_role"), meta.get("agent_role"), subagent, as_object(subagent).get("other"))
-        session.source_agent = f"{AGENT}/{next(filter(label, types), 'subagent')}"
+        session.source_agent = f"{AGENT}/{next(filter(as_label, types), 'subagent')}"
         session.relation, parent = "subagent", spawned_by or parent
     elif parent:
         session.relation = "fork"

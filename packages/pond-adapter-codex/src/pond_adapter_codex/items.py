@@ -18,13 +18,14 @@ from pond_core.adapters import (
     as_list,
     as_object,
     as_str,
-    load_json,
+    file_from_url,
+    mark_injected,
     source_options,
     take_str,
     take_text,
+    unpack_json,
 )
 
-_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
 _PROCESS_STATUS = re.compile(r"^Wall time: .*\n(?:Process exited with code (-?\d+))?", re.MULTILINE)
 _FAILURE = re.compile(
     r"Exit code: -?[1-9]|Script failed|aborted(?: by user|$)|unsupported (?:custom tool )?call|execution error"
@@ -50,8 +51,7 @@ def _message(item: JsonObject, message: Message) -> None:
 def _agent_message(item: JsonObject, message: Message) -> None:
     """What another agent sent, which is conversation in that agent's own thread."""
     message.role, message.parts = "user", _take_content(item, [], prompt=False)
-    for part in message.parts:
-        part.provenance = "injected"
+    mark_injected(message.parts)
 
 
 def _take_content(item: JsonObject, kinds: list[Json], *, prompt: bool) -> list[Part]:
@@ -64,8 +64,7 @@ def _take_content(item: JsonObject, kinds: list[Json], *, prompt: bool) -> list[
         if not read:
             unknown.append(block)
         elif len(kinds) == len(blocks) and _is_context(kinds[index]):
-            for part in read:
-                part.provenance = "injected"
+            mark_injected(read)
         parts += read
     if parts and unknown:
         item["content"] = unknown
@@ -84,9 +83,7 @@ def _block(block: JsonObject, *, prompt: bool) -> list[Part]:
     if (text := take_text(block, "text")) is not None:
         parts = [Text(text=span, provenance=kind) for span, kind in split_prompt(text)] if prompt else [Text(text=text)]
     elif url := take_str(block, "image_url"):
-        inline = _DATA_URL.match(url)
-        data = FileData("bytes", url[inline.end() :]) if inline else FileData("url", url)
-        parts = [File(media_type=inline[1] if inline else None, data=data)]
+        parts = [file_from_url(url)]
     else:
         return []
     parts[0].options = source_options(block)
@@ -150,10 +147,7 @@ def _failed(output: Json) -> bool:
 
 def _decoded(value: Json) -> Json:
     """The object that a string holds as JSON; anything else stays as it is."""
-    try:
-        return as_object(load_json(value)) if type(value) is str and value.lstrip().startswith("{") else value
-    except ValueError:
-        return value
+    return unpacked if type(unpacked := unpack_json(value)) is dict else value
 
 
 ITEM_READERS: dict[str | None, Callable[[JsonObject, Message], None]] = {

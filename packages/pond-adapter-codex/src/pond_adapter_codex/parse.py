@@ -12,7 +12,7 @@ from typing import Self
 from attrs import Factory, define, field, setters
 
 from pond_adapter_codex import usage
-from pond_adapter_codex.header import RESTORED_FROM, label, read_header
+from pond_adapter_codex.header import RESTORED_FROM, read_header
 from pond_adapter_codex.items import ITEM_READERS
 from pond_adapter_codex.layout import RolloutName
 from pond_adapter_codex.replay import Replay, is_prompt
@@ -28,10 +28,12 @@ from pond_core.adapters import (
     SessionUpdate,
     Text,
     as_count,
+    as_label,
     as_object,
     as_str,
     dump_json,
     epoch_ms,
+    mark_injected,
     source_options,
     take_str,
     take_time,
@@ -140,8 +142,7 @@ class RolloutParser(RecordParser):
             if item.get("phase") == "final_answer":
                 kind = "answer"  # a subagent inherits answers without the commentary before them
             if as_object(value.get("metadata")).get("compaction_output") is True:
-                for part in message.parts:
-                    part.provenance = "injected"
+                mark_injected(message.parts)
         elif is_prompt(message):
             self.prompts = [*self.prompts[-_REMEMBERED_PROMPTS:], self.position]
         if message.role == "user" and not self.has_project:
@@ -165,7 +166,7 @@ class RolloutParser(RecordParser):
         self._locate(payload.get("cwd"), events)
 
     def _locate(self, cwd: Json, events: list[Event]) -> None:
-        if not self.has_project and label(cwd):
+        if not self.has_project and as_label(cwd):
             self.has_project = True
             events.append(SessionUpdate(session_id=self.session_id, project=cwd))
 
@@ -176,7 +177,7 @@ class RolloutParser(RecordParser):
 
     def _renamed(self, payload: JsonObject, message: Message, events: list[Event]) -> None:
         own = payload.get("thread_id", self.session_id) == self.session_id
-        if own and not self.title and (title := label(payload.get("thread_name"))):
+        if own and not self.title and (title := as_label(payload.get("thread_name"))):
             events.append(SessionUpdate(session_id=self.session_id, title=title))
 
     def _rolled_back(self, payload: JsonObject, message: Message, events: list[Event]) -> None:

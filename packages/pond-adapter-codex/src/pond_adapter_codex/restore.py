@@ -21,11 +21,13 @@ from pond_core.adapters import (
     ToolResult,
     Transcript,
     as_object,
+    data_url,
     dump_json,
     home_dir,
     iso_time,
     json_lines,
     load_json,
+    load_object,
     shell_command,
 )
 
@@ -55,10 +57,9 @@ def relocate(file: RestoredFile, cwd: str) -> RestoredFile:
     Forks and reverts point into a paginated file by byte offset, so that stays as it is: the resume command moves it.
     """
     line, _ = _split_header(file)
-    try:
-        meta = as_object(as_object(load_json(line)).get("payload"))
-    except ValueError:
+    if (record := load_object(line)) is None:
         return file
+    meta = as_object(record.get("payload"))
     found = next((found for found in _CWD_FIELD.finditer(line) if load_json(found[1]) == meta.get("cwd")), None)
     if found is None or meta["cwd"] == cwd or meta.get("history_mode") == "paginated":
         return file
@@ -114,5 +115,5 @@ def _block(part: Part, role: str) -> JsonObject | None:
     if isinstance(part, Text):
         return {"type": "input_text" if role == "user" else "output_text", "text": part.text}
     if isinstance(part, File) and part.data:
-        return {"type": "input_image", "image_url": f"data:{part.media_type};base64,{part.data.value}"}
+        return {"type": "input_image", "image_url": data_url(part)}
     return None

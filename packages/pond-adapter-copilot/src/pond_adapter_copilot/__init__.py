@@ -3,7 +3,7 @@
 from pond_adapter_copilot.adapter import CopilotAdapter
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["CopilotAdapter", "pond_adapters"]
+__all__ = ["CopilotAdapter"]
 
 
 @hookimpl

@@ -3,7 +3,7 @@
 from pond_adapter_cursor.adapter import CursorAdapter
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["CursorAdapter", "pond_adapters"]
+__all__ = ["CursorAdapter"]
 
 
 @hookimpl

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import xxhash
 from attrs import evolve
 
 from pond_adapter_cursor import composer, database
@@ -39,11 +38,8 @@ class CursorAdapter:
         return [home_dir(env) / ".cursor", app_data / "Cursor"]
 
     def fingerprint(self, root: Path) -> str:
-        paths = [*_databases(root), *_editor_databases(root)]
-        marks = [file_fingerprint(path, Path(f"{path}-wal")) for path in paths]
-        marks += [f"{found.path} {found.fingerprint if isinstance(found, FoundFile) else ''}" for found in _files(root)]
-        marks += map(str, root.glob("chats/*/*/store.db"))
-        return xxhash.xxh3_128_hexdigest("\n".join(marks).encode(errors="replace"))
+        read = file_fingerprint(*_databases(root), *_editor_databases(root), *_files(root))
+        return "\n".join([read, *map(str, root.glob("chats/*/*/store.db"))])  # which are only counted
 
     def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
         for path in _databases(root):

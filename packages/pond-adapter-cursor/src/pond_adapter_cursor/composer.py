@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-import xxhash
-
 from pond_adapter_cursor.database import BUBBLE, COMPOSER
 from pond_adapter_cursor.transcript import AGENT
 from pond_core.adapters import (
@@ -27,11 +25,12 @@ from pond_core.adapters import (
     as_object,
     as_str,
     as_time,
-    dump_json,
-    load_json,
+    json_hash,
+    load_object,
     source_options,
     take_str,
     take_time,
+    unpack_json,
 )
 
 _USER, _ASSISTANT = 1, 2
@@ -44,8 +43,8 @@ def parse(original: Original) -> Iterator[Event]:
     bubbles: dict[str, JsonObject] = {}
     others: dict[str, Json] = {}
     for number, line in enumerate(original.stream, 1):
-        row = as_object(_unpack(line))
-        key, value = as_str(row.get("key")) or "", _unpack(row.get("value"))
+        row = load_object(line) or {}
+        key, value = as_str(row.get("key")) or "", unpack_json(row.get("value"))
         if type(value) is dict and key == f"{COMPOSER}:{chat_id}":
             composer = value | {"$key": key}
         elif type(value) is dict and key.startswith(f"{BUBBLE}:") and not key.endswith(":"):
@@ -108,7 +107,7 @@ def _project(composer: JsonObject, bubbles: dict[str, JsonObject], others: dict[
                 path = unquote(urlsplit(uri).path)
                 return (path[1:] if path[2:3] == ":" else path) or None
         for layout in as_list(record.get("projectLayouts")):
-            if folder := as_str(_dig(_unpack(layout), "listDirV2Result", "directoryTreeRoot", "absPath")):
+            if folder := as_str(_dig(unpack_json(layout), "listDirV2Result", "directoryTreeRoot", "absPath")):
                 return folder
     return None
 
@@ -130,10 +129,10 @@ def _messages(chat_id: str, bubble_id: str, bubble: JsonObject, model: str | Non
         )
     if message.role == "assistant" and (name := take_str(tool := as_object(bubble.get("toolFormerData")), "name")):
         call_id = take_str(tool, "toolCallId") or bubble_id
-        params = _unpack(take_str(tool, "rawArgs") or take_str(tool, "params"))
+        params = unpack_json(take_str(tool, "rawArgs") or take_str(tool, "params"))
         message.parts.append(ToolCall(call_id=call_id, name=name, params=params))
         failed = tool.get("status") in _FAILED
-        if (result := _unpack(take_str(tool, "result") or take_str(tool, "error"))) is not None or failed:
+        if (result := unpack_json(take_str(tool, "result") or take_str(tool, "error"))) is not None or failed:
             part = ToolResult(call_id=call_id, name=name, is_failure=failed, result=result)
             time = message.timestamp
             found.append(
@@ -146,7 +145,7 @@ def _messages(chat_id: str, bubble_id: str, bubble: JsonObject, model: str | Non
     for each in found:
         # The editor rewrites a bubble whenever its state on screen changes.
         said = [[getattr(part, name, None) for name in ("text", "params", "result")] for part in each.parts]
-        each.source_hash = xxhash.xxh3_64_intdigest(dump_json([said, each.input_tokens, each.output_tokens]))
+        each.source_hash = json_hash([said, each.input_tokens, each.output_tokens])
         if each.timestamp and each.parts:  # a duplicated chat has the same bubbles
             each.identity = f"cursor:{each.timestamp}:{each.source_hash:016x}"
     return found
@@ -155,13 +154,4 @@ def _messages(chat_id: str, bubble_id: str, bubble: JsonObject, model: str | Non
 def _dig(value: Json, *keys: str) -> Json:
     for key in keys:
         value = as_object(value).get(key)
-    return value
-
-
-def _unpack(value: Json) -> Json:
-    """The object or list in a string of JSON, or else the value as it is."""
-    if isinstance(value, str | bytes):
-        with suppress(ValueError):
-            if isinstance(unpacked := load_json(value), dict | list):
-                return unpacked
     return value

@@ -1,7 +1,6 @@
 """Chats in the editor's `state.vscdb`, each archived as JSON lines of `{key, value}`."""
 
 import re
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -15,8 +14,6 @@ COMPOSER, BUBBLE = "composerData", "bubbleId"
 _KINDS = (BUBBLE, "messageRequestContext", "checkpointId", "codeBlockDiff", "codeBlockPartialInlineDiffFates")
 _ENCRYPTION_KEY = re.compile(r'("\w*[Ee]ncryptionKey"\s*:\s*)(?:"[^"]*"|\{[^{}]*\}|\[[^\[\]]*\])')
 _INLINE_CONVERSATION = re.compile(r'"conversation"\s*:\s*\[\s*\{')
-# Unlike length(), octet_length() does not load the value.
-_SIZE = "octet_length" if sqlite3.sqlite_version_info >= (3, 43) else "length"
 
 
 def sources(path: Path) -> list[Source | Skipped | Problem]:
@@ -25,9 +22,10 @@ def sources(path: Path) -> list[Source | Skipped | Problem]:
             return [Problem("unknown layout: no table named cursorDiskKV", path=str(path))]
         marks: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
         with_messages = set()
+        columns = f"key, rowid AS number, {database.size_of('value')} AS size"
         for kind in (COMPOSER, *_KINDS):
             # The client replaces rows, which gives them new rowids.
-            for row in _starting_with(database, f"{kind}:", f"key, rowid AS number, {_SIZE}(value) AS size"):
+            for row in _starting_with(database, f"{kind}:", columns):
                 mark = marks[chat_id := row["key"].split(":")[1]]
                 mark[:] = mark[0] + (row["size"] or 0), mark[1] + row["number"], mark[2] + 1
                 if kind == BUBBLE:

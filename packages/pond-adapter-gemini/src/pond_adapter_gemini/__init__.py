@@ -3,7 +3,7 @@
 from pond_adapter_gemini.adapter import GeminiAdapter
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["GeminiAdapter", "pond_adapters"]
+__all__ = ["GeminiAdapter"]
 
 
 @hookimpl

@@ -23,12 +23,11 @@ from pond_core.adapters import (
     as_object,
     find_files,
     home_dir,
-    load_json,
+    read_object,
 )
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _SIDECAR = re.compile(rf"(?:tool-outputs/session-)?({_UUID})/.+")
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 class GeminiAdapter:
@@ -79,7 +78,8 @@ class GeminiAdapter:
     def advise(self, root: Path) -> Iterable[str]:
         if not (root / "tmp").is_dir():
             return []
-        retention = as_object(as_object(_settings(root).get("general")).get("sessionRetention"))
+        settings = read_object(root / "settings.json", jsonc=True)
+        retention = as_object(as_object(settings.get("general")).get("sessionRetention"))
         if retention.get("enabled") is False:
             return []
         limit = f" or beyond the newest {retention['maxCount']}" if retention.get("maxCount") else ""
@@ -104,11 +104,3 @@ def _find_below(path: Path) -> Iterator[FoundFile | Problem]:
                 name = f"tmp/{found.path.absolute().parent.name or 'project'}/chats/{found.path.name}"
                 found = FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
         yield found
-
-
-def _settings(root: Path) -> JsonObject:
-    try:
-        text = (root / "settings.json").read_text(encoding="utf-8")
-        return as_object(load_json(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)))
-    except (OSError, ValueError):
-        return {}

@@ -8,7 +8,6 @@ yields only what is new, under ids that depend on what it is rather than on when
 from collections.abc import Iterator
 from datetime import datetime
 
-import xxhash
 from attrs import Factory, define, evolve
 
 from pond_adapter_gemini import blocks
@@ -27,7 +26,7 @@ from pond_core.adapters import (
     as_object,
     as_str,
     as_time,
-    dump_json,
+    json_hash,
     source_options,
     take_str,
     take_time,
@@ -167,7 +166,7 @@ class History:
             message = main  # it replaces the one that had them
         if message and entry.usage:
             message.input_tokens, message.output_tokens, message.cache_read_tokens = entry.usage
-            message.source_hash = _hash([message.source_hash, entry.usage])
+            message.source_hash = json_hash([message.source_hash, entry.usage])
         return None if main else message
 
     def _listed_tools(self, entry: _Entry, record: JsonObject) -> Iterator[Message]:
@@ -221,14 +220,10 @@ class History:
             # `gemini --session-file` copies messages into a new session; every session's first message has one id.
             identity=f"gemini:{id}:{entry.timestamp}" if entry.timestamp and not entry.copied_from else None,
             copied_from=entry.copied_from,
-            source_hash=_hash(essence),
+            source_hash=json_hash(essence),
         )
 
 
 def _words_hash(text: str) -> int:
     """The client trims and joins a response's text differently for its log and for the model."""
-    return _hash("".join(text.split()))
-
-
-def _hash(value: Json) -> int:
-    return xxhash.xxh3_64_intdigest(dump_json(value))
+    return json_hash("".join(text.split()))

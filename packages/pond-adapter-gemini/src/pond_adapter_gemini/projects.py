@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import count
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from pond_core.adapters import as_object, as_str, load_json
+from pond_core.adapters import as_object, as_str, read_object
 
 MARKER = ".project_root"
 
@@ -58,8 +58,5 @@ def folder_for(root: Path, project: str) -> str:
 
 
 def _registry(root: Path) -> dict[str, str]:
-    try:
-        projects = as_object(as_object(load_json((root / "projects.json").read_bytes())).get("projects"))
-    except (OSError, ValueError):
-        return {}
+    projects = as_object(read_object(root / "projects.json").get("projects"))
     return {path: name for path, name in projects.items() if as_str(name) and re.fullmatch(r"[\w-]+", name)}

@@ -1,4 +1,4 @@
-"""Pond's adapter for Hermes Agent."""
+"""Pond adapter for Hermes Agent."""
 
 from pond_adapter_hermes.adapter import HermesAdapter
 from pond_core.adapters import Adapter, hookimpl

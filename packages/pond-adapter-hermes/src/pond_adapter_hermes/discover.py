@@ -11,8 +11,8 @@ from attrs import frozen
 from pond_adapter_hermes.database import list_sessions, read_session
 from pond_adapter_hermes.layout import DATABASE, IMPORTS, export_name, rows_name
 from pond_adapter_hermes.lineage import trace
-from pond_adapter_hermes.rows import SessionRows, digest, unpacked
-from pond_core.adapters import JsonObject, Problem, Skipped, Source, as_str, file_fingerprint
+from pond_adapter_hermes.rows import SessionRows, digest
+from pond_core.adapters import JsonObject, Problem, Skipped, Source, as_str, file_fingerprint, unpack_json
 
 _Found = Source | Skipped | Problem
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -25,8 +25,7 @@ _IMPORTED = "a restored session that Hermes has imported"
 def fingerprint(root: Path) -> str:
     paths = [path for _, files in _homes(root) for path in files]
     logs = [folder for folder in (root / _LOGS, *root.glob(f"profiles/*/{_LOGS}")) if folder.is_dir()]
-    wals = [Path(f"{path}-wal") for path in paths if path.suffix in _DATABASE_SUFFIXES]
-    return xxhash.xxh3_128_hexdigest(file_fingerprint(*paths, *wals, *logs).encode())
+    return file_fingerprint(*paths, *logs)
 
 
 def discover(root: Path) -> Iterator[_Found]:
@@ -120,7 +119,7 @@ def _export(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
                 lines[session_id], parents[session_id] = line, as_str(session.get("parent_session_id")) or ""
             elif data.strip():
                 others.append(line)
-                if not lines and isinstance(unpacked(data.decode(errors="replace")), dict):
+                if not lines and isinstance(unpack_json(data.decode(errors="replace")), dict):
                     break  # sound JSON lines of another kind, which may be long
     if not lines and not (others and b'"started_at"' in others[0].read()):
         yield Skipped(str(path), "not an export of sessions")

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import attrs
 
-from pond_adapter_hermes.rows import Likeness, decoded, is_rewound, likeness, unpacked
-from pond_core.adapters import JsonObject, as_object
+from pond_adapter_hermes.rows import Likeness, decoded, is_rewound, likeness
+from pond_core.adapters import JsonObject, as_object, unpack_json
 
 # Rows that Hermes inserts in one go are stamped a microsecond apart; separate writes lie much further apart.
 _ONE_INSERT = 1e-4
@@ -34,7 +34,7 @@ def trace(session: JsonObject, parent: JsonObject, messages: Callable[[str], Seq
 
 
 def relation(session: JsonObject, parent: JsonObject) -> str | None:
-    config = as_object(unpacked(session.get("model_config")))
+    config = as_object(unpack_json(session.get("model_config")))
     if config.get("_delegate_from") or session.get("source") == "subagent":
         return "subagent"
     if not session.get("parent_session_id"):

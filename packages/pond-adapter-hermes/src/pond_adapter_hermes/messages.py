@@ -3,10 +3,8 @@
 import re
 from collections.abc import Callable
 
-from pond_adapter_hermes.rows import unpacked
 from pond_core.adapters import (
     File,
-    FileData,
     Json,
     JsonObject,
     Message,
@@ -18,9 +16,13 @@ from pond_core.adapters import (
     as_list,
     as_object,
     as_str,
+    file_from_url,
+    mark_injected,
     source_options,
+    split_injected,
     take_str,
     take_text,
+    unpack_json,
 )
 
 FAILED = "error"
@@ -44,7 +46,6 @@ _INJECTED = re.compile(
     ),
     re.DOTALL | re.MULTILINE,
 )
-_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 
 
 def fill(message: Message, row: JsonObject) -> None:
@@ -54,10 +55,8 @@ def fill(message: Message, row: JsonObject) -> None:
         convert(message, row)
 
 
-def mark_injected(message: Message) -> None:
-    for part in message.parts:
-        if isinstance(part, Text | File):
-            part.provenance = "injected"
+def mark_words_injected(message: Message) -> None:
+    mark_injected(part for part in message.parts if isinstance(part, Text | File))
 
 
 def _system(message: Message, row: JsonObject) -> None:
@@ -65,9 +64,9 @@ def _system(message: Message, row: JsonObject) -> None:
 
 
 def _user(message: Message, row: JsonObject) -> None:
-    message.parts = [piece for part in _content(message, row) for piece in _split(part, _INJECTED)]
+    message.parts = split_injected(_content(message, row), _INJECTED)
     if row.get("display_kind"):  # set on the rows that Hermes writes in the user's name, to show them differently
-        mark_injected(message)
+        mark_words_injected(message)
 
 
 def _assistant(message: Message, row: JsonObject) -> None:
@@ -89,7 +88,7 @@ def _tool(message: Message, row: JsonObject) -> None:
 
 def _reports_failure(result: Json) -> bool:
     """Hermes's tools answer with a JSON object, to which it may add a warning after a blank line."""
-    answer = as_object(unpacked(result.partition("\n\n[")[0] if isinstance(result, str) else result))
+    answer = as_object(unpack_json(result.partition("\n\n[")[0] if isinstance(result, str) else result))
     return bool(answer.get("error") or answer.get("exit_code") or answer.get("success") is False)
 
 
@@ -98,7 +97,7 @@ def _tool_call(call: JsonObject) -> Part:
     call_id, name, params = take_str(call, "id"), take_str(function, "name"), function.pop("arguments", None)
     if call.get("function") == {}:
         del call["function"]
-    return ToolCall(call_id=call_id, name=name, params=unpacked(params), options=source_options(call))
+    return ToolCall(call_id=call_id, name=name, params=unpack_json(params), options=source_options(call))
 
 
 def _content(message: Message, row: JsonObject) -> list[Part]:
@@ -110,7 +109,7 @@ def _content(message: Message, row: JsonObject) -> list[Part]:
         row["content"] = [block for block, part in converted if not part]
         if not row["content"]:
             del row["content"]
-    pieces = [piece for part in parts for piece in _split(part, _SUMMARY)]
+    pieces = split_injected(parts, _SUMMARY)
     message.compaction = any(piece.provenance == "injected" for piece in pieces)
     return pieces
 
@@ -120,28 +119,11 @@ def _block(block: JsonObject) -> Part | None:
     if block.get("type") in ("text", "input_text", "output_text") and isinstance(block.get("text"), str):
         part = Text(text=block.pop("text"))
     elif url := take_str(as_object(block.get("image_url")), "url") or take_str(block, "image_url"):
-        inline = _DATA_URL.fullmatch(url)
-        part = (
-            File(media_type=inline[1], data=FileData("bytes", inline[2])) if inline else File(data=FileData("url", url))
-        )
+        part = file_from_url(url)
     else:
         return None
     part.options = source_options({name: value for name, value in block.items() if name != "type" and value != {}})
     return part
-
-
-def _split(part: Part, injected: re.Pattern[str]) -> list[Part]:
-    """Cut a block into what was said and what Hermes added."""
-    if not isinstance(part, Text) or not part.text or part.provenance == "injected":
-        return [part]
-    pieces: list[Text] = []
-    done = 0
-    for found in injected.finditer(part.text):
-        pieces += (Text(text=part.text[done : found.start()]), Text(text=found[0], provenance="injected"))
-        done = found.end()
-    kept: list[Part] = [piece for piece in (*pieces, Text(text=part.text[done:])) if piece.text]
-    kept[0].options = part.options
-    return kept
 
 
 _ROLES: dict[str, Callable[[Message, JsonObject], None]] = {

@@ -7,8 +7,8 @@ from datetime import datetime
 import attrs
 
 from pond_adapter_hermes.lineage import find_compactions, relation
-from pond_adapter_hermes.messages import fill, mark_injected
-from pond_adapter_hermes.rows import USAGE, SessionRows, decoded, digest, is_rewound, row_hash, unpacked
+from pond_adapter_hermes.messages import fill, mark_words_injected
+from pond_adapter_hermes.rows import USAGE, SessionRows, decoded, digest, is_rewound, row_hash
 from pond_core.adapters import (
     Event,
     Json,
@@ -20,6 +20,7 @@ from pond_core.adapters import (
     Retract,
     Session,
     as_count,
+    as_label,
     as_list,
     as_object,
     as_str,
@@ -27,6 +28,7 @@ from pond_core.adapters import (
     source_options,
     take_str,
     take_time,
+    unpack_json,
 )
 
 RESTORED = "_pond_restored"
@@ -44,7 +46,7 @@ def parse(original: Original) -> Iterator[Event]:
             yield Problem("the session's own row is missing")
         return
     lineage = original.context
-    restored = as_object(as_object(unpacked(rows.session.get("model_config"))).get(RESTORED))
+    restored = as_object(as_object(unpack_json(rows.session.get("model_config"))).get(RESTORED))
     totals = {name: rows.session.pop(name) for name in _TOKENS if as_count(rows.session.get(name))}
     model = as_str(rows.session.get("model"))
     session = _session(rows, lineage, as_str(restored.get("origin")))
@@ -73,7 +75,7 @@ def _session(rows: SessionRows, lineage: JsonObject, origin: str | None) -> Sess
     session = Session(id=row.pop("id"), source_agent=f"hermes{subpath}", relation=_RELATIONS.get(kind))
     session.created_at = take_time(row, "started_at")
     session.title, session.git_branch = take_str(row, "title"), take_str(row, "git_branch")
-    if (as_str(row.get("cwd")) or "").strip():
+    if as_label(row.get("cwd")):
         session.project = row.pop("cwd")
     if row.get("parent_session_id") != session.id:
         session.parent_session_id = take_str(row, "parent_session_id")
@@ -106,7 +108,7 @@ def _messages(
         if at not in compactions.repeated:
             fill(message, row)
         if at in inserted and at not in compactions.repeated:
-            mark_injected(message)
+            mark_words_injected(message)
             message.compaction |= at - 1 not in inserted
         if at in inherited or was_restored:
             message.copied_from = session.parent_session_id

@@ -16,6 +16,7 @@ from pond_core.adapters import (
     ToolCall,
     ToolResult,
     Transcript,
+    data_url,
     json_lines,
 )
 
@@ -57,7 +58,7 @@ def _columns(message: Message) -> JsonObject:
 def _content(message: Message) -> Json:
     text = "\n\n".join(part.text or "" for part in message.parts if isinstance(part, Text))
     images = [
-        {"type": "image_url", "image_url": {"url": f"data:{part.media_type};base64,{part.data.value}"}}
+        {"type": "image_url", "image_url": {"url": data_url(part)}}
         for part in message.parts
         if isinstance(part, File) and part.data
     ]

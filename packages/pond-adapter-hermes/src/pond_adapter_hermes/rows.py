@@ -4,9 +4,18 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import attrs
-import xxhash
 
-from pond_core.adapters import Json, JsonObject, Problem, as_list, as_object, dump_json, json_lines, load_json
+from pond_core.adapters import (
+    Json,
+    JsonObject,
+    Problem,
+    as_list,
+    as_object,
+    json_hash,
+    json_lines,
+    load_json,
+    unpack_json,
+)
 
 SESSIONS, MESSAGES, USAGE = "sessions", "messages", "session_model_usage"
 
@@ -61,21 +70,11 @@ class SessionRows:
 def decoded(row: JsonObject) -> JsonObject:
     """A message row as Hermes holds it in memory: JSON is no longer text, and null columns are absent."""
     values = {name: value for name, value in row.items() if value is not None}
-    values |= {name: unpacked(values[name]) for name in _JSON_COLUMNS if name in values}
+    values |= {name: unpack_json(values[name]) for name in _JSON_COLUMNS if name in values}
     if isinstance(content := values.get("content"), str) and content.startswith(_PART_LIST):
-        parts = unpacked(content.removeprefix(_PART_LIST))
+        parts = unpack_json(content.removeprefix(_PART_LIST))
         values["content"] = content if isinstance(parts, str) else parts
     return values
-
-
-def unpacked(value: Json) -> Json:
-    """The list or object that a text holds; else the value itself."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
-        try:
-            return load_json(value)
-        except ValueError:
-            pass
-    return value
 
 
 def is_rewound(row: JsonObject) -> bool:
@@ -97,7 +96,7 @@ def row_hash(row: JsonObject) -> int:
 
 
 def digest(*values: Json) -> int:
-    return xxhash.xxh3_64_intdigest(dump_json(values))
+    return json_hash(values)
 
 
 def _trimmed(content: Json) -> Json:

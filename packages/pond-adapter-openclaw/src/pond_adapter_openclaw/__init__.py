@@ -1,4 +1,4 @@
-"""Pond's adapter for OpenClaw."""
+"""Pond adapter for OpenClaw."""
 
 from pond_adapter_openclaw.adapter import OpenClawAdapter
 from pond_core.adapters import Adapter, hookimpl

@@ -8,12 +8,11 @@ from functools import partial
 from pathlib import Path
 
 import attrs
-import xxhash
 
 from pond_adapter_openclaw.database import Catalog, read_archive, read_catalog, read_cold_file, read_session
 from pond_adapter_openclaw.layout import COLD, DATABASE, IMPORTED, INDEX, ROWS, TRANSCRIPT, rows_name
 from pond_adapter_openclaw.routes import Routes
-from pond_core.adapters import FoundFile, Problem, Skipped, Source, dump_json, find_files
+from pond_core.adapters import FoundFile, Problem, Skipped, Source, file_fingerprint, find_files
 
 _IMPORTED_NAME = re.compile(r"(?:.*?\.)??(?P<name>[^.]+\.(?:jsonl|trajectory|checkpoint).*)\.imported-\d+.*")
 _SKIPPED = {
@@ -34,8 +33,7 @@ def fingerprint(path: Path) -> str:
         places = [folder / name for folder in folders for name in _FILE_FOLDERS]
         places += [file for folder in folders for file in sorted(folder.glob("agent/openclaw*.sqlite*"))]
     found = (file for place in places if not place.name.endswith("-shm") for file in find_files(place, place.name))
-    marks = [(str(file.path), file.fingerprint if isinstance(file, FoundFile) else None) for file in found]
-    return xxhash.xxh3_128_hexdigest(dump_json(marks))
+    return file_fingerprint(*found)
 
 
 def discover(path: Path) -> Iterator[Source | Skipped | Problem]:

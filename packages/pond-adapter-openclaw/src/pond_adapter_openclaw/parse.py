@@ -19,7 +19,8 @@ from pond_core.adapters import (
     Text,
     as_object,
     as_str,
-    load_json,
+    load_object,
+    mark_injected,
 )
 
 FORMER_ROUTE = "pondRoute"
@@ -77,9 +78,7 @@ class TranscriptParser(EntryParser):
             # It moves the conversation to its target, and the next entry may name it as its parent.
             entry["parentId"], message.parent_id = message.parent_id, target
         if message.model in _OWN_MODELS or origin == "internal_system":
-            for part in message.parts:
-                if isinstance(part, Text):
-                    part.provenance = "injected"
+            mark_injected(part for part in message.parts if isinstance(part, Text))
         return message
 
 
@@ -88,7 +87,7 @@ def parse_rows(original: Original) -> Iterator[Event]:
     events: list[tuple[int, JsonObject]] = []
     tables: JsonObject = {}
     for number, line in enumerate(original.stream.readlines(), 1):
-        record = _load(line)
+        record = load_object(line)
         if record is None:
             yield Problem("the line is not a JSON object", number)
             continue
@@ -110,7 +109,7 @@ def parse_rows(original: Original) -> Iterator[Event]:
 
 
 def _row_events(parser: TranscriptParser, row: JsonObject, number: int) -> Iterable[Event]:
-    entry = _load(as_str(row.get("event_json")) or "")
+    entry = load_object(row.get("event_json"))
     if entry is None:
         yield Problem("the row's event is no JSON object, or cannot be unpacked; the row is kept as it is", number)
     else:
@@ -118,11 +117,3 @@ def _row_events(parser: TranscriptParser, row: JsonObject, number: int) -> Itera
     if row.get("session_id") == parser.session_id:
         del row["session_id"]
     yield from parser.convert(Record(entry or {}, number, str(number)))
-
-
-def _load(text: bytes | str) -> JsonObject | None:
-    try:
-        value = load_json(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None

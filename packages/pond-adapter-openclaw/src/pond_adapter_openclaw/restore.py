@@ -25,7 +25,7 @@ from pond_core.adapters import (
     as_time,
     dump_json,
     epoch_ms,
-    load_json,
+    load_object,
     shell_command,
 )
 
@@ -101,7 +101,8 @@ def _as_transcript(file: RestoredFile, target: Target) -> RestoredFile:
     """The events among a session's database rows, each as OpenClaw stored it."""
     if not is_rows(file.name):
         return file
-    events = (as_str(as_object(_load(line).get(EVENTS)).get("event_json")) for line in io.BytesIO(file.read()))
+    rows = filter(None, map(load_object, io.BytesIO(file.read())))
+    events = (as_str(as_object(row.get(EVENTS)).get("event_json")) for row in rows)
     content = "".join(f"{event}\n" for event in events if event).encode()
     return attrs.evolve(file, name=transcript_name(agent_of(file.name), target.session_id), content=content)
 
@@ -125,16 +126,10 @@ def _importable(file: RestoredFile, target: Target) -> RestoredFile:
 def _progress(file: RestoredFile) -> tuple[int, int]:
     """How far a copy of the transcript goes: the time of its last entry, and its length."""
     lines = file.read().split(b"\n")
-    last = next((time for line in reversed(lines) if (time := as_time(_load(line).get("timestamp")))), None)
+    entries = filter(None, map(load_object, reversed(lines)))
+    last = next((time for entry in entries if (time := as_time(entry.get("timestamp")))), None)
     return epoch_ms(last) if last else 0, len(lines)
 
 
 def _header(file: RestoredFile) -> JsonObject:
-    return _load(file.read().partition(b"\n")[0])
-
-
-def _load(line: bytes) -> JsonObject:
-    try:
-        return as_object(load_json(line))
-    except ValueError:
-        return {}
+    return load_object(file.read().partition(b"\n")[0]) or {}

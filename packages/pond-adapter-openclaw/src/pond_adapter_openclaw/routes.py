@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from pond_core.adapters import Json, JsonObject, as_count, as_list, as_object, as_str, load_json
+from pond_core.adapters import Json, JsonObject, as_count, as_label, as_list, as_object, as_str, load_json
 
 # Why a session took over a key from the one before it. After a reset or a rollover the two have nothing in common.
 _RELATIONS = {
@@ -60,7 +60,7 @@ class Routes:
         """Facts that came earlier stand."""
         facts = self._facts.setdefault(session_id, {})
         for name, value in (("key", key), ("title", title)):
-            if as_str(value) and value.strip():
+            if as_label(value):
                 facts.setdefault(name, value)
         return facts
 

@@ -3,7 +3,7 @@
 from pond_adapter_opencode.adapter import OpencodeAdapter
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["OpencodeAdapter", "pond_adapters"]
+__all__ = ["OpencodeAdapter"]
 
 
 @hookimpl

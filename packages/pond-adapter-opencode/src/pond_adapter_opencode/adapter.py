@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import xxhash
 from attrs import evolve
 
 from pond_adapter_opencode import database, parse, render, restore, tree
@@ -40,9 +39,7 @@ class OpencodeAdapter:
         return [root, chosen] if is_elsewhere else [root]
 
     def fingerprint(self, root: Path) -> str:
-        marks = [file_fingerprint(path, Path(f"{path}-wal")) for path in _databases(root)]
-        marks += [f"{f.name} {f.fingerprint}" if isinstance(f, FoundFile) else f.reason for f in _files(root)]
-        return xxhash.xxh3_128_hexdigest("\n".join(marks).encode(errors="replace"))
+        return file_fingerprint(*_databases(root), *_files(root))
 
     def discover(self, root: Path) -> Iterator[Found]:
         """Of a session's copies only the first is parsed. Each has its own key, so none ever replaces a newer one."""

@@ -1,6 +1,5 @@
 """opencode's parts as Pond's. Each function takes what it uses out of the record, and nothing if it gives nothing."""
 
-import re
 from collections.abc import Callable
 
 from pond_core.adapters import (
@@ -14,12 +13,11 @@ from pond_core.adapters import (
     ToolResult,
     as_object,
     as_str,
+    file_from_url,
     source_options,
     take_str,
     take_text,
 )
-
-_DATA_URL = re.compile(r"data:([^;,]*);base64,")
 
 
 def convert(record: JsonObject, role: str) -> list[Part]:
@@ -51,8 +49,8 @@ def _subtask(record: JsonObject) -> list[Part]:
 def _file(record: JsonObject) -> list[Part]:
     if (url := take_str(record, "url")) is None:
         return []
-    media_type, inline = take_str(record, "mime"), _DATA_URL.match(url)
-    data = FileData("bytes", url[inline.end() :]) if inline and inline[1] == media_type else FileData("url", url)
+    media_type, inline = take_str(record, "mime"), file_from_url(url)
+    data = inline.data if inline.media_type == media_type else FileData("url", url)
     return [File(media_type=media_type, file_name=take_str(record, "filename"), data=data)]
 
 

@@ -1,6 +1,5 @@
 """Sessions in `opencode.db`, each archived as JSON lines of `{table: row}`."""
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -14,8 +13,6 @@ from pond_core.adapters import Json, JsonObject, Problem, Snapshot, Source, dump
 # The allow-list. Other tables hold account tokens and the secrets of shared sessions.
 _TABLES = ("message", "part", "session_message", "session_input", "todo")
 _NEEDED = {"session": {"id"}, "message": {"id", "session_id", "data"}, "part": {"id", "session_id", "data"}}
-# Unlike length(), octet_length() does not load the value.
-_SIZE = "octet_length" if sqlite3.sqlite_version_info >= (3, 43) else "length"
 
 
 def sources(path: Path) -> list[Source | Problem]:
@@ -69,7 +66,7 @@ def _tables(database: Snapshot) -> list[str]:
 def _summaries(database: Snapshot, table: str) -> Iterator[JsonObject]:
     """For each session, figures that change when one of its rows is added, updated or deleted."""
     columns = database.columns(table)
-    size = f"total({_SIZE}(data))" if "data" in columns else "0"
+    size = f"total({database.size_of('data')})" if "data" in columns else "0"
     updated = "total(time_updated % 1000000007)" if "time_updated" in columns else "0"
     return database.rows(
         f"SELECT session_id, count(*) AS count, {size} AS size, {updated} AS updated FROM {table} GROUP BY session_id"

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 import attrs
-import xxhash
 
 from pond_adapter_opencode import blocks
 from pond_adapter_opencode.stored import Stored, created
 from pond_core.adapters import (
     Event,
-    Json,
     JsonObject,
     Message,
     Part,
@@ -20,7 +18,8 @@ from pond_core.adapters import (
     as_count,
     as_object,
     as_str,
-    dump_json,
+    json_hash,
+    mark_injected,
     source_options,
     take_str,
     take_time,
@@ -63,7 +62,10 @@ def parse(stored: Stored, key: str) -> Iterator[Event]:
     for record in (*stored.others, *orphans):
         # Such rows have no order, and some no id.
         yield Message(
-            id=f"{session.id}:{_hash(record):016x}", session_id=session.id, role="system", options={"source": record}
+            id=f"{session.id}:{json_hash(record):016x}",
+            session_id=session.id,
+            role="system",
+            options={"source": record},
         )
 
 
@@ -114,13 +116,12 @@ def _messages(session_id: str, info: JsonObject, records: list[JsonObject], orig
         _count_usage(first, info, bookkeeping)
     if role == "assistant" and info.get("summary") is True:
         first.compaction = bool(first.parts) and not info.get("error")
-        for part in first.parts:
-            part.provenance = "injected"
+        mark_injected(first.parts)
     first.options = source_options({**info, "$parts": bookkeeping} if bookkeeping else info)
     for message in found:
         # The client keeps rewriting what is around the conversation: titles, diffs, the times of pruning.
         said = [attrs.asdict(attrs.evolve(part, options={}), recurse=True) for part in message.parts]
-        message.source_hash = _hash([message.role, said, message.input_tokens, message.output_tokens])
+        message.source_hash = json_hash([message.role, said, message.input_tokens, message.output_tokens])
         if time and message.parts and not message.copied_from:  # a fork changes nothing but the ids
             message.identity = f"opencode:{time}:{message.source_hash:016x}"
     return found
@@ -164,7 +165,3 @@ def _drop_if(record: JsonObject, **known: str | None) -> None:
     for key, value in known.items():
         if record.get(key) == value:
             record.pop(key, None)
-
-
-def _hash(value: Json) -> int:
-    return xxhash.xxh3_64_intdigest(dump_json(value))

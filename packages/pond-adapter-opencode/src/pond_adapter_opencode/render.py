@@ -1,7 +1,6 @@
 """Another client's conversation as a file for `opencode import`."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,22 +24,22 @@ from pond_core.adapters import (
     Transcript,
     as_object,
     as_str,
+    data_url,
     dump_json,
     epoch_ms,
     home_dir,
     load_json,
+    read_object,
     sqlite_snapshot,
 )
 
 NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
 UNKNOWN_MODEL = {"providerID": "unknown", "modelID": "unknown"}
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_TRAILING_COMMA = re.compile(r",(?=\s*[}\]])")
 
 
 def render(transcript: Transcript, target: Target) -> RestoredFile:
     session_id = f"ses_{target.session_id.replace('-', '')[:26]}"
-    cwd, model = target.cwd or str(target.root), usual_model(target)
+    cwd, model = target.cwd or str(target.root), _usual_model(target)
     # These sort before any id that the client makes, as releases that order by id need.
     ids = (f"{number:012x}{COPIED}{xxhash.xxh3_64_hexdigest(session_id.encode())}" for number in count(1))
     results = {
@@ -73,14 +72,14 @@ def render(transcript: Transcript, target: Target) -> RestoredFile:
     return RestoredFile(name=f"{IMPORTS}/{session_id}.json", content=content, session_id=session_id)
 
 
-def usual_model(target: Target) -> JsonObject:
+def _usual_model(target: Target) -> JsonObject:
     """The model that the user's opencode is set to, or used last: `opencode run` goes on with the last prompt's."""
     folders = [Path(target.cwd)] if target.cwd else []
     if target.root.parts[-3:] == (".local", "share", "opencode"):
         folders.append(target.root.parents[2] / ".config" / "opencode")
     folders.append(Path(os.environ.get("XDG_CONFIG_HOME") or home_dir(os.environ) / ".config") / "opencode")
     for path in (folder / name for folder in folders for name in ("opencode.jsonc", "opencode.json")):
-        provider, _, model = (as_str(_settings(path).get("model")) or "").partition("/")
+        provider, _, model = (as_str(read_object(path, jsonc=True).get("model")) or "").partition("/")
         if model:
             return {"providerID": provider, "modelID": model}
     with suppress(OSError, ValueError, sqlite3.Error), sqlite_snapshot(target.root / "opencode.db") as database:
@@ -88,14 +87,6 @@ def usual_model(target: Target) -> JsonObject:
             if (used := as_object(as_object(load_json(row["data"])).get("model"))) and used != UNKNOWN_MODEL:
                 return used
     return UNKNOWN_MODEL
-
-
-def _settings(path: Path) -> JsonObject:
-    try:
-        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", path.read_text(encoding="utf-8"))
-        return as_object(load_json(_TRAILING_COMMA.sub("", text)))
-    except (OSError, ValueError):
-        return {}
 
 
 def _rising_times(messages: list[Message], target: Target) -> Iterator[int]:
@@ -129,5 +120,5 @@ def _part(part: Part, results: dict[str | None, ToolResult], time: int) -> JsonO
             state |= {"status": "completed", "output": result.result, "title": "", "metadata": {}}
         return {"type": "tool", "callID": part.call_id, "tool": part.name, "state": state}
     if isinstance(part, File) and part.data:
-        return {"type": "file", "mime": part.media_type, "url": f"data:{part.media_type};base64,{part.data.value}"}
+        return {"type": "file", "mime": part.media_type, "url": data_url(part)}
     return {"type": "text", "text": part.text or "" if isinstance(part, Text) else ""}

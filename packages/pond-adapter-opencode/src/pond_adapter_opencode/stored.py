@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from attrs import Factory, define
 
-from pond_core.adapters import Json, JsonObject, Problem, as_list, as_object, as_str, load_json
+from pond_core.adapters import Json, JsonObject, Problem, as_list, as_object, as_str, load_json, load_object
 
 IMPORTS = "pond-imports"
 """The folder below the root for files that wait for `opencode import`."""
@@ -57,13 +57,13 @@ class Stored:
 
 def read_stored(data: bytes) -> Stored:
     stored = Stored()
-    if type((whole := _load(data) or {}).get("info")) is dict:
+    if type((whole := load_object(data) or {}).get("info")) is dict:
         _add_export(stored, whole)
         return stored
     for number, line in enumerate(data.split(b"\n"), 1):
         if not line.strip():
             continue
-        if (record := _load(line)) is None:
+        if (record := load_object(line)) is None:
             stored.problems.append(Problem("invalid JSON", number))
             if not data.startswith(b'{"'):
                 break  # a torn export, whose other lines are no records either
@@ -103,7 +103,7 @@ def _add_row(stored: Stored, record: JsonObject, line: int) -> bool:
     row = dict(record[table])
     if table == "session":
         return stored.add(table, _session_info(row))
-    if (value := _load(row.pop("data", None))) is None:
+    if (value := load_object(row.pop("data", None))) is None:
         stored.problems.append(Problem(f"the data of {table} {row.get('id')} is not a JSON object", line))
         return False
     value |= {key: row.pop(column) for column, key in _IDS.items() if column in row}
@@ -134,15 +134,7 @@ def _add_file(stored: Stored, record: JsonObject, line: int) -> bool:
     kind, folder = name.split("/")[1], name.split("/")[-2]
     if kind not in ("session", "message", "part"):
         return False
-    if (value := _load(data)) is None:
+    if (value := load_object(data)) is None:
         stored.problems.append(Problem(f"{name} is not a JSON object", line))
         return False
     return stored.add(kind, value | {SOURCE: {"file": name}}, folder)
-
-
-def _load(data: Json) -> JsonObject | None:
-    try:
-        value = load_json(data) if isinstance(data, str | bytes) else None
-    except ValueError:
-        return None
-    return value if type(value) is dict else None

@@ -10,10 +10,18 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import xxhash
-
 from pond_adapter_opencode.stored import IMPORTS
-from pond_core.adapters import FoundFile, JsonObject, Problem, Skipped, Source, as_object, as_str, json_lines, load_json
+from pond_core.adapters import (
+    FoundFile,
+    JsonObject,
+    Problem,
+    Skipped,
+    Source,
+    as_str,
+    file_fingerprint,
+    json_lines,
+    read_object,
+)
 
 _SKIPPED = {
     "migration": "the storage's version",
@@ -67,12 +75,11 @@ def read(files: tuple[tuple[str, Path], ...]) -> bytes:
 
 
 def _source(session_id: str, files: list[FoundFile]) -> Source:
-    marks = "\n".join(f"{file.name} {file.fingerprint}" for file in files)
     return Source(
         key=f"{session_id}/tree",
         name=f"{IMPORTS}/{session_id}/tree.jsonl",
         path=files[-1].path,
-        fingerprint=xxhash.xxh3_128_hexdigest(marks.encode(errors="replace")),
+        fingerprint=file_fingerprint(*files),
         size=sum(file.size for file in files),
         read=partial(read, tuple((file.name, file.path) for file in files)),
     )
@@ -86,7 +93,4 @@ def _pack(name: str, data: bytes) -> JsonObject:
 
 
 def _field(file: FoundFile, key: str) -> str | None:
-    try:
-        return as_str(as_object(load_json(file.path.read_bytes())).get(key))
-    except (OSError, ValueError):
-        return None
+    return as_str(read_object(file.path).get(key))

@@ -1,4 +1,4 @@
-"""Pond's adapter for pi, and the entry format that clients built on pi share."""
+"""Pond adapter for pi, and the entry format that clients built on pi share."""
 
 from pond_adapter_pi.adapter import PiAdapter
 from pond_adapter_pi.entries import EntryParser

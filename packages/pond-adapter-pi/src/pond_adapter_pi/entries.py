@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar, Self
 
 import attrs
-import xxhash
 
 from pond_adapter_pi.layout import session_id_in
 from pond_adapter_pi.messages import fill_compaction, fill_from_body, fill_injected, fill_summary, take_usage
@@ -14,19 +13,19 @@ from pond_core.adapters import (
     JsonObject,
     Message,
     Original,
-    Part,
     Problem,
     Record,
     RecordParser,
     Session,
     SessionUpdate,
-    Text,
     as_count,
+    as_label,
     as_object,
     as_str,
-    dump_json,
     epoch_ms,
+    json_hash,
     source_options,
+    split_injected,
     take_str,
     take_time,
 )
@@ -94,26 +93,26 @@ class EntryParser(RecordParser):
 
     def describe(self, session: Session, header: JsonObject) -> Session:
         """Complete the session from what is left of its header."""
-        if (as_str(header.get("cwd")) or "").strip():
+        if as_label(header.get("cwd")):
             session.project = header.pop("cwd")
         return session
 
     def message(self, record: Record) -> Message:
         """The message for an entry."""
         entry = record.value
-        content = dump_json({key: value for key, value in entry.items() if key not in _PLACEMENT})
+        source_hash = json_hash({key: value for key, value in entry.items() if key not in _PLACEMENT})
         body = as_object(entry.get("message"))
         # Two clocks and the content tell an entry from all others, and unlike its id they survive a migration.
         salt = "" if "timestamp" in body else entry.get("id", self.session_id)
         message = self._place(record)
-        message.source_hash = xxhash.xxh3_64_intdigest(content)
+        message.source_hash = source_hash
         message.timestamp = take_time(entry, "timestamp")
         if entry.get("kind", "entry") == "entry":  # the other lines of format 4 repeat what its entries say
             if fill := _FILLERS.get(as_str(entry.get("type")) or ""):
                 fill(message, entry)
             take_usage(message, entry)
         if message.role == "user":
-            message.parts = [piece for part in message.parts for piece in self._split(part)]
+            message.parts = split_injected(message.parts, self.injected)
         message.copied_from = take_str(entry, COPIED_FROM)
         if not message.copied_from:
             message.copied_from = self.forked_from if self._precedes_session(message) else None
@@ -177,16 +176,3 @@ class EntryParser(RecordParser):
 
     def _precedes_session(self, message: Message) -> bool:
         return bool(message.timestamp and self.created_ms and epoch_ms(message.timestamp) < self.created_ms)
-
-    def _split(self, part: Part) -> list[Part]:
-        """Cut a block into what was typed and what was injected."""
-        if not isinstance(part, Text) or not part.text or part.provenance == "injected":
-            return [part]
-        pieces: list[Text] = []
-        done = 0
-        for found in self.injected.finditer(part.text):
-            pieces += (Text(text=part.text[done : found.start()]), Text(text=found[0], provenance="injected"))
-            done = found.end()
-        kept: list[Part] = [piece for piece in (*pieces, Text(text=part.text[done:])) if piece.text]
-        kept[0].options = part.options
-        return kept

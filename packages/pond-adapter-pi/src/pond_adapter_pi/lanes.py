@@ -3,14 +3,12 @@
 import attrs
 
 from pond_core.adapters import (
-    JsonObject,
     RestoredFile,
     Target,
-    as_object,
     as_time,
     iso_time,
     json_lines,
-    load_json,
+    load_object,
 )
 
 _CHANGES = (
@@ -22,8 +20,8 @@ _CHANGES = (
 def as_version_3(file: RestoredFile, target: Target) -> RestoredFile:
     """pi passes over the lines that it does not know, so only the header and the last entry matter."""
     first, _, rest = file.read().partition(b"\n")
-    header = _load(first)
-    if header.get("kind") != "header":
+    header = load_object(first)
+    if not header or header.get("kind") != "header":
         return file
     del header["kind"]
     created_at = as_time(header.pop("createdAt", None)) or target.now
@@ -41,14 +39,7 @@ def as_version_3(file: RestoredFile, target: Target) -> RestoredFile:
 
 def _main_leaf(lines: bytes) -> str | None:
     leaf = None
-    for record in map(_load, lines.split(b"\n")):
+    for record in filter(None, map(load_object, lines.split(b"\n"))):
         if record.get("kind") in ("entry", "lane") and record.get("lane", "main") == "main":
             leaf = record.get("id" if record["kind"] == "entry" else "leafId")
     return leaf
-
-
-def _load(line: bytes) -> JsonObject:
-    try:
-        return as_object(load_json(line))
-    except ValueError:
-        return {}

@@ -16,6 +16,7 @@ from pond_core.adapters import (
     as_count,
     as_object,
     as_str,
+    mark_injected,
     source_options,
     take_bool,
     take_str,
@@ -50,8 +51,7 @@ def take_usage(message: Message, holder: JsonObject) -> None:
 def fill_injected(message: Message, body: JsonObject) -> None:
     """Content that an extension sends to the model in the user's name."""
     _user(message, body)
-    for part in message.parts:
-        part.provenance = "injected"
+    mark_injected(message.parts)
 
 
 def fill_summary(message: Message, body: JsonObject) -> None:

@@ -16,7 +16,7 @@ from pond_core.adapters import (
     epoch_ms,
     iso_time,
     json_lines,
-    load_json,
+    load_object,
 )
 
 # pi's footer and its compaction check read these fields of every answer. The tokens were counted in the origin.
@@ -44,12 +44,8 @@ def render_entries(transcript: Transcript, target: Target) -> bytes:
 def replace_header(content: bytes, **values: Json) -> bytes:
     """A session file with other values in its header, and every later byte as it was."""
     first, newline, rest = content.partition(b"\n")
-    try:
-        header = load_json(first)
-    except ValueError:
-        return content
-    is_header = isinstance(header, dict) and header.get("type") == "session"
-    return dump_json(header | values) + newline + rest if is_header else content
+    header = load_object(first) or {}
+    return dump_json(header | values) + newline + rest if header.get("type") == "session" else content
 
 
 def _body(message: Message) -> JsonObject:

@@ -12,7 +12,6 @@ from pond_core.adapters import (
     Event,
     FoundFile,
     Json,
-    JsonObject,
     Original,
     Problem,
     RestoredFile,
@@ -21,11 +20,10 @@ from pond_core.adapters import (
     Target,
     Transcript,
     as_count,
-    as_object,
     as_str,
     find_files,
     home_dir,
-    load_json,
+    read_object,
 )
 
 _ROOT_MARKS = ("settings.json", ".credentials.json", ".claude.json", "history.jsonl", "statsig", "shell-snapshots")
@@ -34,7 +32,7 @@ _DEFAULT_RETENTION_DAYS = 30
 _LONG_ENOUGH_DAYS = 3650
 
 
-class ClaudeCode:
+class ClaudeCodeAdapter:
     name = AGENT
     version = 1
 
@@ -61,7 +59,7 @@ class ClaudeCode:
         if not (root / "projects").is_dir():
             return
         settings = root / "settings.json"
-        days = as_count(_read_object(settings).get("cleanupPeriodDays"))
+        days = as_count(read_object(settings).get("cleanupPeriodDays"))
         if days is None or days < _LONG_ENOUGH_DAYS:
             period = f"{_DEFAULT_RETENTION_DAYS} days by default" if days is None else f"{days} day{'s' * (days != 1)}"
             yield (
@@ -97,7 +95,7 @@ def _classify(file: FoundFile) -> Source | Skipped | Problem:
     if file.path.name.startswith("."):
         return Skipped(str(file.path), "a hidden file")
     if place.is_agent and name.endswith(".jsonl"):
-        meta = _read_object(file.path.with_name(f"{place.stem}.meta.json")) if place.owner else {}
+        meta = read_object(file.path.with_name(f"{place.stem}.meta.json")) if place.owner else {}
         return file.source(key, context={fact: meta[fact] for fact in _AGENT_FACTS if as_str(meta.get(fact))})
     if place.owner:
         return file.source(key, sidecar_of=place.child_id(place.owner) if place.is_agent else place.owner)
@@ -108,10 +106,3 @@ def _classify(file: FoundFile) -> Source | Skipped | Problem:
     if name.endswith(".jsonl"):
         return file.source(key)
     return Problem("unknown kind of transcript; name it <session id>.jsonl to archive it", path=str(file.path))
-
-
-def _read_object(path: Path) -> JsonObject:
-    try:
-        return as_object(load_json(path.read_bytes())) if path.is_file() else {}
-    except (OSError, ValueError):
-        return {}

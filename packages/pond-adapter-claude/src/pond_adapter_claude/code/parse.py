@@ -7,7 +7,7 @@ from attrs import Factory, define, evolve
 
 from pond_adapter_claude.code.blocks import ASSISTANT_BLOCKS, PROMPT_BLOCKS, USER_BLOCKS, take_parts
 from pond_adapter_claude.code.layout import AGENT, Place
-from pond_adapter_claude.code.records import body_of, content_of, digest, drop_role, is_warmup, label, mark_injected
+from pond_adapter_claude.code.records import body_of, content_of, digest, drop_role, is_warmup
 from pond_core.adapters import (
     Event,
     JsonObject,
@@ -22,8 +22,10 @@ from pond_core.adapters import (
     ToolCall,
     ToolResult,
     as_count,
+    as_label,
     as_object,
     as_str,
+    mark_injected,
     source_options,
     take_str,
     take_text,
@@ -109,8 +111,8 @@ class TranscriptParser(RecordParser):
         return session.id
 
     def _locate(self, value: JsonObject, session_id: str, events: list[Event]) -> None:
-        project = None if self.has_project else label(value.get("cwd"))
-        branch = None if self.has_branch else label(value.get("gitBranch"))
+        project = None if self.has_project else as_label(value.get("cwd"))
+        branch = None if self.has_branch else as_label(value.get("gitBranch"))
         if project or branch:
             self.has_project |= bool(project)
             self.has_branch |= bool(branch)
@@ -133,7 +135,7 @@ class TranscriptParser(RecordParser):
         agent_type, title, caller = self.tasks.pop(digest(content_of(first)), [None, None, None])
         session = _subagent(child, parent, agent_type)
         session.title, session.parent_message_id = title, caller
-        session.project, session.git_branch = label(first.get("cwd")), label(first.get("gitBranch"))
+        session.project, session.git_branch = as_label(first.get("cwd")), as_label(first.get("gitBranch"))
         if is_warmup(first):
             self.helpers = [*self.helpers[-_REMEMBERED:], child]
         return session
@@ -244,7 +246,7 @@ class TranscriptParser(RecordParser):
     def _title(self, value: JsonObject, message: Message, events: list[Event]) -> None:
         rank, key = _TITLES[value["type"]]
         message.content = take_text(value, key)
-        if title := label(message.content):
+        if title := as_label(message.content):
             # A summary is filed under whichever session started next, so it counts only if its leaf is in this file.
             leaf = as_str(value.get("leafUuid")) if key == "summary" else None
             if leaf is None or leaf in self.recent:

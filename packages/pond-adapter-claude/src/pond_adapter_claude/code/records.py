@@ -2,7 +2,7 @@
 
 from zlib import crc32
 
-from pond_core.adapters import Json, JsonObject, Part, as_object, dump_json
+from pond_core.adapters import Json, JsonObject, as_object, dump_json
 
 
 def is_warmup(first: JsonObject) -> bool:
@@ -23,15 +23,6 @@ def content_of(record: JsonObject) -> Json:
 
 def digest(content: Json) -> str:
     return "" if content is None else f"{crc32(dump_json(content)):x}"
-
-
-def label(value: Json) -> str | None:
-    return value if type(value) is str and value.strip() else None
-
-
-def mark_injected(parts: list[Part]) -> None:
-    for part in parts:
-        part.provenance = "injected"
 
 
 def drop_role(record: JsonObject, body: JsonObject, role: str) -> None:

@@ -3,7 +3,7 @@
 from pond_adapter_claude.export.adapter import ClaudeExportAdapter
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["ClaudeExportAdapter", "pond_adapters"]
+__all__ = ["ClaudeExportAdapter"]
 
 
 @hookimpl

@@ -3,6 +3,7 @@
 from pond_core.adapters.exports import ExportAdapter
 from pond_core.adapters.fields import (
     as_count,
+    as_label,
     as_list,
     as_object,
     as_str,
@@ -16,7 +17,9 @@ from pond_core.adapters.fields import (
     take_time,
 )
 from pond_core.adapters.files import FoundFile, file_fingerprint, find_files, shell_command
+from pond_core.adapters.json_text import json_hash, load_object, read_object, unpack_json
 from pond_core.adapters.jsonl import Record, RecordParser, json_lines, unknown_record
+from pond_core.adapters.parts import data_url, file_from_url, mark_injected, split_injected
 from pond_core.adapters.protocol import (
     Adapter,
     Advisor,
@@ -49,7 +52,6 @@ from pond_core.model.parts import (
     ToolResult,
 )
 from pond_core.model.records import Message, Relation, Role, Session, Transcript
-from pond_core.model.text import plain_text
 
 __all__ = [
     "Adapter",
@@ -90,26 +92,34 @@ __all__ = [
     "ToolResult",
     "Transcript",
     "as_count",
+    "as_label",
     "as_list",
     "as_object",
     "as_str",
     "as_time",
+    "data_url",
     "dump_json",
     "epoch_ms",
     "file_fingerprint",
+    "file_from_url",
     "find_files",
     "home_dir",
     "hookimpl",
     "iso_time",
+    "json_hash",
     "json_lines",
     "load_json",
-    "plain_text",
+    "load_object",
+    "mark_injected",
+    "read_object",
     "shell_command",
     "source_options",
+    "split_injected",
     "sqlite_snapshot",
     "take_bool",
     "take_str",
     "take_text",
     "take_time",
     "unknown_record",
+    "unpack_json",
 ]

@@ -16,8 +16,9 @@ import xxhash
 from attrs import evolve, frozen
 
 from pond_core.adapters.fields import as_object, as_str, as_time
-from pond_core.adapters.files import FoundFile, find_files
+from pond_core.adapters.files import FoundFile, file_fingerprint, find_files
 from pond_core.adapters.json_array import ArrayReader
+from pond_core.adapters.json_text import load_object
 from pond_core.adapters.protocol import Original, RestoredFile, Skipped, Source, Target
 from pond_core.model.events import Event, Problem
 from pond_core.model.json import load_json
@@ -52,8 +53,7 @@ class ExportAdapter(ABC):
         return ()
 
     def fingerprint(self, root: Path) -> str:
-        marks = [f"{found.path} {found.fingerprint if isinstance(found, FoundFile) else ''}" for found in _files(root)]
-        return xxhash.xxh3_128_hexdigest("\n".join(marks).encode(errors="replace"))
+        return file_fingerprint(*_files(root))
 
     def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
         members, problems = _members(root)
@@ -78,10 +78,7 @@ class ExportAdapter(ABC):
         yield from (Skipped(str(member), "belongs to no conversation") for member in attachments.unclaimed())
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
-        try:
-            conversation = as_object(load_json(original.stream.read()))
-        except ValueError:
-            conversation = {}
+        conversation = load_object(original.stream.read()) or {}
         if session_id := self._id(conversation):
             yield from self.convert(session_id, conversation)
         else:

@@ -51,6 +51,11 @@ def as_str(value: Json) -> str | None:
     return value if type(value) is str and value else None
 
 
+def as_label(value: Json) -> str | None:
+    """The value if it is a string with more than white space, as a project or a title must be."""
+    return value if type(value) is str and value.strip() else None
+
+
 def as_count(value: Json) -> int | None:
     """The value if it could be a count of tokens, also where a tool has rewritten 71 as `71.0` or `"71"`."""
     if (type(value) is float and value.is_integer()) or (type(value) is str and value.isdecimal() and len(value) < 16):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
+import xxhash
 from attrs import frozen
 
 from pond_core.adapters.protocol import Source
@@ -51,15 +52,12 @@ def find_files(path: Path, *folders: str) -> Iterator[FoundFile | Problem]:
         yield from _walk(str(path), "/".join((folders[0], *kept)), set())
 
 
-def file_fingerprint(*paths: Path) -> str:
-    """Changes whenever one of the files is written, replaced, made or removed, even at the same size and mtime."""
-    marks = []
-    for path in paths:
-        try:
-            marks.append(_fingerprint(path.stat()))
-        except OSError:
-            marks.append("-")
-    return " ".join(marks)
+def file_fingerprint(*files: Path | FoundFile | Problem) -> str:
+    """Changes whenever one of the files is written, replaced, made or removed, even at the same size and mtime.
+
+    It takes paths and what `find_files` yields. A path stands for its SQLite `-wal` file too.
+    """
+    return xxhash.xxh3_128_hexdigest("\n".join(map(_mark, files)).encode(errors="replace"))
 
 
 def shell_command(*commands: list[str], cwd: str | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -67,6 +65,19 @@ def shell_command(*commands: list[str], cwd: str | None = None, env: Mapping[str
     settings = "".join(f"{name}={shlex.quote(value)} " for name, value in (env or {}).items())
     steps = [f"cd {shlex.quote(cwd)}"] if cwd else []
     return " && ".join(steps + [settings + shlex.join(command) for command in commands])
+
+
+def _mark(file: Path | FoundFile | Problem) -> str:
+    if isinstance(file, Path):
+        return f"{file} {_current_fingerprint(file)} {_current_fingerprint(Path(f'{file}-wal'))}"
+    return f"{file.path} {file.fingerprint if isinstance(file, FoundFile) else file.reason}"
+
+
+def _current_fingerprint(path: Path) -> str:
+    try:
+        return _fingerprint(path.stat())
+    except OSError:
+        return "-"
 
 
 def _fingerprint(stat: os.stat_result) -> str:

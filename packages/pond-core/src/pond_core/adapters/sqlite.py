@@ -19,6 +19,10 @@ class Snapshot:
         """The table's columns; none if there is no such table."""
         return [row[0] for row in self._connection.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
+    def size_of(self, column: str) -> str:
+        """SQL for about how long a column's value is. Unlike `length`, `octet_length` does not load the value."""
+        return f"octet_length({column})" if sqlite3.sqlite_version_info >= (3, 43) else f"length({column})"
+
     def rows(self, query: str, parameters: Sequence[object] = ()) -> Iterator[JsonObject]:
         """Rows as JSON objects. A blob becomes `{"$base64": …}`, and text that is not UTF-8 `{"$base64_text": …}`."""
         cursor = self._connection.execute(query, parameters)
