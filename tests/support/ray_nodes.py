@@ -10,12 +10,12 @@ from pathlib import Path
 
 from support.environment import BIN, clean_environment, loopback_only
 
-ADDRESS = "127.0.0.1:6379"
+HEAD, SECOND = "127.0.0.2", "127.0.0.3"
+ADDRESS = f"{HEAD}:6379"
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": "dummy-token",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # with which Ray takes loopback for its address, and looks for no other
 }
 # Ray's workers import a library only when a task needs it, so an import shows which node did what.
 _WITNESS = """
@@ -48,12 +48,12 @@ class Nodes:
 @contextmanager
 def two_nodes(folder):
     start = [BIN / "ray", "start", "--block", "--num-cpus=1", "--object-store-memory=200000000"]
-    start += ["--disable-usage-stats", "--node-ip-address=127.0.0.1"]
+    start += ["--disable-usage-stats", "--node-ip-address"]
     with ExitStack() as stack:
         sockets = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))  # a short path
-        first = [*start, "--head", "--port=6379", "--include-dashboard=false", f"--temp-dir={sockets}"]
+        first = [*start, HEAD, "--head", "--port=6379", "--include-dashboard=false", f"--temp-dir={sockets}"]
         nodes = Nodes(folder, stack.enter_context(_node(folder / "head", loopback_only(*first))))
-        stack.enter_context(_node(folder / "second", nodes.command(*start, f"--address={ADDRESS}")))
+        stack.enter_context(_node(folder / "second", nodes.command(*start, SECOND, f"--address={ADDRESS}")))
         yield nodes
 
 

@@ -64,7 +64,7 @@ def finish_pending(context: Context, progress: Progress | None = None) -> set[st
 def _take_subagents(context: Context) -> Tombstones:
     """A tombstone that came from another store may meet subagents which that store never had."""
     tombstones = load_tombstones(context.store)
-    children = load_sessions(context, "parent_session_id IS NOT NULL")
+    children = load_sessions(evolve(context, scopes=()), "parent_session_id IS NOT NULL")
     more = with_subagents(children, tombstones.sessions) - tombstones.sessions
     write_tombstones(context.store, session_tombstones((child for child in children if child.id in more), tombstones))
     return load_tombstones(context.store)
