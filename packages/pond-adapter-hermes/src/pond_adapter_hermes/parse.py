@@ -127,7 +127,9 @@ def _was_restored(row: JsonObject, position: int, restored: JsonObject) -> bool:
 def _usage(session: Session, name: str, row: JsonObject, time: datetime | None) -> Message:
     """Hermes keeps running totals only. Each new total replaces the last, and their identity lets just one count."""
     rest = {column: value for column, value in row.items() if value is not None}
-    counts = {column: as_count(rest.pop(column)) for column in _TOKENS if as_count(rest.get(column)) is not None}
+    counts: JsonObject = {
+        column: as_count(rest.pop(column)) for column in _TOKENS if as_count(rest.get(column)) is not None
+    }
     message = Message(id=f"{session.id}:{name}", session_id=session.id, role="system", timestamp=time, **counts)
     model = take_str(rest, "model")
     return attrs.evolve(
