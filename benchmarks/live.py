@@ -22,6 +22,7 @@ import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -70,11 +71,20 @@ def copy(files, source, home, pause=0.0):
         time.sleep(pause)
 
 
+def has_child(pid):
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
+                return True
+    return False
+
+
 def wait_until_idle(pid):
+    """A large sync runs in a child process."""
     while True:
-        before = cpu_seconds(pid)
+        before, was_syncing = cpu_seconds(pid), has_child(pid)
         time.sleep(3)
-        if cpu_seconds(pid) - before < 0.05:
+        if cpu_seconds(pid) - before < 0.05 and not (was_syncing or has_child(pid)):
             return
 
 
