@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pond_adapter_gemini import GeminiAdapter
+from pond_adapter_pi import PiAdapter
 from pond_core import Archive
 from pond_core.adapters import Problem, RestoredFile, Source, Target, Text, json_lines
 from pond_core.testing import AdapterSuite, exchanges, read_transcripts
@@ -92,6 +93,24 @@ def test_compaction_takes_nothing_back_and_repeats_nothing(tmp_path):
     )
     assert texts(transcript) == ["one", "two", summary, "one"]
     assert [message.id for message in transcript.messages if message.compaction] == ["s"]
+
+
+def test_another_client_gets_the_turns_that_compaction_kept_beside_its_summary(tmp_path):
+    summary = "<state_snapshot>So far.</state_snapshot>"
+    early = [said("1", "user", "go on"), said("2", "gemini", "long " * 4000)]
+    kept = [said("3", "user", "go on"), said("4", "gemini", "b"), said("5", "user", "go on"), said("6", "gemini", "c")]
+    copies = [record | {"id": f"copy-{record['id']}"} for record in kept]
+    removal = {"$patch": {"removeIds": [record["id"] for record in (*early, *kept)]}}
+    log = [HEADER, *early, *kept, said("s", "user", summary), *copies, removal, said("7", "user", "and now")]
+    with Archive.open(tmp_path / "store") as archive:
+        for end in (log.index(copies[0]), len(log)):  # the first sync sees the summary alone
+            write(tmp_path / "root", *log[:end])
+            archive.sync("gemini-cli", path=tmp_path / "root")
+        archive.resume(ID, to="pi-coding-agent", out_dir=tmp_path / "pi", cwd=tmp_path, max_tokens=2000)
+    (restored,) = read_transcripts(PiAdapter(), tmp_path / "pi").values()
+    first, *rest = texts(restored)
+    assert summary in first
+    assert rest == ["go on", "b", "go on", "c", "and now"]
 
 
 def test_a_json_file_its_twin_and_the_copy_from_an_upgrade_are_one_history(tmp_path):

@@ -194,6 +194,25 @@ def test_a_reader_sees_what_is_added_later(tmp_path):
         assert [view.text for view in archive.get_session("live").messages] == ["first", "second"]
 
 
+def test_a_branch_that_the_user_left_is_marked_on_every_page(tmp_path):
+    records = [
+        message("ask", "user", text("which one?")),
+        message("say", "assistant", text("either"), parent_id="ask"),
+        message("left", "user", text("the red one"), parent_id="say"),
+        message("red", "assistant", text("red it is"), parent_id="left"),
+        message("hook", "system", options={"source": {"type": "hook_success"}}),
+        message("edited", "user", text("the blue one"), parent_id="say"),
+    ]
+    with archive_of(tmp_path, session("tree", *records)) as archive:
+        page = archive.get_session("tree", show="all")
+        assert [view.id for view in page.messages if view.abandoned] == ["left", "red"]
+        assert "red --- (abandoned)" in archive.get_session("tree", after_message_id="left", limit=1).render()
+        around = archive.get_message("red")
+        assert [view.id for view in (around.target, *around.siblings) if view.abandoned] == ["red", "left"]
+        archive.ingest(session("tree", message("back", "user", text("red after all"), parent_id="red")))
+        assert [view.id for view in archive.get_session("tree").messages if view.abandoned] == ["edited"]
+
+
 def test_the_command_prints_a_next_command_that_works(archive):
     store = ("--storage-path", archive.location)
     first = pond("get-session", "work", "--limit", 4, *store).stdout

@@ -1,6 +1,7 @@
 """The conformance suite passes a sound adapter and fails each kind of faulty one."""
 
 import json
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pond_core.adapters import File, FileData, Message, Session, Source, Text, ToolCall
-from pond_core.testing import Sample
+from pond_core.testing import AdapterSuite, Sample
 from pond_core.testing.values import lost_values
 from support import guide
 
@@ -24,6 +25,15 @@ FAULTS = {
         "(e for e in ChatParser.parse(original, state) if not isinstance(e, pond.Problem))",
     ),
     "fields_of_the_wrong_type": ('pond.take_text(value, "text")', 'pond.as_str(value.pop("text", None))'),
+    "sources_have_unique_keys": ('pond.Skipped(str(found.path), "not a chat")', 'found.source(key="basket")'),
+    "names_below_the_root": ("found.source(key=", 'attrs.evolve(found, name=f"../{found.name}").source(key='),
+    "sessions_restore_as_they_were": (
+        "    def resume_command(",
+        "    def restore(self, files, target):\n"
+        "        return [attrs.evolve(file, content=file.read().rstrip()) for file in files]\n\n"
+        "    def resume_command(",
+    ),
+    "syncing_in_pieces": ("ChatParser.parse(original, state)", "ChatParser.parse(original)"),
     "rendering_then_parsing": ("pond.iso_time(message.timestamp)} | mark", "pond.iso_time(message.timestamp)}"),
 }
 
@@ -37,6 +47,12 @@ def test_each_check_fails_on_its_fault(check, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-k", check]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed" in run.stdout, run.stdout
+    assert re.search(r"^E +(AssertionError|assert )", run.stdout, re.MULTILINE), run.stdout
+
+
+def test_every_check_has_a_fault():
+    checks = [name for name in dir(AdapterSuite) if name.startswith("test_")]
+    assert [check for check in checks if not any(fault in check for fault in FAULTS)] == []
 
 
 class Scripted:

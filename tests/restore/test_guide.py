@@ -4,13 +4,19 @@ import os
 import subprocess
 import sys
 
+from pond_core import adapters
 from pond_core.testing import AdapterSuite
 from support import guide
-from support.environment import REAL_ENVIRONMENT, pond_json
+from support.environment import REAL_ENVIRONMENT, ROOT, pond_json
 
 
 def test_the_example_is_under_a_hundred_lines():
     assert len(guide.ADAPTER.splitlines()) < 100
+
+
+def test_the_guide_names_every_function_that_an_adapter_may_import():
+    page = (ROOT / "docs" / "writing-an-adapter.md").read_text()
+    assert [name for name in adapters.__all__ if name.islower() and name not in page] == []
 
 
 def test_the_example_is_built_installed_tested_and_synced(tmp_path, home):

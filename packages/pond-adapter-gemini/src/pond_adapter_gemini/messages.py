@@ -69,8 +69,9 @@ class History:
     session_id: str
     _entries: dict[str, _Entry] = Factory(dict)
     _calls: dict[str | None, _Call] = Factory(dict)
-    _said: set[int] = Factory(set)
+    _said: dict[int, list[_Entry]] = Factory(dict)  # by their words, without compaction's copies
     _compacting: bool = False
+    _kept: list[int] = Factory(list)  # the words of the turns that the latest compaction has copied
 
     def state(self, record: JsonObject) -> Iterator[Event]:
         """Yield what is new in a message or a patch of one. A repeat is left in `record`, anything else is taken."""
@@ -91,7 +92,7 @@ class History:
             main.role = "system"  # only calls or results, which follow it
         if main:
             del record["id"]
-            main.options = source_options(record.copy())
+            main.options |= source_options(record.copy())
             record.clear()
         entry.yielded += [message.id for message in found if message.id not in entry.yielded]
         entry.is_conversation |= any(part.provenance != "injected" for message in found for part in message.parts)
@@ -140,13 +141,25 @@ class History:
         # Compaction writes its summary, then the turns that it keeps once more, under new ids.
         if entry.role == "system" or (self._compacting and entry.words in self._said):
             message = self._message(entry, entry.id, "system", [], entry.words)
-            message.content = take_str(record, "content") if entry.role == "system" else None
+            if entry.role == "system":
+                message.content = take_str(record, "content")
+            elif text.strip() and (first_kept := self._first_kept(entry)):
+                message.options["first_kept_id"] = first_kept
             return message
-        self._said.add(entry.words)
+        self._said.setdefault(entry.words, []).append(entry)
         message = self._words(entry, record, text)
         if entry.role == "user" and blocks.SUMMARY.match(text):
             self._compacting = message.compaction = True
+            self._kept = []
         return message
+
+    def _first_kept(self, copy: _Entry) -> str | None:
+        """The kept turns are the last ones, so each further copy of the first one's words moves it back by one."""
+        originals = [entry for entry in self._said[copy.words] if entry.is_conversation and entry.id in self]
+        if not originals:
+            return None
+        self._kept.append(copy.words)
+        return originals[-self._kept.count(copy.words) :][0].id if copy.words == self._kept[0] else None
 
     def _words(self, entry: _Entry, record: JsonObject, text: str) -> Message:
         parts = blocks.take_parts(record, thinks=entry.role == "assistant")

@@ -52,10 +52,6 @@ class Outline:
     def position(self, message_id: str) -> int:
         return int(pc.index(self._messages["message_id"], message_id).as_py())
 
-    def within(self, seqs: range) -> range:
-        start, stop = np.searchsorted(self._messages["seq"].to_numpy(), [seqs.start, seqs.stop])
-        return range(start, stop, seqs.step)
-
     def shown(self, show: Show) -> NDArray[np.intp]:
         """The positions of the messages that a reader asked to see."""
         return np.arange(len(self)) if show == "all" else np.flatnonzero(self._messages[show].to_numpy())

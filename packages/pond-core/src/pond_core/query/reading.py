@@ -1,5 +1,6 @@
 """Reading a page of a session, and one message."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -11,9 +12,10 @@ from pond_core.query.masking import masked_message
 from pond_core.query.outline import Outline
 from pond_core.query.records import children, find_message, find_session
 from pond_core.query.requests import GetMessageRequest, GetSessionRequest
-from pond_core.query.responses import GetMessageResponse, GetSessionResponse, SessionSummary
+from pond_core.query.responses import GetMessageResponse, GetSessionResponse, MessageView, SessionSummary
 from pond_core.query.text.messages import full
 from pond_core.query.views import message_view, session_summary
+from pond_core.reports.layout import Layout
 
 
 def get_session(context: Context, request: GetSessionRequest) -> GetSessionResponse:
@@ -35,10 +37,9 @@ def get_session(context: Context, request: GetSessionRequest) -> GetSessionRespo
 
     first, last = (int(index) for index in np.searchsorted(shown, [start, stop]))
     first, last = (max(first, last - request.limit), last) if backwards else (first, min(last, first + request.limit))
-    page = (masked_message(context, message) for message in outline.messages(shown[first:last]))
     return GetSessionResponse(
         session=session_summary(context, session),
-        messages=[message_view(message, everything=request.show == "all") for message in page],
+        messages=_views(context, session, outline, shown[first:last].tolist(), everything=request.show == "all"),
         before_remaining=first,
         after_remaining=len(shown) - last,
         show=request.show,
@@ -59,20 +60,29 @@ def get_message(context: Context, request: GetMessageRequest) -> GetMessageRespo
         said[said > place][: request.context_after],
     )
     target = masked_message(context, outline.messages([place], whole=True)[0])
-    view = message_view(target)
+    view = message_view(target, live=Layout.of(context, session).live[place])
     if request.offset and request.offset >= (length := len(full(view, target.parts, target.options))):
         raise InvalidRequest(f"offset {request.offset:,} is beyond the message, whose text ends at {length:,}")
-    siblings = outline.messages([*earlier, *later])
     return GetMessageResponse(
         session=session_summary(context, session),
         target=view,
         target_parts=target.parts,
         target_options=target.options,
-        siblings=[message_view(masked_message(context, sibling)) for sibling in siblings],
+        siblings=_views(context, session, outline, [*earlier, *later]),
         context_before=request.context_before,
         context_after=request.context_after,
         offset=request.offset,
     )
+
+
+def _views(
+    context: Context, session: Session, outline: Outline, positions: Sequence[int], *, everything: bool = False
+) -> list[MessageView]:
+    live = Layout.of(context, session).live
+    return [
+        message_view(masked_message(context, message), everything=everything, live=live[at])
+        for at, message in zip(positions, outline.messages(positions), strict=True)
+    ]
 
 
 def _session_or_message(context: Context, given: str) -> tuple[Session, str | None]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, NotFound
-from pond_core.model.records import Message, Session, Transcript
+from pond_core.model.records import Session, Transcript
 from pond_core.query.outline import Outline
 from pond_core.store import where
 from pond_core.store.rows import session_from_row
@@ -76,12 +76,6 @@ def _ambiguous(given: str, keys: list[tuple[str, str]], *, more: bool) -> Ambigu
 def children(context: Context, session_ids: Collection[str]) -> list[Session]:
     """Subagents, forks and continuations of these sessions."""
     return load_sessions(context, where.is_in("parent_session_id", session_ids))
-
-
-def load_messages(context: Context, session: Session, seqs: range) -> list[Message]:
-    """The messages whose `seq` is in a range, in order and with all their parts. Nothing is masked."""
-    outline = Outline.of(context, session)
-    return outline.messages(outline.within(seqs), whole=True)
 
 
 def transcript(context: Context, session: Session) -> Transcript:

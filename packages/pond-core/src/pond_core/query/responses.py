@@ -66,7 +66,10 @@ class PartSummary:
 
 @frozen(kw_only=True)
 class MessageView:
-    """A message in brief. `text` is what was said, and `content` is system text or what a harness injected."""
+    """A message in brief. `text` is what was said, and `content` is system text or what a harness injected.
+
+    An `abandoned` one is on a branch that the user left, by editing a prompt or rewinding.
+    """
 
     id: str
     role: Role
@@ -78,6 +81,7 @@ class MessageView:
     parts_summary: list[PartSummary] | None = field(default=None, metadata=OMIT_NONE)
     model: str | None = field(default=None, metadata=OMIT_NONE)
     compaction: bool = False
+    abandoned: bool = False
     superseded: bool = False
     replayed: bool = False
 

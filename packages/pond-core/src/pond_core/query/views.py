@@ -30,7 +30,7 @@ def session_summary(context: Context, session: Session) -> SessionSummary:
     return SessionSummary(session_id=seen.id, **{name: getattr(seen, name) for name in _COPIED})
 
 
-def message_view(message: Message, *, everything: bool = False) -> MessageView:
+def message_view(message: Message, *, everything: bool = False, live: bool = True) -> MessageView:
     """Of a message that is already masked. Reasoning and injected text show if asked for, or if it has nothing else."""
     said = _joined(part for part in message.parts if isinstance(part, Text) and part.provenance == "conversational")
     summaries = part_summaries(message.parts)
@@ -49,6 +49,7 @@ def message_view(message: Message, *, everything: bool = False) -> MessageView:
         parts_summary=summaries or None,
         model=message.model,
         compaction=bool(message.compaction),
+        abandoned=bool(message.parts) and not (live or message.superseded),
         superseded=bool(message.superseded),
         replayed=bool(message.replayed),
     )

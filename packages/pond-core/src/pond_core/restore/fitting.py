@@ -36,7 +36,8 @@ def _since_compaction(branch: Sequence[Message]) -> list[Message] | None:
     at = next((at for at in range(len(branch) - 1, -1, -1) if summary_of(branch[at])), None)
     if at is None:
         return None
-    first_kept = branch[at].options.get("first_kept_id")
+    named = (message.options.get("first_kept_id") for message in reversed(branch[at:]))
+    first_kept = next(filter(None, named), None)
     start = next((index for index in range(at) if base_id(branch[index].id) == first_kept), at)
     return [branch[at], *branch[start:at], *branch[at + 1 :]]
 

@@ -104,6 +104,7 @@ class AdapterSuite:
             finally:
                 elsewhere.rename(root)
             for sample in here:
+                assert sample.source.key in moved, "the key changed when the root was moved"
                 assert moved[sample.source.key].source.name == sample.source.name
                 assert moved[sample.source.key].parse() == sample.parse()
 

@@ -10,7 +10,7 @@ from pond_core.query.text.layout import one_line
 from pond_core.query.views import part_summary
 from pond_core.style import Style
 
-_MARKS = ("compaction", "superseded", "replayed")
+_MARKS = ("compaction", "abandoned", "superseded", "replayed")
 _ARROWS = {"tool_call": "->", "tool_result": "<-"}
 
 
