@@ -223,3 +223,63 @@ def test_excluded_projects_are_never_archived_until_the_setting_goes(archive, ro
         archive.transcript("s1")
     assert archive.sync().archived == 2
     assert said(archive) == ["private"]
+
+
+def test_the_longest_of_copies_that_agree_is_restored(archive, root, tmp_path):
+    texts = ["one", "two", "three", "four", "five"]
+    path = write_session(root, conversation(*texts[:3]))
+    archive.sync()
+    path.write_bytes(conversation(*texts))
+    write_session(tmp_path / "backup", conversation(*texts[:4]))
+
+    def other_host_gets_in_first(stage, done, total):
+        archive.sync()
+
+    on_host(archive, "laptop").sync("claude-code", path=tmp_path / "backup", progress=other_host_gets_in_first)
+    assert restored(archive, "s1", tmp_path / "out") == {NAME: path.read_bytes()}
+
+
+def test_a_copy_that_diverged_does_not_take_over_from_a_deleted_file(archive, root, tmp_path):
+    path = write_session(root, conversation("one", "two"))
+    archive.sync()
+    path.unlink()
+    write_session(tmp_path / "old", conversation("one") + lines(record(1, "other", uuid="other")))
+    archive.sync("claude-code", path=tmp_path / "old")
+    assert said(archive) == ["one", "two", "other"]
+
+
+def test_ids_survive_a_rebuild_of_copies_that_used_one_id_differently(archive, root, tmp_path):
+    path = write_session(root, conversation("one"))
+    archive.sync()
+    write_session(tmp_path / "laptop", conversation("one", "there"))
+    on_host(archive, "laptop").sync("claude-code", path=tmp_path / "laptop")
+    append(path, conversation("here", start=1))
+    archive.sync()
+
+    def texts_by_id():
+        return {message.id: message.parts[0].text for message in archive.transcript("s1").messages}
+
+    before = texts_by_id()
+    archive.rebuild()
+    assert (texts_by_id(), len(before)) == (before, 3)
+
+
+def test_odd_file_names_stop_nothing(archive, root, tmp_path):
+    path = write_session(root, conversation("one"))
+    for name in (os.fsdecode(b"bad\xff/tool-results/x.txt"), "s1/tool-results/not-packed.zst"):
+        (path.parent / name).parent.mkdir(parents=True)
+        (path.parent / name).write_text("output")
+    assert (archive.sync().archived, archive.sync().unchanged) == (3, 3)
+    assert restored(archive, "s1", tmp_path / "out")["projects/-work-app/s1/tool-results/not-packed.zst"] == b"output"
+
+
+def test_what_grew_while_excluded_is_archived_afterwards_despite_a_rebuild(archive, root):
+    path = write_session(root, conversation("one"))
+    archive.sync()
+    append(path, conversation("two", start=1))
+    with Archive.open(archive.location, config=from_json(Config, {"sync": {"exclude_projects": ["/work"]}})) as strict:
+        strict.sync()
+        strict.rebuild()
+    assert said(archive) == ["one"]
+    archive.sync()
+    assert said(archive) == ["one", "two"]

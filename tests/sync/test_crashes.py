@@ -5,17 +5,46 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
+from functools import partial
 
 import pytest
 
 from pond_core import Archive
 from pond_core.store.table import Table
 from support.environment import BIN, pond, pond_json
-from support.sessions import append, canonical_rows, conversation, restored, table, write_session
+from support.sessions import (
+    append,
+    canonical_rows,
+    conversation,
+    events,
+    lines,
+    record,
+    restored,
+    said,
+    table,
+    write_session,
+)
 
 
 class Crash(BaseException):
     pass
+
+
+def crashes(work, allowed):
+    """Run the work, and cut it short before a commit. Says whether it got that far."""
+    commits, writing = itertools.count(), Table.writing
+
+    def crashing(self):
+        if next(commits) == allowed:
+            raise Crash
+        return writing(self)
+
+    with pytest.MonkeyPatch.context() as patch, suppress(Crash):
+        patch.setattr(Table, "writing", crashing)
+        work()
+        return False
+    return True
 
 
 def test_a_crash_before_any_commit_is_finished_by_the_next_sync(archive, root, tmp_path, monkeypatch):
@@ -28,27 +57,37 @@ def test_a_crash_before_any_commit_is_finished_by_the_next_sync(archive, root, t
     rewritten.write_bytes(conversation("a", "B", "c", session="s2"))
     write_session(root, conversation("x", session="s3"), "s3")
     archive.sync()
-    expected, writing = canonical_rows(archive), Table.writing
+    expected = canonical_rows(archive)
 
     for allowed in itertools.count():
-        commits = itertools.count()
-
-        def crashing(self, commits=commits, allowed=allowed):
-            if next(commits) == allowed:
-                raise Crash
-            return writing(self)
-
         with Archive.open(shutil.copytree(before, tmp_path / f"store-{allowed}")) as crashed:
-            with monkeypatch.context() as patch:
-                patch.setattr(Table, "writing", crashing)
-                try:
-                    crashed.sync()
-                    break
-                except Crash:
-                    pass
+            if not crashes(crashed.sync, allowed):
+                break
             crashed.sync()
             assert canonical_rows(crashed) == expected, f"after {allowed} commits"
     assert allowed > 6
+
+
+def test_events_that_are_sent_again_after_a_crash_are_archived_once(archive, tmp_path):
+    session, _, part = first = events("s1", "one")
+    later = [part | {"data": part["data"] | {"ordinal": 1, "text": "late"}}, session, *events("s2", "two")]
+    archive.ingest(first)
+    for allowed in range(0, 16, 2):
+        with Archive.open(shutil.copytree(archive.location, tmp_path / f"store-{allowed}")) as crashed:
+            crashes(partial(crashed.ingest, later), allowed)
+            assert crashed.ingest(later).rejected == 0
+            crashed.rebuild()
+            assert (said(crashed), said(crashed, "s2")) == (["one late"], ["two"]), f"after {allowed} commits"
+            assert crashed.transcript("s2").session.project == "/work/app"
+
+
+def test_parts_left_by_a_crash_do_not_join_a_record_that_has_changed(archive, root):
+    blocks = [{"type": "text", "text": text} for text in ("old", "ghost")]
+    write_session(root, lines(record(0, message={"role": "user", "content": blocks})))
+    assert crashes(archive.sync, 2)
+    write_session(root, conversation("new"))
+    archive.sync()
+    assert said(archive) == ["new"]
 
 
 @pytest.fixture
@@ -85,3 +124,18 @@ def test_syncs_at_once_on_a_new_store_leave_every_row_once(many_sessions, tmp_pa
         22,
     ]
     assert pond_json("sync", "--storage-path", store)["unchanged"] == 22
+
+
+def test_a_tail_that_changes_after_a_crash_supersedes_the_rows_it_left(archive, root, monkeypatch):
+    def crash(*_):
+        raise Crash
+
+    path = write_session(root, conversation("one"))
+    archive.sync()
+    path.write_bytes(conversation("one", "two"))
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr("pond_core.sync.writer.advance_heads", crash)
+        archive.sync()
+    path.write_bytes(conversation("one", "TWO"))
+    archive.sync()
+    assert said(archive) == ["one", "(two)", "TWO"]

@@ -49,6 +49,9 @@ def test_another_record_under_a_used_id_is_kept_beside_it(archive):
     first, again = archive.ingest(events("s1", "uno")), archive.ingest(events("s1", "uno"))
     assert (statuses(first), statuses(again)) == (["matched", "inserted", "inserted"], ["matched"] * 3)
     assert [message.id for message in archive.transcript("s1").messages] == ["m0", first.results[1].pk[1]]
+    archive.ingest([changed(PART, ordinal=1, text="late")])
+    assert said(archive) == ["one late", "uno"]
+    assert archive.transcript("s1").messages[1].id == first.results[1].pk[1]
     before = canonical_rows(archive)
     archive.rebuild()
     assert canonical_rows(archive) == before

@@ -24,10 +24,10 @@ class FoundFile:
     fingerprint: str
 
     def source(self, key: str, *, context: JsonObject | None = None, sidecar_of: str | None = None) -> Source:
-        """The file as a source. A compressed file is archived, and restored, unpacked."""
+        """The file as a source. A compressed transcript is archived, and restored, unpacked."""
         return Source(
             key=key,
-            name=self.name.removesuffix(".zst"),
+            name=self.name if sidecar_of else self.name.removesuffix(".zst"),
             path=self.path,
             fingerprint=self.fingerprint,
             size=self.size,

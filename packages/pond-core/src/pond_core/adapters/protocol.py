@@ -29,7 +29,7 @@ class Source:
     - `sidecar_of` names the session that a file belongs to if it is to be archived and restored, but not parsed.
     - `size` is a rough byte count, for progress and for sharing out work.
 
-    A `path` that ends in `.zst` is unpacked as it is read.
+    A `path` that ends in `.zst` is unpacked as it is read, unless `name` ends so too.
     """
 
     key: str

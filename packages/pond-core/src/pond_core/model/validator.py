@@ -20,7 +20,7 @@ REASONS = {
     "content_on_non_system_message": "only system messages have content; use a text part",
     "part_before_message": "the part's message must come first",
     "part_message_mismatch": "the part names another message than the one before it",
-    "duplicate_part_key": "the message already holds a part with this id",
+    "duplicate_part_key": "the message already holds a part with this id or ordinal",
     "part_role_mismatch": "a message of this role cannot hold a part of this type",
     "invalid_provenance": "provenance must be conversational or injected",
     "erased": "the session was erased; lift its tombstone to archive it again",
@@ -104,8 +104,12 @@ class Validator:
         if part.type not in _PARTS_BY_ROLE[message.role]:
             raise Refusal("part_role_mismatch", f"a {message.role} message cannot hold a {part.type} part")
         _require(str, getattr(part, "text", None), getattr(part, "name", None), getattr(part, "call_id", None))
-        if part.id is not None and any(other.id == part.id for other in message.parts if other is not part):
-            raise Refusal("duplicate_part_key")
+        for other in message.parts if part.id is not None or part.ordinal is not None else ():
+            if other is not part and (
+                (part.id is not None and other.id == part.id)
+                or (part.ordinal is not None and other.ordinal == part.ordinal)
+            ):
+                raise Refusal("duplicate_part_key")
 
 
 def _require_id(value: object) -> None:

@@ -92,7 +92,7 @@ def _abridge(text: str) -> str:
 def _with_humps(text: str) -> str:
     """The text and then its camelCase words in parts, as no tokenizer splits both those and Chinese."""
     data = text.encode(errors="replace")
-    shapes, found, at = data.translate(_SHAPES), {}, 0
+    shapes, found, at = data.translate(_SHAPES), dict[bytes, None](), 0
     # Few words have a capital after their first letter, so looking for those beats looking at every word.
     while hump := _INNER_CAPITAL.search(shapes, at):
         at = shapes.find(b" ", hump.end()) % (len(shapes) + 1)

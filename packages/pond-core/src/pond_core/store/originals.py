@@ -142,11 +142,13 @@ def archived_files(store: Store, session_id: str) -> list[ArchivedFile]:
     blocks = load_blocks(store, (head.source for head in heads))
     chains = {head.id: chain(blocks, head.revisions[-1]) for head in heads}
     extended = {block.id for blocks_of_head in chains.values() for block in blocks_of_head[:-1]}
-    latest = {
-        head.name: head
-        for head in sorted(heads, key=lambda head: head.revisions[-1].updated_at)
-        if head.revisions[-1].tip not in extended
-    }
+    latest: dict[str, Head] = {}
+    for head in sorted(heads, key=lambda head: head.revisions[-1].updated_at):
+        rival = latest.get(head.name)
+        if head.revisions[-1].tip not in extended and not (
+            rival and _is_start_of(store, chains[head.id], chains[rival.id])
+        ):
+            latest[head.name] = head
     return [
         ArchivedFile(
             adapter=head.adapter,
@@ -159,3 +161,15 @@ def archived_files(store: Store, session_id: str) -> list[ArchivedFile]:
         )
         for name, head in sorted(latest.items())
     ]
+
+
+def _is_start_of(store: Store, shorter: Sequence[Block], longer: Sequence[Block]) -> bool:
+    """Copies that were archived at the same time may hold the same bytes in blocks that are cut differently."""
+    size = shorter[-1].end if shorter else 0
+    if not longer or longer[-1].end <= size:
+        return False
+    own, other = hashlib.sha256(), hashlib.sha256()
+    for state, blocks in ((own, shorter), (other, [block for block in longer if block.offset < size])):
+        for block, data in zip(blocks, read_bytes(store, blocks), strict=True):
+            state.update(data[: size - block.offset])
+    return own.digest() == other.digest()

@@ -3,7 +3,7 @@
 import copy
 import re
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -136,15 +136,20 @@ class Table:
 
     def upsert(self, rows: pa.Table, condition: str | None = None) -> int:
         """Add or replace rows, replacing only where `condition` holds of `source` and `target`. Says how many."""
-        return self._merge(rows, insert=True, update=True, condition=condition)
+        return sum(self._merge(rows, insert=True, update=True, condition=condition))
+
+    def replace(self, rows: pa.Table) -> int:
+        """Like `upsert`, but says how many of the rows were there already."""
+        return self._merge(rows, insert=True, update=True)[1]
+
+    def remove(self, keys: pa.Table) -> None:
+        if keys.num_rows:
+            with self.writing() as dataset:
+                dataset.merge_insert(self.spec.key).use_index(False).when_matched_delete().execute(keys)
 
     def patch(self, rows: pa.Table) -> None:
         """Change some columns of stored rows, given with their key."""
         self._merge(rows, insert=False, update=True)
-
-    def update(self, values: Mapping[str, sql.Value], where: str) -> None:
-        with self.writing() as dataset:
-            dataset.update({column: sql.literal(value) for column, value in values.items()}, where)
 
     def delete(self, where: str) -> None:
         """Hide rows. Their bytes stay in the table's files until it is purged."""
@@ -183,9 +188,9 @@ class Table:
     def reading(self) -> AbstractContextManager[None]:
         return reading(self.spec, self._connection.location)
 
-    def _merge(self, rows: pa.Table, *, insert: bool, update: bool, condition: str | None = None) -> int:
+    def _merge(self, rows: pa.Table, *, insert: bool, update: bool, condition: str | None = None) -> tuple[int, int]:
         if not rows.num_rows:
-            return 0
+            return 0, 0
         schema = pa.schema([field for field in self.spec.schema if field.name in rows.column_names])
         with self.writing() as dataset:
             # For many keys, a join on the key columns beats probing an index once for each.
@@ -193,7 +198,7 @@ class Table:
             merge = merge.when_not_matched_insert_all() if insert else merge
             merge = merge.when_matched_update_all(condition) if update else merge
             done = merge.execute(pa.table([rows[name] for name in schema.names], schema=schema))
-        return int(done["num_inserted_rows"] + done["num_updated_rows"])
+        return int(done["num_inserted_rows"]), int(done["num_updated_rows"])
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from pond_core.store.store import Store
 class Tombstone:
     """A session's id, or in `data` the means to recognise a value. It is `pending` until the store is rid of it."""
 
-    kind: Literal["session", "value"]
+    kind: Literal["session", "value", "lift"]
     id: str
     created_at: datetime
     pending: bool = True

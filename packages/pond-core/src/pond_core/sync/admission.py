@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attrs import Factory, define, evolve
 
 from pond_core.context import Context
-from pond_core.model.json import dump_json
+from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import Json, Part, ToolResult
 from pond_core.model.records import Message, Session
 from pond_core.model.validator import Refusal, Validator
@@ -14,7 +14,7 @@ from pond_core.store import where
 from pond_core.store.heads import INGEST, short_hash
 from pond_core.store.rows import MESSAGE_COLUMNS, PART_COLUMNS, message_from_row, part_from_row
 from pond_core.store.schema import MESSAGES, PARTS
-from pond_core.sync.events import KINDS, PartEvent, decode, record_hash
+from pond_core.sync.events import KINDS, LATE, PartEvent, decode, record_hash
 from pond_core.sync.gate import Gate
 from pond_core.sync.ledger import variant_id
 from pond_core.sync.reports import EventError, EventResult
@@ -124,7 +124,7 @@ class Admission:
         if record and key != (record.message.session_id, record.message.id):
             raise Refusal("part_message_mismatch")
         part = event.part
-        if record and part.id is None:
+        if record:
             earlier = len(self._stored[key].parts) if record.continued else 0
             part.ordinal = earlier + len(record.message.parts) if part.ordinal is None else part.ordinal
         self._validator.part(part, record.message if record else None)
@@ -163,6 +163,7 @@ class Admission:
                     result.pk[1] = variants[key]
             elif fresh and key in self._stored:
                 self.extended.add(key[0])
+                record.lines = [dump_json(load_json(line) | {LATE: True}) for line in record.lines]
             for index, result in enumerate(record.results):
                 if index not in fresh and result.status != "error":
                     result.status = "matched"
@@ -179,12 +180,12 @@ class Admission:
         if not record.continued and _fields(record.message) != _fields(stored):
             return None
         held = {part.id: _substance(part) for part in stored.parts}
-        fresh = []
+        fresh, taken = [], {part.ordinal for part in stored.parts}
         for index, part in enumerate(record.message.parts):
             place, name = index + (not record.continued), _part_id(record.message, index)
-            if name not in held:
+            if name not in held and part.ordinal not in taken:
                 fresh.append(place)
-            elif held[name] != _substance(part):
+            elif held.get(name) != _substance(part):
                 if not record.continued:
                     return None
                 _refuse(record.results[place], Refusal("duplicate_part_key"))
@@ -231,7 +232,9 @@ def _message_id(event: Session | Message | PartEvent | None) -> str:
 
 
 def _line(given: Json, session_id: str) -> bytes:
-    return dump_json(given | {"data": given["data"] | {"session_id": session_id}})
+    return dump_json(
+        given | {"data": given["data"] | {"session_id": session_id}} | ({LATE: None} if LATE in given else {})
+    )
 
 
 def _part_id(message: Message, index: int) -> str:

@@ -1,7 +1,7 @@
 """Working out what a batch of parsed rows changes in the store."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -53,6 +53,16 @@ class Share:
         return range(self.first_row + step.start, self.first_row + step.stop)
 
 
+def stored_variants(store: Store, session_ids: set[str]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = defaultdict(set)
+    rows = store.table(MESSAGES).select(
+        "session_id", session_ids, ("session_id", "message_id"), "message_id LIKE '%~%'"
+    )
+    for row in rows.to_pylist():
+        found[row["session_id"]].add(row["message_id"])
+    return found
+
+
 class Batch:
     """Sessions are settled first, then messages, so that each row can be given its session's final labels."""
 
@@ -82,8 +92,11 @@ class Batch:
                 elif isinstance(step, Opening) and session.preview is None:
                     session.preview = step.text
 
-    def settle_messages(self, shares: Sequence[Share]) -> None:
+    def settle_messages(self, shares: Sequence[Share], variants: Mapping[str, set[str]]) -> None:
+        """`variants` are the ids with a hash that sessions had before a rebuild."""
         self._load_entries(shares)
+        for name, ledger in self.ledgers.items():
+            ledger.reserved = variants.get(name, ledger.reserved)
         gists = self.messages["gist"].to_pylist()
         tokens = list(zip(*(self.messages[name].to_pylist() for name in TOKEN_FIELDS), strict=True))
         for share in shares:

@@ -57,16 +57,17 @@ class Capture:
         raise SourceUnreadable from self.failure
 
     def _add(self, data: bytes) -> Iterator[bytes]:
-        if revisions := self._job.head.revisions:
-            self.tip, self.size, self.start = revisions[-1].tip, revisions[-1].size, revisions[-1].size
-        self.change = "appended" if revisions else "rewritten"
+        latest = self._job.head.revisions[-1]
+        self.change, self.tip, self.size, self.start = "appended", latest.tip, latest.size, latest.size
         return self._archive(io.BytesIO(data), 0, len(data))
 
     def _follow(self, file: IO[bytes], known: ClientBytes) -> Iterator[bytes]:
         size = file.seek(0, io.SEEK_END)
         own = known.own or ()
         trusting = not known.verify and bool(own) and _CHECK_ALL_BELOW < own[-1].end < size
-        shared = own if trusting and self._matching(file, [own[0], own[-1]]) == 2 else own[: self._matching(file, own)]
+        shared = (
+            own if trusting and matching_blocks(file, [own[0], own[-1]]) == 2 else own[: matching_blocks(file, own)]
+        )
         if known.own is not None and len(shared) == len(own):
             self.change = "appended" if size > (own[-1].end if own else 0) else "none"
             self.start = self._job.head.checkpoint["offset"] if self._job.head.checkpoint else 0
@@ -74,19 +75,11 @@ class Capture:
             self.change = "rewritten"
         for other in known.others:
             covered = shared[-1].end if shared else 0
-            if other and other[-1].end > covered and (count := self._matching(file, other)):
+            if other and other[-1].end > covered and (count := matching_blocks(file, other)):
                 shared = other[:count] if other[count - 1].end > covered else shared
         if shared:
             self.tip, self.size = shared[-1].id, shared[-1].end
         return self._reread_then_archive(file, size, split_tail=self.change == "rewritten" and known.own is not None)
-
-    def _matching(self, file: IO[bytes], blocks: Sequence[Block]) -> int:
-        """How many of the blocks, from the first, the file still holds."""
-        for count, block in enumerate(blocks):
-            file.seek(block.offset)
-            if block_id(self._job.head.source, block.previous, digest(file.read(block.length))) != block.id:
-                return count
-        return len(blocks)
 
     def _reread_then_archive(self, file: IO[bytes], end: int, *, split_tail: bool) -> Iterator[bytes]:
         archived = self.size
@@ -120,13 +113,22 @@ def open_source(source: Source) -> Iterator[IO[bytes]]:
     """A source's bytes, unpacked and seekable."""
     if source.read:
         yield io.BytesIO(source.read())
-    elif source.path.suffix != ".zst":
+    elif source.path.suffix != ".zst" or source.name.endswith(".zst"):
         with source.path.open("rb", buffering=0) as file:
             yield file
     else:
         with source.path.open("rb") as packed, tempfile.SpooledTemporaryFile(64 * 2**20) as unpacked:
             _unpack(packed, unpacked)
             yield unpacked
+
+
+def matching_blocks(file: IO[bytes], blocks: Sequence[Block]) -> int:
+    """How many of the blocks, from the first, the file still holds."""
+    for count, block in enumerate(blocks):
+        file.seek(block.offset)
+        if block_id(block.source, block.previous, digest(file.read(block.length))) != block.id:
+            return count
+    return len(blocks)
 
 
 def read_span(file: IO[bytes], offset: int, length: int, redactor: Redactor | None) -> tuple[bytes, bytes]:

@@ -20,6 +20,8 @@ from pond_core.wire import from_json
 Model = TypeVar("Model", Session, Message, Part)
 
 KINDS = ("session", "message", "part")
+LATE = "pond_late"
+"""Marks an archived part that came in a later batch than its message."""
 
 SET_BY_CORE = {
     "updated_at",
@@ -85,11 +87,12 @@ class IngestAdapter:
         """A part may come in a later batch than its message, so nothing is yielded until all is read."""
         records: list[tuple[Event, list[bytes]]] = []
         latest: dict[str, tuple[Message, list[bytes]]] = {}
+        first: dict[str, Message] = {}
         offset = original.offset
         for number, line in enumerate(original.stream, 1):
             offset += len(line)
             try:
-                event = decode(load_json(line))
+                event = decode(given := load_json(line))
             except (ValueError, Refusal) as error:
                 records.append((Problem(str(error), number), []))
                 continue
@@ -98,6 +101,10 @@ class IngestAdapter:
             elif isinstance(event, Message):
                 latest[event.id] = event, [line]
                 records.append(latest[event.id])
+                first.setdefault(event.id, event)
+            elif given.get(LATE):
+                if event.message_id in first:
+                    first[event.message_id].parts.append(event.part)
             elif event.message_id in latest:
                 latest[event.message_id][0].parts.append(event.part)
                 latest[event.message_id][1].append(line)

@@ -1,12 +1,15 @@
 """Adding canonical events that a caller sends. What is accepted and new becomes an original, one for each session."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from attrs import evolve
 
 from pond_core.context import Context
 from pond_core.errors import WriteFailed
 from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import Json
-from pond_core.store.heads import INGEST, select_heads
+from pond_core.store.heads import INGEST, STALE, Revision, advance_heads, load_heads, select_heads
 from pond_core.store.upkeep import keep_up
 from pond_core.sync.admission import Admission
 from pond_core.sync.events import IngestAdapter
@@ -28,10 +31,10 @@ def ingest(context: Context, events: Iterable[Json]) -> IngestReport:
     for batch in _batches(events):
         with context.store.lease():
             gate = open_gate(context)
+            _rebuild_unfinished(context, gate)
             admission = Admission(context, gate, batch, first_index=len(results), ids=ids)
-            archive_lines(context, gate, admission.lines)
-            if extended := admission.extended:
-                rebuild(context, gate, lambda head: head.adapter == INGEST and head.key in extended)
+            archive_lines(context, gate, admission.lines, admission.extended)
+            _rebuild_unfinished(context, gate)
         results += admission.results
         relabeled |= admission.relabeled
     if any(result.status == "inserted" for result in results):
@@ -58,15 +61,33 @@ def _batches(events: Iterable[Json]) -> Iterator[Sequence[Json]]:
         yield batch
 
 
-def archive_lines(context: Context, gate: Gate, by_session: Mapping[str, Sequence[bytes]]) -> None:
-    """Add events to each session's ingested original. The caller holds the lease."""
-    adapter, tally = IngestAdapter(), Tally()
-    fresh = {session: new_head(context, INGEST, adapter.version, session, "ingest") for session in by_session}
-    stored = {head.id: head for head in select_heads(context.store, "id", (head.id for head in fresh.values()))}
+def _rebuild_unfinished(context: Context, gate: Gate) -> None:
+    if stale := {head.id for head in load_heads(context.store, f"adapter = '{INGEST}' AND adapter_version = {STALE}")}:
+        rebuild(context, gate, lambda head: head.id in stale)
+
+
+def archive_lines(
+    context: Context, gate: Gate, by_session: Mapping[str, Sequence[bytes]], extended: Collection[str] = ()
+) -> None:
+    """Add events to each session's ingested original. The caller holds the lease, and rebuilds `extended` sessions.
+
+    The heads are marked stale first. Otherwise rows left by a crash would match when their events were sent again, and
+    those would never be archived.
+    """
+    adapter, tally, now = IngestAdapter(), Tally(), time.time()
+    empty = (Revision(tip=None, size=0, begun_at=now, updated_at=now),)
+    heads = {
+        name: evolve(new_head(context, INGEST, STALE, name, "ingest"), sessions=(name,), revisions=empty)
+        for name in by_session
+    }
+    heads |= {head.key: head for head in select_heads(context.store, "id", [head.id for head in heads.values()])}
+    advance_heads(context.store, (evolve(head, adapter_version=STALE) for head in heads.values()))
     writer = Writer(context, gate, tally)
     jobs: list[Job] = []
-    for session, lines in by_session.items():
-        head, data = stored.get(fresh[session].id, fresh[session]), b"".join(line + b"\n" for line in lines)
+    for name, lines in by_session.items():
+        version = STALE if name in extended else adapter.version
+        head = evolve(heads[name], generation=heads[name].generation + 1, adapter_version=version)
+        data = b"".join(line + b"\n" for line in lines)
         job = Job(
             number=len(jobs),
             adapter=adapter,

@@ -8,6 +8,7 @@ from attrs import Factory, define
 Tokens = tuple[int | None, ...]
 
 _NO_TOKENS: Tokens = (None,) * 4
+_POSITIONAL = re.compile(r":[\d.]+$")  # two copies may well hold different records on the same line
 _VARIANT = re.compile(r"(.*)~[0-9a-f]{16}", re.DOTALL)
 
 
@@ -44,11 +45,13 @@ class Ledger:
     """`entries` has the messages that this batch touches, or all of them if it retracts or rewrites any.
 
     Messages from `committed` on were left by a write that never finished, and are written again when they come by.
+    A record whose id with a hash is `reserved` gets that id, even if it comes before the record that has the plain one.
     """
 
     entries: dict[str, Entry] = Factory(dict)
     next_seq: int = 0
     committed: int = 0
+    reserved: set[str] = Factory(set)
     _retired: dict[str, list[Entry]] = Factory(dict)
 
     def restore(self, entry: Entry) -> None:
@@ -62,7 +65,9 @@ class Ledger:
         """The entry for a parsed message: the one that it repeats, or a new one."""
         name = message_id
         entry = self.entries.get(name)
-        if entry and entry.digest != digest:
+        if self.reserved and (reserved := variant_id(message_id, digest)) in self.reserved:
+            name, entry = reserved, self.entries.get(reserved)
+        elif entry and entry.digest != digest:
             name = variant_id(message_id, digest)
             if name in self.entries or entry.head == head or entry.gist != gist:
                 entry = self.entries.get(name)
@@ -115,10 +120,10 @@ class Ledger:
         """Copies of a source that diverged may each hold a version of one running total: the largest counts."""
         versions: dict[str, list[Entry]] = {}
         for entry in self.entries.values():
-            if not entry.superseded and any(entry.tokens):
+            if not entry.superseded and any(entry.tokens) and not _POSITIONAL.search(base_id(entry.id)):
                 versions.setdefault(base_id(entry.id), []).append(entry)
         for rivals in (found for found in versions.values() if len(found) > 1):
-            largest = max(rivals, key=lambda entry: sum(filter(None, entry.tokens)))
+            largest = max(rivals, key=lambda entry: _total(entry.tokens))
             for entry in rivals:
                 if entry.head != largest.head:
                     entry.tokens = _NO_TOKENS

@@ -14,7 +14,7 @@ from pond_core.store.upkeep import keep_up
 from pond_core.sync.cache import SyncCache, store_mark
 from pond_core.sync.gate import open_gate
 from pond_core.sync.plan import plan, tasks
-from pond_core.sync.rebuild import rebuild_outdated
+from pond_core.sync.rebuild import is_rebuild_unfinished, rebuild_outdated
 from pond_core.sync.reports import WITHHELD, SyncReport
 from pond_core.sync.requests import SyncRequest
 from pond_core.sync.survey import Found, source_state
@@ -86,7 +86,7 @@ def _attempt(context: Context, request: SyncRequest, pending: Sequence[Found], t
 def _fresh_cache(context: Context, seen: Sequence[Head], old: SyncCache, cleanup_due: float | None) -> SyncCache:
     """The mark is taken before the heads are read, so that a write in between makes the cache miss rather than lie."""
     mark = store_mark(context)
-    if mark is None:
+    if mark is None or is_rebuild_unfinished(context):
         return SyncCache()
     columns = ("adapter_version", "fingerprint", "withheld")
     rows = context.store.table(SOURCES).scan(columns, where.equals("host", context.config.sync.host))

@@ -47,14 +47,20 @@ def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
 def rebuild_outdated(context: Context, progress: Progress | None) -> list[Problem]:
     """Finish a rebuild that was cut short, and redo what an older version of an adapter parsed."""
     gate, adapters = open_gate(context), _adapters(context)
+    host = where.equals("host", context.config.sync.host)  # another may well have an older adapter
     older = [
-        f"(adapter = {where.literal(name)} AND adapter_version < {adapter.version:d})"
-        for name, adapter in adapters.items()
+        f"({where.equals('adapter', name)} AND (adapter_version = {STALE} OR ({host} AND adapter_version < {version})))"
+        for name, version in ((name, int(adapter.version)) for name, adapter in adapters.items())
     ]
     outdated = {
         head.id for head in load_heads(context.store, where.any_of(*older)) if head.revisions and not head.sidecar_of
     }
     return rebuild(context, gate, lambda head: head.id in outdated, progress).failures if outdated else []
+
+
+def is_rebuild_unfinished(context: Context) -> bool:
+    unfinished = f"adapter_version = {STALE} AND sidecar_of IS NULL AND {where.is_in('adapter', _adapters(context))}"
+    return any(head.revisions for head in load_heads(context.store, unfinished))
 
 
 def rebuild(

@@ -45,7 +45,9 @@ def write_batch(store: Store, batch: Batch, tables: Mapping[str, pa.Table], name
         if spec is MESSAGES:
             store.table(spec).upsert(messages)
         elif spec.name in tables:
-            store.table(spec).upsert(_rows_of_messages(spec, tables[spec.name], rows, messages))
+            written = _rows_of_messages(spec, tables[spec.name], rows, messages)
+            if store.table(spec).replace(written):
+                _remove_leftovers(store, spec, written, messages)
 
     changes: dict[tuple[str, str], dict[str, object]] = {key: {"replayed": value} for key, value in replayed.items()}
     for name in names:
@@ -63,6 +65,14 @@ def write_batch(store: Store, batch: Batch, tables: Mapping[str, pa.Table], name
     if changed:
         changed = [{name: valid_text(v) if isinstance(v, str) else v for name, v in row.items()} for row in changed]
         store.table(SESSIONS).upsert(pa.Table.from_pylist(changed, SESSIONS.schema))
+
+
+def _remove_leftovers(store: Store, spec: TableSpec, written: pa.Table, messages: pa.Table) -> None:
+    """A write was cut short before. If the record has changed since, it may have left more rows than it has now."""
+    table, of_message = store.table(spec), ["session_id", "message_id"]
+    stored = table.select("session_id", messages["session_id"].unique().to_pylist(), spec.key)
+    own = stored.join(messages.select(of_message), of_message, join_type="left semi")
+    table.remove(own.join(written.select(spec.key), spec.key, join_type="left anti").cast(stored.schema))
 
 
 def _labels(batch: Batch, name: str) -> dict[str, object]:

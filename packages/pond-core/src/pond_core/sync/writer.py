@@ -15,7 +15,7 @@ from pond_core.store.heads import Head, Revision, advance_heads, select_heads
 from pond_core.store.originals import Block, block_label, write_blocks
 from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import load_tombstones
-from pond_core.sync.batch import Batch, Run, Share
+from pond_core.sync.batch import Batch, Run, Share, stored_variants
 from pond_core.sync.encode import Encoder
 from pond_core.sync.gate import Gate
 from pond_core.sync.jobs import ArchivedBytes, Chunk, Job, Outcome
@@ -48,6 +48,7 @@ class Writer:
         self._chunks: list[Chunk] = []
         self._repeats: list[Head] = []
         self._rebuilt: set[str] = set()
+        self._variants: dict[str, set[str]] = {}
         self._withheld: dict[str, str] = {}
 
     def expect(self, job: Job) -> Job:
@@ -97,6 +98,7 @@ class Writer:
         }
         forgotten = rebuilding - self._rebuilt
         self._rebuilt |= rebuilding
+        self._variants |= stored_variants(self._store, forgotten)
 
         batch = Batch(self._store, shares, tables[MESSAGES.name], forgotten)
         for share in shares:
@@ -104,12 +106,12 @@ class Writer:
         for share in shares:
             share.run.withheld = self._reason_to_withhold(share.run, batch)
         admitted = [share for share in shares if not share.run.withheld]
-        batch.settle_messages(admitted)
+        batch.settle_messages(admitted, self._variants)
         open_to = {name for share in admitted for name in share.run.sessions}
         names = [
             name for name in batch.ledgers if name in open_to and self._gate.withholds(batch.sessions[name]) != "erased"
         ]
-        heads = [head for share in shares if (head := self._finish(share))]
+        heads = [head for share in shares if (head := self._finish(share, batch))]
         self._count(batch, names)
         if not self._dry_run:
             write_blocks(self._store, (block for share in admitted for block in _labelled_blocks(share)))
@@ -156,20 +158,22 @@ class Writer:
             self._withheld |= dict.fromkeys(run.sessions, reason)
         return reason
 
-    def _finish(self, share: Share) -> Head | None:
+    def _finish(self, share: Share, batch: Batch) -> Head | None:
         """The head that this piece leads to, if it is a job's last."""
         run, outcome = share.run, share.piece.outcome
         if outcome is None:
             return None
         job = self._runs.pop(share.piece.job).job
+        if isinstance(job.input, ArchivedBytes):
+            self._tally.archived += job.input.last
+            sessions = tuple(name for name in run.sessions if name in batch.ledgers or batch.stored(name))
+            checkpoint = None if job.head.withheld else outcome.checkpoint
+            return evolve(job.head, sessions=sessions, checkpoint=checkpoint) if job.input.last else None
         head = evolve(job.head, sessions=run.sessions, withheld=run.withheld)
         if run.withheld:
             self._tally.skipped.append(Skipped(head.path, WITHHELD[run.withheld]))
             # Even a file's name can say what a session was about.
             return evolve(head, checkpoint=None) if head.revisions else evolve(head, key="", name="", path="")
-        if isinstance(job.input, ArchivedBytes):
-            self._tally.archived += job.input.last
-            return evolve(head, checkpoint=outcome.checkpoint) if job.input.last else None
         self._tally.archived += outcome.parsed
         self._tally.unchanged += not outcome.parsed
         checkpoint = outcome.checkpoint if outcome.parsed else head.checkpoint
