@@ -88,6 +88,26 @@ def test_files_that_a_conversation_mentions_come_along_and_the_account_does_not(
     assert (image.sidecar_of, image.read(), type(account)) == ("a", b"PNG", Skipped)
 
 
+def test_files_of_one_name_in_different_folders_all_come_back(tmp_path):
+    files = {"c1/audio/a.bin": "heard", "c1/video/raw/a.bin": "seen", "c1/a.bin": "top", "c1/files/a.bin": "filed"}
+    path = zipped(tmp_path / "a.zip", [chat("c1", "listen")], **files)
+    with Archive.open(tmp_path / "store") as archive:
+        archive.sync("chatgpt-export", path=path)
+        archive.resume("c1", out_dir=tmp_path / "out")
+    assert {name: (tmp_path / "out" / "c1" / "files" / name[3:]).read_text() for name in files} == files
+    keys = [{sample.source.key for sample in read_samples(CHATGPT, root)} for root in (path, tmp_path / "out")]
+    assert keys[0] == keys[1]
+
+
+@pytest.mark.parametrize(("second", "account"), [("same", Skipped), ("longer", Problem)])
+def test_a_file_whose_name_another_export_has_taken_is_accounted_for(tmp_path, second, account):
+    for name, content in (("a.zip", "same"), ("b.zip", second)):
+        zipped(tmp_path / name, [chat("c1", name)], **{"c1/../x.bin": content})
+    found = list(CHATGPT.discover(tmp_path))
+    assert [each.name for each in found if isinstance(each, Source) and each.sidecar_of] == ["c1/files/%2E%2E/x.bin"]
+    assert [type(each) for each in found if not isinstance(each, Source)] == [account]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [

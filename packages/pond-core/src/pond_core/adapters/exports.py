@@ -26,6 +26,7 @@ from pond_core.model.parts import Json, JsonObject
 
 _CONVERSATIONS = re.compile(r"conversations(?:[-_ ].*)?\.json")
 _FILE_ID = re.compile(r"file[-_][A-Za-z0-9]{8,}")
+_FILES = "files"
 _UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)  # RuntimeError: it is encrypted
 
 
@@ -75,7 +76,7 @@ class ExportAdapter(ABC):
                     keys.add(found.key)
             if not is_new:
                 yield Skipped(str(array), "holds no conversation that is not also in another file")
-        yield from (Skipped(str(member), "belongs to no conversation") for member in attachments.unclaimed())
+        yield from attachments.unclaimed()
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         conversation = load_object(original.stream.read()) or {}
@@ -152,6 +153,11 @@ class _Member:
     def parts(self) -> tuple[str, ...]:
         return (*self.path.parts, *PurePosixPath(self.entry or "").parts)
 
+    def after(self, folder: str) -> tuple[str, ...]:
+        """Its path below the innermost folder of that name; with none, its own name."""
+        start = max((at + 1 for at, part in enumerate(self.parts[:-1]) if part == folder), default=-1)
+        return self.parts[start:]
+
     def is_array(self, root: Path) -> bool:
         return bool(_CONVERSATIONS.fullmatch(self.parts[-1])) or (self.path == root and not self.entry)
 
@@ -204,18 +210,22 @@ class _Attachments:
     """Files that belong to a conversation: in a folder named after it, or named after a file id that it mentions."""
 
     def __init__(self, members: Iterable[_Member]) -> None:
-        self._unclaimed = dict.fromkeys(members)
+        self._unclaimed: dict[_Member, Skipped | Problem] = {}
         self._by_id: dict[str, list[_Member]] = defaultdict(list)
-        for member in self._unclaimed:
+        self._named: dict[str, _Member] = {}
+        for member in members:
+            self._unclaimed[member] = Skipped(str(member), "belongs to no conversation")
             named = _FILE_ID.match(member.parts[-1])
-            for key in {*member.parts[-3:-1], named[0] if named else member.parts[-1]}:
+            for key in {*member.parts[:-1], named[0] if named else member.parts[-1]}:
                 self._by_id[key].append(member)
 
     def claim(self, session_id: str, text: str) -> Iterator[Source]:
-        keys = dict.fromkeys((session_id, *_FILE_ID.findall(text)))
-        for member in (member for key in keys for member in self._by_id.get(key, ())):
+        for member, place in self._places(session_id, text).items():
+            name = "/".join((_folder(session_id), _FILES, *("%2E%2E" if part == ".." else part for part in place)))
+            if (first := self._named.setdefault(name, member)) != member:
+                self._note_twin(member, first)
+                continue
             self._unclaimed.pop(member, None)
-            name = f"{_folder(session_id)}/files/{member.parts[-1]}"
             yield Source(
                 key=name,
                 name=name,
@@ -226,5 +236,23 @@ class _Attachments:
                 sidecar_of=session_id,
             )
 
-    def unclaimed(self) -> list[_Member]:
-        return list(self._unclaimed)
+    def unclaimed(self) -> Iterable[Skipped | Problem]:
+        return self._unclaimed.values()
+
+    def _places(self, session_id: str, text: str) -> dict[_Member, tuple[str, ...]]:
+        """A conversation's files, each with its path below the conversation's folder, or from its file id on."""
+        places = {member: member.after(session_id) for member in self._by_id.get(session_id, ())}
+        if all(len(place) > 1 and place[0] == _FILES for place in places.values()):  # as a restore wrote them
+            places = {member: place[1:] for member, place in places.items()}
+        for file_id in _FILE_ID.findall(text):
+            for member in self._by_id.get(file_id, ()):
+                in_folder = file_id in member.parts[:-1]
+                places.setdefault(member, (file_id, *member.after(file_id)) if in_folder else member.parts[-1:])
+        return places
+
+    def _note_twin(self, member: _Member, first: _Member) -> None:
+        """Several exports hold the same file."""
+        if member.size != first.size:
+            self._unclaimed[member] = Problem(f"not archived: it would take the name of {first}", path=str(member))
+        elif member in self._unclaimed:
+            self._unclaimed[member] = Skipped(str(member), f"has the name and size of {first}")

@@ -68,7 +68,7 @@ class PartSummary:
 class MessageView:
     """A message in brief. `text` is what was said, and `content` is system text or what a harness injected.
 
-    An `abandoned` one is on a branch that the user left, by editing a prompt or rewinding.
+    An `abandoned` one is on a branch that the user left, as by editing a prompt or rewinding.
     """
 
     id: str
