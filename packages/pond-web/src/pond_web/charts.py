@@ -20,17 +20,22 @@ class _Unit:
     name: str
     index: Callable[[date], int]
     start: Callable[[int], date]
-    pattern: str
+    full: str
+    short: str
 
-    def label(self, index: int) -> str:
-        return self.start(index).strftime(self.pattern).removeprefix("0")
+    def label(self, index: int, *, short: bool = False) -> str:
+        return self.start(index).strftime(self.short if short else self.full).removeprefix("0")
 
 
 _UNITS = (
-    _Unit("day", date.toordinal, date.fromordinal, "%d %b"),
-    _Unit("week", lambda day: (day.toordinal() - 1) // 7, lambda week: date.fromordinal(week * 7 + 1), "%d %b %Y"),
-    _Unit("month", lambda day: day.year * 12 + day.month - 1, lambda at: date(at // 12, at % 12 + 1, 1), "%b %Y"),
-    _Unit("year", lambda day: day.year, lambda year: date(year, 1, 1), "%Y"),
+    _Unit("day", date.toordinal, date.fromordinal, "%d %b %Y", "%d %b"),
+    _Unit(
+        "week", lambda day: (day.toordinal() - 1) // 7, lambda week: date.fromordinal(week * 7 + 1), "%d %b %Y", "%b %Y"
+    ),
+    _Unit(
+        "month", lambda day: day.year * 12 + day.month - 1, lambda at: date(at // 12, at % 12 + 1, 1), "%b %Y", "%b %Y"
+    ),
+    _Unit("year", lambda day: day.year, lambda year: date(year, 1, 1), "%Y", "%Y"),
 )
 
 
@@ -71,7 +76,7 @@ def over_time(series: Sequence[str], days: Mapping[date, Sequence[int]], first: 
         return (period - periods.start + 0.5) * slot
 
     columns = [Column(unit.label(at), got, middle(at) - width / 2, _stacked(got, top)) for at, got in sums.items()]
-    labels = [(middle(period), unit.label(period)) for period in periods[step // 2 :: step]]
+    labels = [(middle(period), unit.label(period, short=True)) for period in periods[step // 2 :: step]]
     return Chart(unit.name, series, top, width, columns, labels)
 
 
@@ -83,4 +88,5 @@ def _stacked(values: list[int], top: int) -> list[tuple[float, float]]:
 def _round_top(largest: int) -> int:
     """A round number at or above it, whose half is whole."""
     scale = 10 ** floor(log10(max(largest, 1)))
-    return next(top for factor in (1, 2, 3, 4, 6, 8, 10) if (top := int(factor * scale)) >= largest and top % 2 == 0)
+    tops = (int(tenths * scale // 10) for tenths in (10, 12, 16, 20, 30, 40, 50, 60, 80, 100))
+    return next(top for top in tops if top >= largest and top % 2 == 0)

@@ -45,5 +45,6 @@ def _environment() -> Environment:
         "diff_lines": code.diff_lines,
         "changed_lines": code.changed_lines,
         "turns": turns.turns,
+        "anchored_call": turns.anchored_call,
     }
     return environment

@@ -4,7 +4,7 @@ from datetime import date
 
 from attrs import frozen
 
-from pond_core import Block, Entry
+from pond_core import Block, Entry, ToolUse, TranscriptPage
 
 _SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Assistant", "system": None}
 
@@ -44,6 +44,14 @@ def turns(entries: list[Entry]) -> list[Turn]:
         found.append(Turn(_speaker(entry), [entry], today != day))
         day = today
     return found
+
+
+def anchored_call(page: TranscriptPage) -> ToolUse | None:
+    """Where a link to a result leads, if its message has no entry. One message may hold the results of many calls."""
+    if any(entry.id == page.at for entry in page.entries):
+        return None
+    uses = (piece for entry in page.entries for piece in entry.pieces if isinstance(piece, ToolUse))
+    return next((use for use in uses if page.at in use.result_ids), None)
 
 
 def _speaker(entry: Entry) -> str | None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from pond_core import SessionSummary, UsageRow
 
-__all__ = ["ago", "brief", "client", "cost", "counted", "folder", "local", "name", "number"]
+__all__ = ["ago", "brief", "client", "cost", "counted", "folder", "local", "name", "number", "within"]
 
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -59,3 +59,8 @@ def client(source_agent: str) -> str:
 
 def folder(project: str | None) -> str:
     return re.split(r"[/\\]", project.rstrip("/\\"))[-1] or project if project else "No project"
+
+
+def within(path: str, project: str | None) -> str:
+    """A path in the project, without the project's own."""
+    return path.removeprefix(f"{project}/") if project else path

@@ -24,11 +24,11 @@ def pieces_of(
     pieces: list[Block | ToolUse] = []
     if not message.parts:
         pieces += _cleaned(context, _record(message))
-    for ordinal, part in enumerate(message.parts):
+    for part in message.parts:
         if isinstance(part, ToolCall):
-            pieces.append(_tool_use(context, part, answers.get(ordinal, ())))
+            pieces.append(_tool_use(context, part, answers.get(part.ordinal or 0, ())))
         elif isinstance(part, ToolResult):
-            pieces += [] if ordinal in folded else [_tool_use(context, None, [(message.id, part)])]
+            pieces += [] if part.ordinal in folded else [_tool_use(context, None, [(message.id, part)])]
         elif everything or message.compaction or part.provenance != "injected" or not isinstance(part, Text | File):
             pieces += _cleaned(context, _blocks(part, message))
     return pieces

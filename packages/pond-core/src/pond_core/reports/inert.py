@@ -12,13 +12,15 @@ _CONTROL = re.compile(f"[\x00-\x08\x0b-\x1f{_BEYOND_JSON}]")
 _FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}(?!.*`)|~{3,})[ \t]*(?P<language>[\w+#.-]*)(?P<rest>.*)")
 _INLINE = re.compile(
     r"""(?P<escaped>\\[^\w<])
-      | (?P<code>(?P<ticks>`++)(?:[^`]|(?!(?P=ticks)(?!`))`++){1,2000}+(?P=ticks))
+      | (?P<code>(?P<ticks>`++)(?:[^`]|(?!(?P=ticks)(?!`))`++){1,2000}+(?P=ticks)(?!`))
       | (?P<link>\]\(https?://[^\s()<>`\\|]+\))
       | `+ | ~{3,} | <(?![\s=]) | !(?=\[) | \](?=[(:]) | \\(?=<)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _ACTIVE = re.compile(r"<(?![\s=])|\][(:\[]")
-_ENTITIES = {"<": "&lt;", "`": "&#96;", "]": "&#93;"}
+_ENTITIES = {"<": "&lt;", "`": "&#96;"}
+_ADDRESS = re.compile(r"://|www\.", re.IGNORECASE)
+_LONGEST_WORD = 200
 
 
 def printable(text: str) -> str:
@@ -67,13 +69,15 @@ def _lines(lines: Iterator[str]) -> Iterator[str]:
 
 
 def _inline(line: str) -> str:
+    last_active = max((found.start() for found in _ACTIVE.finditer(line)), default=-1)
+
     def harmless(found: re.Match[str]) -> str:
-        text = found[0]
+        text, start = found[0], found.start()
         if found["code"]:
             # A table ends a cell at a bar, and a bare address runs on to the next space, even through a backtick.
-            word = line[line.rfind(" ", 0, found.start()) + 1 : found.start()].lower()
-            breakable = "|" in text or "://" in word or "www." in word or "@" in word
-            return literal(text) if breakable and (_ACTIVE.search(text) or _ACTIVE.search(line, found.end())) else text
+            word = line[max(start - _LONGEST_WORD, 0) : start].rpartition(" ")[2]
+            in_address = len(word) == _LONGEST_WORD or _ADDRESS.search(word)
+            return literal(text) if in_address or ("|" in text and last_active > start) else text
         if found["escaped"] or found["link"]:
             return text
         return "".join(_ENTITIES.get(mark) or f"\\{mark}" for mark in text)

@@ -83,12 +83,11 @@ class Layout:
         return self.order[(~self.folded if everything else self.live & self.told)[self.order]]
 
     def passed_over(self) -> Positions:
-        """For each message that is shown by default, the dropped ones since the one before. The last gets the rest."""
+        """For each message that is shown by default, the dropped ones since the one before. Last, those at the end."""
         dropped = np.cumsum((self.told & ~self.live)[self.order])
-        so_far = dropped[(self.live & self.told)[self.order]]
-        so_far[-1:] = dropped[-1:]
-        counts = np.zeros(len(self.order), np.intp)
-        counts[self.shown(False)] = np.diff(so_far, prepend=0)
+        so_far = np.append(dropped[(self.live & self.told)[self.order]], dropped.max(initial=0))
+        counts = np.zeros(len(self.order) + 1, np.intp)
+        counts[np.append(self.shown(False), -1)] = np.diff(so_far, prepend=0)
         return counts
 
     def position(self, message_id: str | None) -> int | None:
@@ -97,7 +96,8 @@ class Layout:
 
     def entry_of(self, position: int) -> int:
         """The message in whose entry this one is shown."""
-        return int(self.pairs[self.pairs[:, 0] == position][0, 2]) if self.folded[position] else position
+        callers = self.pairs[self.pairs[:, 0] == position, 2]
+        return int(callers[0]) if len(callers) and not self.told[position] else position
 
     def caller(self, call_ids: list[str]) -> tuple[int, str] | None:
         """The message that made one of these calls, and that call's id."""

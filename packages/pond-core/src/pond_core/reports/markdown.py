@@ -38,14 +38,18 @@ def _session(page: TranscriptPage, prefix: str) -> Iterator[str]:
     yield "\n".join(f"- {name}: {literal(value)}" for name, value in facts.items() if value)
     speaker = None
     for entry in page.entries:
-        if entry.passed_over:
-            yield f"*Left out here: {counted(entry.passed_over, 'message')} that the session rewound or replaced.*"
+        yield _gap(entry.passed_over)
         if entry.pieces and speaker != (now := _speaker(entry)):
             speaker = now
             yield " · ".join(filter(None, [f"## {speaker}", _time(entry.timestamp)]))
         for piece in entry.pieces:
             yield from _tool_use(piece) if isinstance(piece, ToolUse) else _block(piece)
         yield from map(_subagent, entry.subagents)
+    yield _gap(page.passed_over)
+
+
+def _gap(count: int) -> str:
+    return f"*Left out here: {counted(count, 'message')} that the session rewound or replaced.*" if count else ""
 
 
 def _speaker(entry: Entry) -> str:
@@ -74,6 +78,8 @@ def _block(block: Block) -> Iterator[str]:
         return
     if block.kind == "prose":
         yield inert_markdown(block.text)
+    elif block.kind in _CAPTIONS:
+        yield "\n".join(f"> {line}".rstrip() for line in inert_markdown(block.text).split("\n"))
     elif block.kind == "tasks":
         yield "\n".join(f"- {line[:4]}{literal(line[4:])}" for line in block.text.split("\n"))
     else:
@@ -90,4 +96,4 @@ def _name(session: SessionSummary) -> str:
 
 
 def _time(time: datetime | None) -> str | None:
-    return time and time.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC") if time else None

@@ -3,9 +3,10 @@
 That package can also fetch newer prices. Pond never asks it to.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from operator import mul
 from typing import TYPE_CHECKING, Any
 
 from pond_core.config import Price
@@ -13,11 +14,11 @@ from pond_core.config import Price
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-_RATES = ("input", "output", "cache_read", "cache_write")
+_RATES = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
 
 class Prices:
-    def __init__(self, configured: Mapping[str, Price], models: Iterable[str]) -> None:
+    def __init__(self, configured: Mapping[str, Price], models: Collection[str]) -> None:
         self._own = {model: price for model in models if (price := _configured(configured, model))}
         self._listed = {model: found for model in models if model not in self._own and (found := _listed(model))}
 
@@ -26,20 +27,29 @@ class Prices:
         eras = [era for model in self._listed.values() for era in _eras(model)]
         return sorted({tier.start for era in eras for name in _RATES for tier in _tiers(_rate(era, name))})
 
-    def of(self, model: str | None, when: datetime | None, prompt_tokens: int) -> Price | None:
-        if model not in self._listed:
-            return self._own.get(model or "")
-        era = self._listed[model].get_prices(when or datetime.now(UTC))
-        input, output, read, write = (_at_size(_rate(era, name), prompt_tokens) for name in _RATES)
+    def cost(
+        self, model: str | None, tokens: Sequence[int], kept_an_hour: int, when: datetime | None, prompt_tokens: int
+    ) -> float | None:
+        """Of input, output, cache-read and cache-write tokens, the last of which include those `kept_an_hour`.
+
+        Cached tokens without a rate of their own cost as input. None if the model has no price.
+        """
+        rates: list[float | None]
+        if model is None:
+            return None
+        if model in self._own:
+            rates = [getattr(self._own[model], name, None) for name in _RATES]
+        elif model in self._listed:
+            era = self._listed[model].get_prices(when or datetime.now(UTC))
+            rates = [_at_size(_rate(era, name), prompt_tokens) for name in _RATES]
+        else:
+            return None
+        input, output, read, write, long_write = rates
         if input is None or output is None:
             return None
-        return Price(input=input, output=output, cache_read=read, cache_write=write)
-
-
-def cost(price: Price, tokens: Iterable[int]) -> float:
-    """Of input, output, cache-read and cache-write tokens. Cached ones without a rate of their own cost as input."""
-    rates = (price.input if (rate := getattr(price, name)) is None else rate for name in _RATES)
-    return sum(rate * count for rate, count in zip(rates, tokens, strict=True)) / 1e6
+        read, write = (input if rate is None else rate for rate in (read, write))
+        surcharge = 0 if long_write is None else (long_write - write) * kept_an_hour
+        return (sum(map(mul, (input, output, read, write), tokens)) + surcharge) / 1e6
 
 
 def _configured(prices: Mapping[str, Price], model: str) -> Price | None:

@@ -35,7 +35,8 @@ def transcript_page(context: Context, request: TranscriptPageRequest) -> Transcr
     chosen = shown[(number - 1) * request.size :][: request.size]
     results = layout.pairs[np.isin(layout.pairs[:, 2], chosen), 0]
     messages = _load(context, session, np.union1d(chosen, results))
-    return evolve(_page(context, session, layout, chosen, messages, everything), number=number, pages=pages, at=at)
+    page = _page(context, session, layout, chosen, messages, everything)
+    return evolve(page, number=number, pages=pages, at=at, passed_over=page.passed_over if number == pages else 0)
 
 
 def export(context: Context, request: ExportRequest) -> ExportResponse:
@@ -81,8 +82,9 @@ def _page(
     folded: dict[int, set[int]] = defaultdict(set)
     for result, ordinal, call, call_ordinal in layout.pairs[np.isin(layout.pairs[:, 0], list(messages))].tolist():
         folded[result].add(ordinal)
-        answers[call][call_ordinal] += [(messages[result].id, messages[result].parts[ordinal])]
-    passed_over = layout.passed_over()
+        holder = messages[result]
+        answers[call][call_ordinal] += [(holder.id, part) for part in holder.parts if part.ordinal == ordinal]
+    passed_over = layout.passed_over() * (not everything)
     entries = {
         at: Entry(
             id=(message := messages[at]).id,
@@ -91,19 +93,20 @@ def _page(
             model=message.model,
             standing=_standing(layout, at, message),
             replayed=bool(message.replayed),
-            passed_over=0 if everything else int(passed_over[at]),
+            passed_over=int(passed_over[at]),
             pieces=pieces_of(context, message, answers[at], folded[at], everything),
         )
         for at in chosen.tolist()
     }
     offspring = _children(context, [session.id])
     place_subagents(context, layout, entries, messages, [child for child in offspring if child.is_subagent])
-    parent = session.parent_session_id and load_sessions(context, where.equals("session_id", session.parent_session_id))
+    parents = load_sessions(context, where.is_in("session_id", filter(None, [session.parent_session_id])))
     return TranscriptPage(
         session=session_summary(context, session),
-        parent=session_summary(context, parent[0]) if isinstance(parent, list) and parent else None,
+        parent=session_summary(context, parents[0]) if parents else None,
         children=[session_summary(context, child) for child in offspring],
         entries=list(entries.values()),
+        passed_over=int(passed_over[-1]),
         number=1,
         pages=1,
         everything=everything,

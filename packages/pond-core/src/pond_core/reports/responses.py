@@ -124,12 +124,16 @@ class Entry:
 
 @frozen(kw_only=True)
 class TranscriptPage:
-    """Page `number` of `pages`. `hidden` counts the messages that only `everything` shows; `at` is a full id."""
+    """Page `number` of `pages`. `hidden` counts the messages that only `everything` shows; `at` is a full id.
+
+    `passed_over` is like an entry's, for the end of the session.
+    """
 
     session: SessionSummary
     parent: SessionSummary | None
     children: list[SessionSummary]
     entries: list[Entry]
+    passed_over: int
     number: int
     pages: int
     everything: bool

@@ -13,7 +13,7 @@ from attrs import Factory, define
 
 from pond_core.context import Context
 from pond_core.model.records import TOKEN_FIELDS
-from pond_core.reports.prices import Prices, cost
+from pond_core.reports.prices import Prices
 from pond_core.reports.requests import UsageRequest
 from pond_core.reports.responses import Grouping, UsageResponse, UsageRow
 from pond_core.reports.selection import Selection, start_of
@@ -26,7 +26,10 @@ _PERIODS: dict[Grouping, Callable[[date], str]] = {
     "month": lambda day: day.isoformat()[:7],
 }
 _COLUMNS = {"project": "project", "model": "model", "agent": "source_agent", "session": "session_id"}
-_LABELS = ("session_id", "source_agent", "project")
+_KEYS = ("session_id", "source_agent", "project", "response_id", "model")
+_COUNTS = (*TOKEN_FIELDS, "kept_an_hour")
+# Anthropic charges more for what is cached for an hour. Its API says how much that was, and clients keep its words.
+_KEPT_AN_HOUR = r'"ephemeral_1h_input_tokens":(?P<count>[0-9]{1,15})'
 
 
 @define
@@ -65,10 +68,11 @@ def usage(context: Context, request: UsageRequest) -> UsageResponse:
     total, unpriced = _Sum(), set()
     for group in _priced_alike(responses, column, prices.thresholds()):
         model, tokens = group["model"], [int(group[f"{name}_sum"]) for name in TOKEN_FIELDS]
-        price = prices.of(model, None if group["quarter"] is None else start_of(group["quarter"]), group["size_max"])
+        when = None if group["quarter"] is None else start_of(group["quarter"])
+        dollars = prices.cost(model, tokens, group["kept_an_hour_sum"], when, group["size_max"])
         for into in (sums[None if group[column] is None else key_of(group[column])], total):
-            into.add(model, tokens, price and cost(price, tokens))
-        if price is None:
+            into.add(model, tokens, dollars)
+        if dollars is None:
             unpriced.add(model)
     titles = _titles(context) if request.by == "session" else {}
     rows = sorted((found.row(key, titles.get(key)) for key, found in sums.items()), key=lambda row: row.key or "")
@@ -79,16 +83,26 @@ def usage(context: Context, request: UsageRequest) -> UsageResponse:
 
 def _responses(context: Context, selection: Selection) -> pa.Table:
     """A row for each response, whose records are summed: its price may depend on the size of its whole prompt."""
-    counted = where.any_of(*(f"{name} != 0" for name in TOKEN_FIELDS))
-    columns = [*_LABELS, "seq", "response_id", "model", "timestamp", *TOKEN_FIELDS]
-    rows = context.store.table(MESSAGES).scan(columns, where.all_of(selection.condition, counted))
-    # Floats count exactly up to 2**53, and a damaged count cannot make their sum wrap around.
-    counts = {name: rows[name].fill_null(0).cast(pa.float64(), safe=False) for name in TOKEN_FIELDS}
-    alone = pc.if_else(pc.is_null(rows["response_id"]), rows["seq"], -1)
-    keys = {name: rows[name] for name in (*_LABELS, "response_id", "model")} | {"alone": alone}
-    merged = pa.table(keys | counts | {"timestamp": rows["timestamp"]}).group_by(list(keys))
-    summed = merged.aggregate([("timestamp", "min"), *((name, "sum") for name in TOKEN_FIELDS)])
-    return summed.rename_columns([name.removesuffix("_sum").removesuffix("_min") for name in summed.column_names])
+    table = context.store.table(MESSAGES)
+    condition = where.all_of(selection.condition, where.any_of(*(f"{name} != 0" for name in TOKEN_FIELDS)))
+    kept = table.memo.get("responses", {})  # one page asks for several groupings of the same rows
+    if condition not in kept:
+        columns = [*_KEYS, "seq", "timestamp", "options", *TOKEN_FIELDS]
+        records = [_counts(pa.table(batch)) for batch in table.batches(columns, condition, rows=8192)]
+        grouped = pa.concat_tables([_counts(MESSAGES.schema.empty_table()), *records]).group_by([*_KEYS, "alone"])
+        sums = grouped.aggregate([("timestamp", "min"), *((name, "sum") for name in _COUNTS)])
+        names = [name.removesuffix("_sum").removesuffix("_min") for name in sums.column_names]
+        kept = table.memo["responses"] = {condition: sums.rename_columns(names)}
+    return kept[condition]
+
+
+def _counts(records: pa.Table) -> pa.Table:
+    """As floats, which are exact up to 2**53, and whose sum a damaged count cannot make wrap around."""
+    counts = {name: records[name].fill_null(0).cast(pa.float64(), safe=False) for name in TOKEN_FIELDS}
+    stated = pc.struct_field(pc.extract_regex(records["options"].cast(pa.large_string()), _KEPT_AN_HOUR), "count")
+    counts["kept_an_hour"] = pc.min_element_wise(stated.cast(pa.float64()).fill_null(0), counts["cache_write_tokens"])
+    alone = pc.if_else(pc.is_null(records["response_id"]), records["seq"], -1)
+    return pa.table({name: records[name] for name in (*_KEYS, "timestamp")} | counts | {"alone": alone})
 
 
 def _priced_alike(responses: pa.Table, column: str, thresholds: list[int]) -> list[Mapping[str, Any]]:
@@ -97,7 +111,7 @@ def _priced_alike(responses: pa.Table, column: str, thresholds: list[int]) -> li
     tiers = np.searchsorted(thresholds, sizes)
     sized = responses.append_column("size", pa.array(sizes)).append_column("tier", pa.array(tiers))
     groups = sized.group_by(list({column, "model", "quarter", "tier"}), use_threads=False)
-    return list(groups.aggregate([("size", "max"), *((name, "sum") for name in TOKEN_FIELDS)]).to_pylist())
+    return list(groups.aggregate([("size", "max"), *((name, "sum") for name in _COUNTS)]).to_pylist())
 
 
 def _namer(by: Grouping, selection: Selection) -> Callable[[Any], str]:

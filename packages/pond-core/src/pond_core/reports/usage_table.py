@@ -13,7 +13,7 @@ _FIGURES = {
 }
 _UNKNOWN = {"project": "(no project)", "model": "(no model)"}
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
-_LEAST_LABEL = 24
+_LEAST_LABEL = 10
 _GAP = "  "
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 
 from starlette.responses import Response
 
@@ -13,7 +14,7 @@ from pond_web.wording import client
 
 _PAGE = 100
 _LONGEST_BLOCK = 20_000
-_DOWNLOADS = {
+_DOWNLOADS: dict[str, tuple[Callable[[ExportResponse], str], str, str]] = {
     "markdown": (ExportResponse.render, "md", "text/markdown"),
     "html": (standalone_page, "html", "text/html"),
     "json": (ExportResponse.render_json, "json", "application/json"),

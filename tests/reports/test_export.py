@@ -1,0 +1,164 @@
+import json
+import re
+import stat
+import sys
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from pond_cli.app import App
+from pond_cli.root import run
+from pond_core import Archive, NotFound, Scope, TranscriptPageRequest
+from pond_core.reports.inert import inert_markdown
+from support.serving import KEY
+from support.story import HOSTILE_ID, PIXEL, call, ingest, result, session
+
+VIEWER = MarkdownIt("commonmark", {"html": True}).enable("table")
+VIEWER.validateLink = lambda address: True
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
+
+
+class Active(HTMLParser):
+    """Collects whatever in a page could run, load or lead anywhere but to the web."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.found = []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        allowed = {"href": ("#", "http://", "https://"), "src": ("data:image/png",)}
+        if tag in ("script", "iframe", "svg", "link", "object", "form") or any(
+            name.startswith("on") or (name in allowed and not value.lower().startswith(allowed[name]))
+            for name, value in attributes
+        ):
+            self.found.append((tag, attributes))
+
+
+@pytest.fixture
+def export(story, tmp_path, capsys):
+    def command(*arguments, status=0):
+        app = App(sys.stdout, sys.stderr, tmp_path, {}, served=story)
+        assert run(["export", *arguments], app) == status
+        return capsys.readouterr()
+
+    return command
+
+
+def test_markdown_has_each_call_with_its_result_and_the_subagent(export):
+    markdown = export("pla").out
+    order = ["# Walrus deadlock", "**walrus**", "-    old()\n+    new()", "edited", PIXEL, "pytest -q", "Failed"]
+    order += ["narwhal", "Tool: Task", "two callers", "Subagent, in full below", "# Subagent: Find", "There are two."]
+    assert sorted(order, key=markdown.index) == order
+    assert "be brief" not in markdown
+    assert "be brief" in export("plain", "--everything").out
+
+
+@pytest.mark.parametrize("format", ["markdown", "html", "json"])
+def test_secrets_are_masked_unless_asked_otherwise(export, format):
+    masked = export("plain", "--format", format).out
+    assert KEY not in masked
+    assert "[masked:" in masked
+    assert KEY in export("plain", "--format", format, "--no-mask").out
+
+
+def test_a_restricted_handle_cannot_unmask_or_reach_beyond_its_scope(story):
+    handle = story.restricted(Scope(projects="/srv/app"), mask_secrets=True)
+    exported = handle.export("plain", mask_secrets=False)
+    assert [subagent.session.id for subagent in exported.subagents] == ["helper"]
+    assert KEY not in exported.render() + exported.render_json()
+    with pytest.raises(NotFound):
+        handle.export("hidden")
+
+
+@pytest.mark.parametrize("format", ["markdown", "html"])
+def test_what_was_rewound_or_replaced_does_not_read_as_the_conversation(export, format):
+    usual = export("rewound", "--format", format).out
+    assert re.findall(r"[a-z]+ (?:answer|turn)\b", usual.split("</style>")[-1]) == [
+        "first answer",
+        "right turn",
+        "final answer",
+    ]
+    assert "wrong" not in usual
+    assert "draft" not in usual
+    assert "2 messages" in usual
+    everything = export("rewound", "--format", format, "--everything").out
+    assert re.search(r"(?s)abandoned branch.*wrong turn.*right turn.*superseded.*draft answer", everything)
+
+
+def test_json_has_every_message_and_says_which_were_left(export):
+    exported = json.loads(export("rewound", "--format", "json").out)
+    assert exported["abandoned"] == ["rewound-u2", "rewound-u3"]
+    assert len(exported["messages"]) == 7
+    assert [m["parts"][0]["text"] for m in exported["messages"] if m["superseded"]] == ["draft answer"]
+
+
+@pytest.mark.parametrize("format", ["markdown", "html", "json"])
+def test_hostile_text_stays_inert(export, format):
+    written = export(HOSTILE_ID, "--format", format, "--everything").out
+    assert not CONTROL.search(written)
+    assert "alert(1)" in written
+    if format != "json":
+        assert Active(written if format == "html" else VIEWER.render(written)).found == []
+
+
+PIECES = ["`", "``", "```", "~~~", "\n", "\n\n", " ", "    ", "\t", "> ", "- ", "|", "\n|-|-|\n", "\\", "!", "[", "]"]
+PIECES += ["(", ")", ":", "<", "a", "<script>", "[a](javascript:b)", "![a](http://b)", "](http://b", "[a]: x:y", "[a]"]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(PIECES), max_size=24).map("".join))
+def test_no_markdown_stays_active_or_swallows_what_follows(text):
+    html = VIEWER.render(inert_markdown(text) + "\n\n# next")
+    assert Active(html).found == []
+    assert html.endswith("<h1>next</h1>\n")
+
+
+def test_ordinary_markdown_is_left_as_it_is():
+    text = "## Plan\n\n- `List<int>` if a < b, see [docs](https://example.com/a)\n\n```html\n<b>![x](y)</b>\n```"
+    assert inert_markdown(text) == text
+
+
+def test_a_file_is_private_and_its_name_sets_the_format(export, tmp_path):
+    export("plain", "-o", "out.html")
+    assert (tmp_path / "out.html").read_text().lstrip().startswith("<!doctype html>")
+    assert stat.S_IMODE((tmp_path / "out.html").stat().st_mode) == 0o600
+    assert "cannot write" in export("plain", "-o", "missing/out.md", status=4).err
+    assert json.loads(export("nothing", "--format", "json", status=1).out)["error"]["code"] == "not_found"
+
+
+def test_html_names_the_package_that_it_lacks(export, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pond_web", None)
+    assert "needs the pond-web package" in export("plain", "--format", "html", status=1).err
+    assert export("plain").out
+
+
+def test_calls_of_any_shape_are_laid_out(tmp_path):
+    patch = "*** Begin Patch\n*** Update File: a.py\n-x\n+y\n*** End Patch"
+    shapes = [
+        (patch, "a.py", ["diff"]),
+        ({"command": ["bash", "-lc", "ls -l"], "timeout": 5}, "ls -l", ["code", "code"]),
+        ({"path": "a.py", "edits": [{"oldText": "a", "newText": "b"}] * 2}, "a.py", ["diff", "diff"]),
+        ({"filePath": "a.py", "content": "pass"}, "a.py", ["code"]),
+        (
+            {"plan": [{"step": "a", "status": "completed"}, {"step": "b", "status": "pending"}]},
+            "1 of 2 done",
+            ["tasks"],
+        ),
+        ({"command": 3, "edits": [None], "todos": [{"status": []}], "path": {}}, None, ["code", "code"]),
+        (None, "", []),
+        ([1, {}], "", ["code"]),
+    ]
+    calls = [call(str(number), "tool", shape[0]) for number, shape in enumerate(shapes)]
+    with Archive.open(tmp_path / "store") as archive:
+        ingest(archive, session("s", ("assistant", *calls), ("tool", result("unknown", {"a": 1}))), session("empty"))
+        made, stray = archive.run(TranscriptPageRequest("s")).entries
+        assert archive.run(TranscriptPageRequest("empty")).entries == []
+    for use, (_, headline, kinds) in zip(made.pieces, shapes, strict=True):
+        assert [block.kind for block in use.input] == kinds
+        assert headline in (None, use.headline)
+    assert stray.pieces[0].input is None
+    assert json.loads(stray.pieces[0].output[0].text) == {"a": 1}

@@ -1,0 +1,154 @@
+import html
+import re
+import shutil
+import sys
+
+import pytest
+from starlette.testclient import TestClient
+
+from pond_cli.app import App
+from pond_cli.root import run
+from pond_core import Archive, Scope
+from pond_server import create_app
+from support.serving import KEY, bearer
+from support.story import fill, ingest, session, text
+
+EVERY_PAGE = [
+    "/",
+    "/?subagents=1",
+    "/search?q=walrus+use+narwhal&within=all&subagents=1",
+    "/session?id=plain&everything=1",
+    "/overview?days=all",
+    *(f"/export?id=plain&format={format}" for format in ("markdown", "html", "json")),
+]
+
+
+def serve(archive):
+    return TestClient(create_app(archive), base_url="http://127.0.0.1:9797")
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("story")
+    with Archive.open(folder / "store") as archive:
+        fill(archive, folder / "claude")
+        yield archive
+
+
+@pytest.fixture(scope="module")
+def pages(story):
+    return serve(story)
+
+
+@pytest.fixture
+def own(story, tmp_path):
+    with Archive.open(shutil.copytree(story.location, tmp_path / "store")) as archive:
+        yield archive
+
+
+def words(reply):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", reply.text)).split())
+
+
+@pytest.mark.parametrize("address", EVERY_PAGE)
+def test_no_page_shows_a_secret_or_lacks_its_policy(pages, address):
+    reply = pages.get(address)
+    assert reply.status_code == 200
+    assert KEY not in words(reply)
+    if not address.startswith("/export"):
+        assert reply.headers["content-security-policy"].startswith("default-src 'none'")
+        assert "unsafe" not in reply.headers["content-security-policy"]
+    else:
+        assert reply.headers["content-disposition"].startswith("attachment")
+
+
+def test_once_a_token_exists_pages_need_one_and_keep_to_its_scope(own, pages):
+    secret, _ = own.tokens.create(Scope(project_prefixes="/srv/app"))
+    client, outside = serve(own), re.compile("onlysecret|app-secret|SecretTool|secret-model|beta")
+    for address in EVERY_PAGE:
+        assert client.get(address).status_code == 401
+        scoped = client.get(address, headers=bearer(secret))
+        assert scoped.status_code == 200
+        assert not outside.search(scoped.text)
+        assert outside.search(pages.get(address).text), "without the scope, this page shows something outside it"
+    for address in ("/session?id=hidden", "/export?id=hidden", "/search?q=walrus&in=hidden"):
+        assert client.get(address, headers=bearer(secret)).status_code == 404
+
+
+def test_signing_in_leads_only_to_our_own_pages_and_ends_with_the_token(own):
+    secret, token = own.tokens.create()
+    client = serve(own)
+    assert client.post("/sign-in", data={"token": "wrong"}).status_code == 401
+    for onward, expected in (("/session?id=plain", "/session?id=plain"), ("//example.invalid/", "/")):
+        reply = client.post("/sign-in", data={"token": secret, "onward": onward}, follow_redirects=False)
+        assert reply.headers["location"] == expected
+    assert client.get("/").status_code == 200
+    own.tokens.revoke(token.id)
+    assert client.get("/").status_code == 401
+
+
+def test_a_transcript_shows_the_conversation_and_the_rest_behind_the_switch(pages):
+    usual, everything = (words(pages.get(f"/session?id=plain{more}")) for more in ("", "&everything=1"))
+    assert "pond resume plain --to codex-cli" in usual
+    for aside in ("be brief", "hook ran"):
+        assert aside in everything
+        assert aside not in usual
+    assert "wrong turn" not in words(pages.get("/session?id=rewound"))
+    assert re.search("abandoned branch.*wrong turn", words(pages.get("/session?id=rewound&at=rewound-u2")))
+
+
+def test_a_long_session_comes_in_pages_and_a_link_finds_the_right_one(pages):
+    def shown(query):
+        return {int(number) for number in re.findall(r"<p>line (\d+)\.", pages.get(f"/session?id=long{query}").text)}
+
+    assert shown("") == set(range(100))
+    assert shown("&at=m100") == shown("&page=2") == set(range(100, 200))
+    assert shown("&page=99") == set(range(200, 249))
+    assert "tail</p>" not in pages.get("/session?id=long&at=m249").text
+    assert "tail</p>" in pages.get("/session?id=long&at=m249&alone=1").text
+
+
+def test_filters_narrow_the_list_and_the_search(pages):
+    assert "Walrus deadlock" in words(pages.get("/?client=alpha&project=/srv&from=2026-03-02"))
+    assert "No session matches" in words(pages.get("/?client=alpha&to=2026-03-01"))
+    assert "it is in tool calls or results" in words(pages.get("/search?q=narwhal"))
+    assert "<mark>narwhal</mark>" in pages.get("/search?q=narwhal&within=tools").text
+    assert "Nothing matched" in words(pages.get("/search?q=walrus&client=claude-code"))
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "says"),
+    [
+        ("/session", 400, "lacks a session"),
+        ("/session?id=nothing", 404, "No session has an id"),
+        ("/session?id=plain&at=nothing", 404, "No message"),
+        ("/session?id=plain&page=-1", 400, "whole number"),
+        ("/export?id=plain&format=pdf", 400, "must be one of"),
+        ("/overview?days=3", 400, "must be one of"),
+        ("/?from=soon", 400, "not a date"),
+        ("/search?q=a&project=re:(", 200, "project pattern"),
+        ("/search?q=a&mode=vector", 200, "embeddings"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_names_the_cause(pages, address, status, says):
+    reply = pages.get(address)
+    assert (reply.status_code, reply.headers["content-type"]) == (status, "text/html; charset=utf-8")
+    assert says in words(reply)
+
+
+def test_an_empty_archive_says_what_to_do_and_odd_times_break_nothing(tmp_path):
+    with Archive.open(tmp_path / "store") as archive:
+        client = serve(archive)
+        for address in ("/", "/overview", "/search?q=anything"):
+            assert "pond sync" in words(client.get(address))
+        times = ("0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", None)
+        ingest(archive, session("odd", *[("user", text("hi"), {"timestamp": time}) for time in times], project=None))
+        for address in ("/", "/search?q=hi", "/session?id=odd", "/export?id=odd", "/overview"):
+            assert client.get(address).status_code == 200
+        assert "Prompts by year" in words(client.get("/overview"))
+
+
+def test_ui_names_the_package_that_it_lacks(monkeypatch, tmp_path, capsys):
+    monkeypatch.setitem(sys.modules, "pond_web", None)
+    assert run(["ui"], App(sys.stdout, sys.stderr, tmp_path, {})) == 1
+    assert "needs the pond-web package" in capsys.readouterr().err
