@@ -4,7 +4,7 @@ from datetime import date
 
 from attrs import frozen
 
-from pond_core import Block, Entry, ToolUse, TranscriptPage
+from pond_core import Block, Entry, TranscriptPage
 
 _SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Assistant", "system": None}
 
@@ -46,11 +46,11 @@ def turns(entries: list[Entry]) -> list[Turn]:
     return found
 
 
-def anchored_call(page: TranscriptPage) -> ToolUse | None:
+def anchored_call(page: TranscriptPage) -> object:
     """Where a link to a result leads, if its message has no entry. One message may hold the results of many calls."""
     if any(entry.id == page.at for entry in page.entries):
         return None
-    uses = (piece for entry in page.entries for piece in entry.pieces if isinstance(piece, ToolUse))
+    uses = (piece for entry in page.entries for piece in entry.pieces if not isinstance(piece, Block))
     return next((use for use in uses if page.at in use.result_ids), None)
 
 
