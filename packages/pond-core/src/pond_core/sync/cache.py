@@ -1,6 +1,7 @@
-"""What lets an idle sync finish without loading Lance. It holds hashes only, and is safe to delete."""
+"""What lets an idle sync finish without loading Lance. It names no file or session, and is safe to delete."""
 
 from contextlib import suppress
+from typing import TypedDict
 
 from attrs import Factory, define
 
@@ -11,17 +12,24 @@ from pond_core.store.files import write_private
 from pond_core.store.heads import short_hash
 
 
+class RootSummary(TypedDict):
+    """How many sources a root held, and the reason for each file that was skipped."""
+
+    sources: int
+    skipped: list[str]
+
+
 @define
 class SyncCache:
     """True of the store as it was at `mark`.
 
     `sources` has a hash for each source that is archived as it stands, with the reason if it is withheld. `roots` has
-    the number of sources in each root whose adapter can fingerprint it whole. `cleanup_due` is in epoch seconds.
+    a summary of each root whose adapter can fingerprint it whole. `cleanup_due` is in epoch seconds.
     """
 
     mark: str | None = None
     sources: dict[str, str | None] = Factory(dict)
-    roots: dict[str, int] = Factory(dict)
+    roots: dict[str, RootSummary] = Factory(dict)
     cleanup_due: float | None = None
 
 

@@ -60,7 +60,7 @@ def _archive(context: Context, request: SyncRequest, roots: list[Root], report: 
         from pond_core.sync.pipeline import archive_sources
 
         cache = archive_sources(context, request, pending, cache, report)
-    elif found.roots.items() <= cache.roots.items():
+    elif found.roots.keys() <= cache.roots.keys():
         return
     if not request.dry_run:
         if not report.failed and len(report.skipped) == len(found.skipped):

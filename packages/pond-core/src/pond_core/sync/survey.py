@@ -8,6 +8,7 @@ from attrs import Factory, define, frozen
 from pond_core.adapters.protocol import Adapter, Skipped, Source
 from pond_core.model.events import Problem
 from pond_core.model.json import dump_json
+from pond_core.sync.cache import RootSummary
 from pond_core.sync.roots import Root
 
 
@@ -26,12 +27,12 @@ class Found:
 
 @define
 class Survey:
-    """`roots` counts the sources under each fingerprinted root; those of `unchanged` ones were not listed again."""
+    """`roots` sums up each fingerprinted root; the sources of `unchanged` ones were not listed again."""
 
     found: list[Found] = Factory(list)
     skipped: list[Skipped] = Factory(list)
     failures: list[Problem] = Factory(list)
-    roots: dict[str, int] = Factory(dict)
+    roots: dict[str, RootSummary] = Factory(dict)
     unchanged: int = 0
 
 
@@ -43,7 +44,7 @@ def state_hash(*facts: object) -> str:
     return xxhash.xxh3_128_hexdigest(dump_json(facts))
 
 
-def survey(roots: Iterable[Root], known_roots: Mapping[str, int]) -> Survey:
+def survey(roots: Iterable[Root], known_roots: Mapping[str, RootSummary]) -> Survey:
     result = Survey()
     for root in roots:
         try:
@@ -58,15 +59,16 @@ def survey(roots: Iterable[Root], known_roots: Mapping[str, int]) -> Survey:
     return result
 
 
-def _survey_root(root: Root, known_roots: Mapping[str, int], result: Survey) -> None:
+def _survey_root(root: Root, known_roots: Mapping[str, RootSummary], result: Survey) -> None:
     adapter = root.adapter
     fingerprint = getattr(adapter, "fingerprint", None)
     state = state_hash(adapter.name, adapter.version, str(root.path), fingerprint(root.path)) if fingerprint else ""
     if state in known_roots:
-        result.unchanged += known_roots[state]
-        result.roots[state] = known_roots[state]
+        result.roots[state] = summary = known_roots[state]
+        result.unchanged += summary["sources"]
+        result.skipped += (Skipped(str(root.path), reason) for reason in summary["skipped"])
         return
-    before, troubles = len(result.found), len(result.skipped) + len(result.failures)
+    found, skipped, failures = len(result.found), len(result.skipped), len(result.failures)
     for item in adapter.discover(root.path):
         if isinstance(item, Source):
             facts = (adapter.name, item.key, str(item.path), item.name, item.fingerprint, item.context)
@@ -75,5 +77,6 @@ def _survey_root(root: Root, known_roots: Mapping[str, int], result: Survey) -> 
             result.skipped.append(item)
         else:
             result.failures.append(Problem(item.reason, item.line, item.path or str(root.path)))
-    if state and troubles == len(result.skipped) + len(result.failures):
-        result.roots[state] = len(result.found) - before
+    if state and failures == len(result.failures):
+        reasons = [item.reason for item in result.skipped[skipped:]]
+        result.roots[state] = RootSummary(sources=len(result.found) - found, skipped=reasons)
