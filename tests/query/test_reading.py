@@ -88,7 +88,7 @@ def test_a_page_reads_as_a_transcript_and_says_what_it_leaves_out(archive):
         "<- Bash [c0] (failed) built 0",
         "Messages 1-4 of 48; 0 earlier, 44 later.",
         'Later: pond_get_session(id="work-1", limit=4, after_message_id="say-00")',
-        "12 records not shown",
+        "12 other messages not shown",
     ):
         assert line in shown
     everything = archive.get_session("work-1", show="all").render()

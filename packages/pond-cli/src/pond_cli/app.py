@@ -53,20 +53,44 @@ class App:
 
         wanted = self.columns is not None and self.env.get("TERM") != "dumb"
         color = not self.env.get("NO_COLOR") and (wanted or bool(self.env.get("FORCE_COLOR")))
-        return TerminalStyle(color=color, width=self.columns)
+        return TerminalStyle(color=color, width=self.columns, settings=self.settings)
+
+    @property
+    def settings(self) -> list[str]:
+        """The options that the user gave to choose the archive, for a command that should mean the same one."""
+        given = {"--storage-path": self.storage_path, "--config-file": self.config_file}
+        return [word for flag, value in given.items() if value for word in (flag, value)]
+
+    @property
+    def place(self) -> str:
+        """Where the store is to be, as the user or the configuration spelled it."""
+        from pond_core.config import user_dir
+
+        return self.storage_path or self.config.storage.path or str(user_dir("data", self.env))
 
     @contextmanager
-    def archive(self, *, create: bool = False, required: bool = False) -> Iterator["Archive"]:
-        """The archive that the user chose. A missing one reads as empty, unless it is made or `required`."""
+    def archive(self, *, create: bool = False, required: bool = False, quiet: bool = False) -> Iterator["Archive"]:
+        """The archive that the user chose.
+
+        A missing one is made, or is an error if `required`. Else it reads as empty, with a note unless `quiet`.
+        """
         if self.served:
             yield self.served
             return
         from pond_core import Archive, NotFound
 
         with Archive.open(self.storage_path, create=create, config=self.config, env=self.env) as archive:
-            if required and not archive.exists:
-                raise NotFound(f"there is no store at {self.storage_path or 'the usual place'}; `pond sync` makes one")
-            yield archive
+            if archive.exists or quiet:
+                yield archive
+                return
+            missing = f"there is no store at {self.place}; {self.style.shell('sync')} makes one"
+            if required:
+                raise NotFound(missing)
+            try:
+                yield archive
+            except NotFound:
+                raise NotFound(missing) from None
+            self.note(f"pond: {missing}")
 
     def emit(self, response: "Renderable") -> None:
         """Print a command's response in the chosen format."""

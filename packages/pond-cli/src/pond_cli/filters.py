@@ -1,17 +1,20 @@
 """The filter options that `sessions`, `search` and `usage` share."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from pond_cli.app import App
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from pond_cli.options import Function, complete_adapter
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--project": {"metavar": "TEXT", "help": "Part of the project's path, re:REGEX, or . for this repository."},
-    "--source-agent": {"metavar": "NAME", "help": "A client, such as claude-code or codex-cli."},
+    "--source-agent": {
+        "metavar": "NAME",
+        "shell_complete": complete_adapter,
+        "help": "Only this client, such as claude-code or codex-cli.",
+    },
     "--session-id": {"metavar": "ID", "help": "Only this session."},
     "--from-date": {"metavar": "YYYY-MM-DD", "help": "From this day on (UTC)."},
     "--to-date": {"metavar": "YYYY-MM-DD", "help": "Up to and including this day (UTC)."},

@@ -1,11 +1,15 @@
 """Declaring commands, and the options that they all take."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from pond_cli.app import App
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_COMPLETED_PATH = click.Path(readable=False)
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -17,11 +21,21 @@ def _setting(*names: str, **traits: Any) -> click.Option:
     return click.Option(names, expose_value=False, callback=_remember, is_eager=True, **traits)
 
 
+def number_option(flag: str, default: int, help: str) -> Callable[[Function], Function]:
+    return click.option(flag, type=int, default=default, show_default=bool(default), metavar="N", help=help)
+
+
+def complete_adapter(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from pond_core.adapters.registry import Registry
+
+    return [name for name in Registry.installed().adapters if name.startswith(typed)]
+
+
 def global_options() -> list[click.Parameter]:
     """Accepted before the command's name and after it."""
     return [
-        _setting("--storage-path", metavar="PATH", help="The store's folder or URL."),
-        _setting("--config-file", metavar="FILE", help="Read settings from this file."),
+        _setting("--storage-path", type=_COMPLETED_PATH, metavar="PATH", help="The store's folder or URL."),
+        _setting("--config-file", type=_COMPLETED_PATH, metavar="FILE", help="Read settings from this file."),
         _setting("-v", "--verbose", is_flag=True, help="Say more, and show a failure's traceback."),
     ]
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from pond_cli import relay, root
 from pond_cli.app import App
 from pond_core import Archive
-from pond_core.config import expand_home, user_dir
+from pond_core.config import expand_home
 from pond_core.store.location import Location
 
 _LOG = logging.getLogger("pond.relay")
@@ -35,15 +35,14 @@ class _ClientApp(App):
     accept: Callable[[], None] = field(kw_only=True)
 
     @contextmanager
-    def archive(self, *, create: bool = False, required: bool = False) -> Iterator[Archive]:
+    def archive(self, *, create: bool = False, required: bool = False, quiet: bool = False) -> Iterator[Archive]:
         if not self.served or self.config != self.served.config or not self._means(self.served.location):
             raise _Declined
         self.accept()
         yield self.served
 
     def _means(self, location: str) -> bool:
-        given = self.storage_path or self.config.storage.path or str(user_dir("data", self.env))
-        place = given if "://" in given else self.cwd / expand_home(given, self.env)
+        place = self.place if "://" in self.place else self.cwd / expand_home(self.place, self.env)
         chosen = Location.resolve(place, self.config, self.env).uri
         return chosen == location or ("://" not in location and Path(chosen).resolve() == Path(location).resolve())
 

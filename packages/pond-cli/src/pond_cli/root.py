@@ -57,6 +57,7 @@ COMMANDS = {
 }
 _TARGETS = {name: target for section in COMMANDS.values() for name, (target, _) in section.items()}
 _ALIASES = {"restore": "resume"}
+_GUESSES = {"list": "sessions", "ls": "sessions", "show": "get-session", "read": "get-session", "delete": "erase"}
 _EXIT_STATUS = {
     "validation_failed": 2,
     "unknown_adapter": 2,
@@ -84,7 +85,8 @@ class _Commands(click.Group):
         if not ctx.resilient_parsing and not args[0].startswith("-") and args[0] not in _TARGETS | _ALIASES:
             from difflib import get_close_matches
 
-            guess = "".join(f" Did you mean {name!r}?" for name in get_close_matches(args[0], _TARGETS, 1))
+            near = get_close_matches(args[0], [*_TARGETS, *_GUESSES], 1, cutoff=0.7)
+            guess = "".join(f" Did you mean {_GUESSES.get(name, name)!r}?" for name in near)
             ctx.fail(f"No such command {args[0]!r}.{guess}")
         return super().resolve_command(ctx, args)
 
@@ -112,12 +114,22 @@ def run(arguments: list[str], app: App) -> int:
     except click.UsageError as error:
         if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
             app.format = "json"
-        way_out = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
-        return _fail(app, "validation_failed", error.format_message() + way_out, {})
+        return _fail(app, "validation_failed", _misuse(error), {})
     except BrokenPipeError:
         raise
     except Exception as error:
         return _report(app, error)
+
+
+def _misuse(error: click.UsageError) -> str:
+    cause = error.format_message()
+    if not cause.endswith((".", "?", "?)")):
+        cause += "."
+    if error.ctx is None:
+        return cause
+    if isinstance(error, click.NoSuchOption) and error.option_name == "--format" and error.ctx.parent is None:
+        return "Put --format after the command's name."
+    return f"{cause} See `{error.ctx.command_path} --help`."
 
 
 def _report(app: App, error: Exception) -> int:

@@ -1,16 +1,15 @@
 """The flags that say which part of the archive an agent or a token may see."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from pond_cli.app import App
+from pond_cli.options import Function
 
 if TYPE_CHECKING:
     from pond_core import Scope
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FLAGS = (
     ("--source-agent", "source_agents", "NAME", "Only this client, with its subagents."),

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from datetime import datetime
 
 from pond_core import Style
@@ -10,13 +11,16 @@ from pond_core import Style
 _STRONG, _FAINT, _HIT, _WARNING, _END = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
 _ANSI = {_STRONG: "\x1b[1m", _FAINT: "\x1b[2m", _HIT: "\x1b[1;33m", _WARNING: "\x1b[31m", _END: "\x1b[0m"}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_POSITIONAL = ("id", "query", "text")
+_POSITIONAL = ("id", "query", "adapter")
 
 
 class TerminalStyle(Style):
-    def __init__(self, *, color: bool, width: int | None) -> None:
+    """`settings` are the options that chose the archive. Every suggested command repeats them."""
+
+    def __init__(self, *, color: bool, width: int | None, settings: Sequence[str] = ()) -> None:
         self.color = color
         self.width = width
+        self._settings = settings
 
     def strong(self, text: str) -> str:
         return self._mark(_STRONG, text)
@@ -37,11 +41,18 @@ class TerminalStyle(Style):
             return super().time(time)
 
     def command(self, operation: str, /, **arguments: object) -> str:
-        words = ["pond", operation.replace("_", "-")]
+        positional = [str(arguments.pop(name)) for name in _POSITIONAL if name in arguments]
+        options: list[str] = []
         for name, value in arguments.items():
-            flag = [] if name in _POSITIONAL else [f"--{name.rstrip('_').replace('_', '-')}"]
-            words += flag if value is True else [*flag, str(value)]
-        return shlex.join(words)
+            flag = f"--{name.rstrip('_').replace('_', '-')}"
+            options += [flag] if value is True else [flag, str(value)]
+        options += self._settings
+        dashed = any(word.startswith("-") for word in positional)
+        words = [*options, "--", *positional] if dashed else [*positional, *options]
+        return shlex.join(["pond", operation.replace("_", "-"), *words])
+
+    def shell(self, operation: str, /, **arguments: object) -> str:
+        return f"`{self.command(operation, **arguments)}`"
 
     def finish(self, text: str) -> str:
         """The text as it goes to the terminal."""

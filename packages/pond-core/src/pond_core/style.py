@@ -34,6 +34,10 @@ class Style:
         )
         return f"pond_{operation}({given})"
 
+    def shell(self, operation: str, /, **arguments: object) -> str:
+        """A command that only the command line has, quoted for the middle of a sentence."""
+        return "`" + " ".join(["pond", operation, *(f"--{name} {value}" for name, value in arguments.items())]) + "`"
+
 
 PLAIN = Style()
 

@@ -10,5 +10,5 @@ def adapters(app: App) -> None:
 
     The configuration can add roots or switch an adapter off, under [adapters.NAME].
     """
-    with app.archive() as archive:
+    with app.archive(quiet=True) as archive:
         app.emit(archive.adapters())

@@ -32,8 +32,8 @@ def demo(app: App, keep: str | None) -> int:
         shown = {name: app.env[name] for name in ("TERM", "NO_COLOR", "FORCE_COLOR", "TZ") if name in app.env}
         env = shown | {"HOME": scratch, "USERPROFILE": scratch}
         store = str((app.cwd / keep).absolute() if keep else Path(scratch, "store"))
-        sandbox = replace(app, env=env, served=None, storage_path=store, config_file=None)
-        with sandbox.archive(create=True) as archive:
+        sandbox = replace(app, env=env, served=None, storage_path=None, config_file=None)
+        with replace(sandbox, storage_path=store).archive(create=True) as archive:
             steps = _steps(archive, _sync_samples(archive))
             sandbox.served = archive
             if app.format == "json":

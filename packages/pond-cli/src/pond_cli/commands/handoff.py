@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 @click.option(
     "--root",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The project's folder, whose .baton/ gets the record. Default: the session's own, if it is on this machine.",
+    metavar="DIR",
+    help="The project's folder, whose .baton/ gets the record. [default: the session's own, if it is here]",
 )
 @click.option("--trigger", type=click.Choice(["manual", "pre_compaction"]), default="manual", hidden=True)
 def handoff(app: App, session_id: str, root: Path | None, trigger: str) -> int:
@@ -108,7 +109,9 @@ def _chat(message: "Message", *, keep_injected: bool) -> Iterator[dict[str, Any]
 
 
 @command(formats=(), examples=["pond init --recall --handoff", "pond hook < event.json"])
-@click.option("--client", type=click.Choice(["claude-code", "codex-cli"]), help="Default: told from the event.")
+@click.option(
+    "--client", type=click.Choice(["claude-code", "codex-cli"]), help="Who calls. [default: told from the event]"
+)
 def hook(app: App, client: str | None) -> int:
     """Answer one Claude Code or Codex hook event, read as JSON from standard input.
 

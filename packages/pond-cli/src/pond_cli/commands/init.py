@@ -78,7 +78,7 @@ def init(
 
 
 def _found(app: App) -> dict[str, list[str]]:
-    with app.archive() as archive:
+    with app.archive(quiet=True) as archive:
         roots = {name: [str(p) for p in paths if p.exists()] for name, paths in archive.watched_roots().items()}
     return {name: paths for name, paths in roots.items() if paths}
 

@@ -1,17 +1,12 @@
 """`pond sessions`, `pond get-session` and `pond get-message`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from pond_cli.app import App
-from pond_cli.filters import Function, filter_options, resolved
-from pond_cli.options import command
-
-
-def _number(flag: str, default: int, help: str) -> Callable[[Function], Function]:
-    return click.option(flag, type=int, default=default, show_default=bool(default), metavar="N", help=help)
+from pond_cli.filters import filter_options, resolved
+from pond_cli.options import command, number_option
 
 
 @command(
@@ -22,8 +17,8 @@ def _number(flag: str, default: int, help: str) -> Callable[[Function], Function
     ]
 )
 @filter_options()
-@_number("--limit", 20, "How many to list.")
-@_number("--offset", 0, "How many to skip.")
+@number_option("--limit", 20, "How many to list.")
+@number_option("--offset", 0, "How many to skip.")
 def sessions(app: App, limit: int, offset: int, **filters: Any) -> None:
     """List sessions, the last active first."""
     with app.archive() as archive:
@@ -39,9 +34,9 @@ def sessions(app: App, limit: int, offset: int, **filters: Any) -> None:
     ],
 )
 @click.argument("id")
-@_number("--limit", 20, "Messages on the page, up to 1000.")
+@number_option("--limit", 20, "Messages on the page, up to 1000.")
 @click.option(
-    "--from", "from_", type=click.Choice(["start", "end"]), default="start", help="The end at which the page lies."
+    "--from", "from_", type=click.Choice(["start", "end"]), default="start", help="Read the first page or the last."
 )
 @click.option("--after-message-id", metavar="ID", help="The page that follows this message.")
 @click.option("--before-message-id", metavar="ID", help="The page that leads up to this message.")
@@ -50,7 +45,7 @@ def sessions(app: App, limit: int, offset: int, **filters: Any) -> None:
     type=click.Choice(["conversation", "activity", "all"]),
     default="activity",
     show_default=True,
-    help="What was said; that and the tools; or every record.",
+    help="What was said; that and the tools; or everything.",
 )
 def get_session(app: App, id: str, **page: Any) -> None:
     """Read a session, a page at a time.
@@ -67,9 +62,9 @@ def get_session(app: App, id: str, **page: Any) -> None:
 )
 @click.argument("id")
 @click.option("--session-id", metavar="ID", help="The session that holds it, if several do.")
-@_number("--context-before", 3, "Messages of conversation to show before it.")
-@_number("--context-after", 3, "Messages of conversation to show after it.")
-@_number("--offset", 0, "Start this many characters into a long message.")
+@number_option("--context-before", 3, "Messages of conversation to show before it.")
+@number_option("--context-after", 3, "Messages of conversation to show after it.")
+@number_option("--offset", 0, "Start this many characters into a long message.")
 def get_message(app: App, id: str, **view: Any) -> None:
     """Read one message in full, with its tool input or output, and what was said around it.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from pond_cli.app import App
-from pond_cli.options import command
+from pond_cli.options import command, complete_adapter, number_option
 from pond_core.restore.requests import DEFAULT_MAX_TOKENS
 
 _FOLDER = click.Path(path_type=Path, readable=False)
@@ -19,18 +19,16 @@ _FOLDER = click.Path(path_type=Path, readable=False)
     ]
 )
 @click.argument("id")
-@click.option("--to", metavar="ADAPTER", help="The client to continue in. [default: the session's own]")
+@click.option(
+    "--to",
+    metavar="ADAPTER",
+    shell_complete=complete_adapter,
+    help="The client to continue in. [default: the session's own]",
+)
 @click.option("--out-dir", type=_FOLDER, metavar="ROOT", help="Write below this root. [default: the client's real one]")
 @click.option("--cwd", type=_FOLDER, metavar="DIR", help="Move the session to this project folder.")
 @click.option("--exact", is_flag=True, help="Change no archived byte, even if the client needs that to resume.")
-@click.option(
-    "--max-tokens",
-    type=int,
-    default=DEFAULT_MAX_TOKENS,
-    show_default=True,
-    metavar="N",
-    help="About how much history another client is given.",
-)
+@number_option("--max-tokens", DEFAULT_MAX_TOKENS, "About how much history another client is given.")
 def resume(
     app: App, id: str, to: str | None, out_dir: Path | None, cwd: Path | None, exact: bool, max_tokens: int
 ) -> None:

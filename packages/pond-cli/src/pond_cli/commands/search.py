@@ -6,7 +6,7 @@ import click
 
 from pond_cli.app import App
 from pond_cli.filters import filter_options, resolved
-from pond_cli.options import command
+from pond_cli.options import command, number_option
 
 
 @command(
@@ -20,18 +20,27 @@ from pond_cli.options import command
 @click.option(
     "--mode",
     type=click.Choice(["fts", "exact", "vector", "hybrid"]),
-    help="Match words, a substring, meaning, or words and meaning. Default: hybrid if embeddings are on, else fts.",
+    help="Match words, a substring, meaning, or words and meaning. [default: hybrid if embeddings are on, else fts]",
 )
 @click.option(
     "--within",
     type=click.Choice(["conversation", "tools", "reasoning", "all"]),
     default="conversation",
-    help="What to search. Default: what user and assistant said.",
+    show_default=True,
+    help="What user and assistant said; tool calls and results; reasoning; or all three.",
 )
-@click.option("--file", metavar="PATH", help="Only sessions that read or changed this file.")
+@click.option(
+    "--file", type=click.Path(readable=False), metavar="PATH", help="Only sessions that read or changed this file."
+)
 @filter_options()
-@click.option("--sort-by", type=click.Choice(["relevance", "recency"]), default="relevance", help="The order.")
-@click.option("--limit", type=int, default=10, show_default=True, help="How many sessions to show.")
+@click.option(
+    "--sort-by",
+    type=click.Choice(["relevance", "recency"]),
+    default="relevance",
+    show_default=True,
+    help="Put the best match first, or the newest.",
+)
+@number_option("--limit", 10, "How many sessions to show, up to 200.")
 @click.option("--explain", is_flag=True, help="Show what each score is made of.")
 def search(app: App, query: tuple[str, ...], file: str | None, **options: Any) -> None:
     """Find sessions by words, meaning or exact string.
@@ -39,7 +48,7 @@ def search(app: App, query: tuple[str, ...], file: str | None, **options: Any) -
     Any word of QUERY may match, and "quoted phrases" must. Put -- before a query that starts with a dash.
     """
     if not query and file is None:
-        raise click.UsageError("give a QUERY, or --file PATH")
+        raise click.UsageError("Give a QUERY, or --file PATH.")
     with app.archive() as archive:
         app.emit(archive.search(" ".join(query), file=file and _as_recorded(app, file), **resolved(app, options)))
 
@@ -47,7 +56,7 @@ def search(app: App, query: tuple[str, ...], file: str | None, **options: Any) -
 @command(examples=["pond recall 'the invoice test fails again'", "pond recall 'deploy to staging' --project ."])
 @click.argument("text", nargs=-1, required=True)
 @filter_options(without=("--session-id",))
-@click.option("--limit", type=int, default=3, show_default=True, help="The most sessions to point to.")
+@number_option("--limit", 3, "The most sessions to point to.")
 def recall(app: App, text: tuple[str, ...], **options: Any) -> None:
     """Point to past sessions that bear on a prompt, as a block for a model's context.
 

@@ -1,19 +1,24 @@
 """The commands that write sessions into the archive."""
 
-from typing import BinaryIO, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import click
 
 from pond_cli.app import App
-from pond_cli.options import command
+from pond_cli.options import command, complete_adapter
 
+if TYPE_CHECKING:
+    from pond_core import Archive
+
+_adapter = click.argument("adapter", required=False, shell_complete=complete_adapter)
 _ray = click.option("--ray", metavar="ADDRESS", help="Spread the work over a Ray cluster.")
 
 
 @command(
     examples=["pond sync", "pond sync codex-cli --dry-run", "pond sync claude-code --path /mnt/old-laptop/.claude"]
 )
-@click.argument("adapter", required=False)
+@_adapter
 @click.option("--path", type=click.Path(), help="Read this client root, folder or file instead of the usual roots.")
 @click.option("--dry-run", is_flag=True, help="Say what would be archived, and write nothing.")
 @click.option("--verify", is_flag=True, help="Compare every byte with the archive, even of files that look unchanged.")
@@ -22,10 +27,27 @@ def sync(app: App, adapter: str | None, path: str | None, dry_run: bool, verify:
 
     Reads every installed adapter's folders, or those of ADAPTER. The clients' files are never changed.
     """
-    with app.archive(create=not dry_run) as archive, app.progress() as progress:
+    with app.archive(create=not dry_run, quiet=True) as archive, app.progress() as progress:
+        if adapter and path:
+            _refuse_another_clients_root(app, archive, adapter, path)
         report = archive.sync(adapter, path=path, dry_run=dry_run, verify=verify, progress=progress)
     app.emit(report)
     return 1 if report.failed else 0
+
+
+def _refuse_another_clients_root(app: App, archive: "Archive", adapter: str, path: str) -> None:
+    """An adapter archives even files that it cannot parse, so this slip would leave a junk session for each."""
+    given = (app.cwd / path).resolve()
+    adapters = archive.adapters().adapters
+    owners = [
+        known.name
+        for known in adapters
+        for root in (Path(root.path) for root in known.roots)
+        if given == root.resolve() or (given.name == root.name and root.name.startswith("."))
+    ]
+    if owners and adapter not in owners and any(known.name == adapter for known in adapters):
+        instead = app.style.shell("sync", adapter=owners[0], path=path)
+        raise click.UsageError(f"{path} is a root of {owners[0]}, not of {adapter}: run {instead}.")
 
 
 @command(examples=["pond ingest events.jsonl", "my-agent --events | pond ingest"])
@@ -42,7 +64,7 @@ def ingest(app: App, file: BinaryIO) -> int:
 
 
 @command(examples=["pond rebuild", "pond rebuild codex-cli"])
-@click.argument("adapter", required=False)
+@_adapter
 @_ray
 def rebuild(app: App, adapter: str | None, ray: str | None) -> int:
     """Parse the archived originals again, those of every adapter or of ADAPTER.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pond_core.query.text.layout import flowed, one_line
 from pond_core.search.responses import Match, Pointer, SearchResponse, SessionHit
 from pond_core.style import PLAIN, Style, counted
 
@@ -59,14 +60,14 @@ def _summary(response: SearchResponse) -> str:
 def _advice(response: SearchResponse, style: Style) -> Iterator[str]:
     if response.coverage:
         done = f"{response.coverage.embedded:,} of {counted(response.coverage.total, 'message')}"
-        yield f"Only {done} are embedded so far; `pond optimize --only embed` does the rest."
+        yield f"Only {done} are embedded so far; {style.shell('optimize', only='embed')} does the rest."
     if response.tool_matches:
         exact = {"mode": "exact"} if response.mode == "exact" else {}
         query = response.query if len(response.query) <= _MAX_ECHO else "…"
         again = style.command("search", query=query, within="tools", **exact)
         yield f"Tool calls and results match, in {counted(response.tool_matches, 'message')}: {again}"
     elif not response.searchable_in_scope:
-        yield "Nothing is in scope: loosen the filters, or run `pond sync` if the archive is empty."
+        yield f"Nothing is in scope: loosen the filters, or see what the archive holds with {style.shell('status')}."
     if response.sessions:
         hit = response.sessions[0]
         yield f"Read the session: {style.command('get_session', id=hit.session_id)}"
@@ -87,12 +88,17 @@ def _for_agents(hit: SessionHit, shown: int, style: Style) -> Iterator[str]:
 
 
 def _for_people(hit: SessionHit, rank: int, style: Style) -> Iterator[str]:
-    yield f"{f'{rank}.':<{len(_INDENT) - 1}} {style.strong(hit.title or 'Untitled')}"
-    facts = (hit.session_id, hit.source_agent, hit.project, _share(hit))
-    yield _INDENT + style.faint(" · ".join(filter(None, facts)))
+    title = one_line(hit.title or "(untitled)", style.width and style.width - len(_INDENT))
+    yield f"{f'{rank}.':<{len(_INDENT) - 1}} {style.strong(title)}"
+    yield from map(
+        style.faint, flowed((hit.session_id, hit.source_agent, _share(hit), hit.project), style.width, _INDENT)
+    )
     yield from (_INDENT + style.faint(line) for line in _explanation(hit))
     for match in hit.matches:
-        yield f"{_INDENT}{_speaker(match)} {style.faint(f'· {style.time(match.timestamp)} · {match.message_id}')}"
+        lead = _INDENT + _speaker(match)
+        first, *rest = flowed((_speaker(match), style.time(match.timestamp), match.message_id), style.width, _INDENT)
+        yield lead + style.faint(first.removeprefix(lead))
+        yield from map(style.faint, rest)
         for line in _lines(match, style):
             yield from (f"{_INDENT}{style.faint('│')} {piece}" for piece in _wrapped(line, style))
 

@@ -36,7 +36,11 @@ class AdaptersReport:
         lines = []
         for adapter in self.adapters:
             found = [root.path for root in adapter.roots if root.exists]
-            missing = f"not found at {adapter.roots[0].path}" if adapter.roots else "give it a file with sync --path"
+            missing = (
+                f"not found at {adapter.roots[0].path}"
+                if adapter.roots
+                else f"give it a file: pond sync {adapter.name} --path FILE"
+            )
             place = (
                 ", ".join(found) if found and adapter.enabled else style.faint(missing if adapter.enabled else "off")
             )

@@ -11,8 +11,9 @@ def render_sessions(response: SessionsResponse, style: Style) -> str:
         if response.total:
             return f"There {'is' if response.total == 1 else 'are'} only {counted(response.total, 'session')}."
         if arguments.keys() - {"limit", "offset", "include_subagents"}:
-            return "No session matches these filters."
-        return "No sessions yet. `pond sync` archives what your clients have written."
+            clients = f" {style.shell('status')} names the clients." if "source_agent" in arguments else ""
+            return f"No session matches these filters.{clients}"
+        return f"No sessions yet. {style.shell('sync')} archives what your clients have written."
     lines = [line for session in response.sessions for line in _entry(session, style)]
     last = offset + len(response.sessions)
     span = f"{offset + 1:,}-{last:,} of " if offset or response.has_more else ""
@@ -26,5 +27,5 @@ def render_sessions(response: SessionsResponse, style: Style) -> str:
 def _entry(session: SessionSummary, style: Style) -> list[str]:
     when = style.time(session.updated_at or session.created_at)
     name = one_line(session_name(session), style.width and style.width - cells(when) - 2)
-    facts = (session.session_id, session.source_agent, counted(session.message_count, "record"), session.project)
+    facts = (session.session_id, session.source_agent, counted(session.message_count, "message"), session.project)
     return [f"{when}  {style.strong(name)}", *map(style.faint, flowed(facts, style.width, "  "))]

@@ -10,7 +10,7 @@ _LABEL_WIDTH = 12
 def render_status(status: StatusResponse, style: Style) -> str:
     corpus = status.corpus
     if not corpus.sessions and not status.hosts:
-        return "The archive is empty. `pond sync` archives what your clients have written."
+        return f"The archive is empty. {style.shell('sync')} archives what your clients have written."
     rows: list[tuple[str, list[str | None]]] = []
     if status.location:
         rows.append(("Store", [status.location, _size(status.size_bytes or 0)]))
@@ -24,8 +24,8 @@ def render_status(status: StatusResponse, style: Style) -> str:
     rows += [("" if place else "Hosts", _host(host, style)) for place, host in enumerate(status.hosts)]
     if status.indices:
         behind = max(index.unindexed_rows for index in status.indices)
-        rows.append(("Indexes", [f"{counted(behind, 'row')} not indexed yet, found by scan" if behind else "current"]))
-    rows.append(("Embeddings", _embeddings(status.embeddings)))
+        rows.append(("Indexes", [f"{counted(behind, 'row')} not indexed yet, but searchable" if behind else "current"]))
+    rows.append(("Embeddings", _embeddings(status.embeddings, style)))
 
     lines = []
     for label, items in rows:
@@ -41,12 +41,12 @@ def _host(host: HostStatus, style: Style) -> list[str | None]:
     return [host.host, counted(host.sessions, "session"), synced, problems]
 
 
-def _embeddings(embeddings: EmbeddingStatus) -> list[str | None]:
+def _embeddings(embeddings: EmbeddingStatus, style: Style) -> list[str | None]:
     coverage = f"{embeddings.embedded:,} of {counted(embeddings.total, 'message')}"
     if not embeddings.enabled:
         return ["off", coverage if embeddings.embedded else None]
     behind = embeddings.embedded < embeddings.total
-    return [embeddings.model, coverage, "`pond optimize` embeds the rest" if behind else None]
+    return [embeddings.model, coverage, f"{style.shell('optimize')} embeds the rest" if behind else None]
 
 
 def _size(size: float) -> str:

@@ -135,7 +135,7 @@ def _footer(page: GetSessionResponse, views: list[MessageView], before: int, aft
     if after > page.limit:
         lines.append(f"How it ended: {command(from_='end')}")
     if page.hidden:
-        hidden = f"{counted(page.hidden, 'record')} not shown ({_HIDDEN[page.show]}, superseded messages)"
+        hidden = f"{counted(page.hidden, 'other message')} not shown ({_HIDDEN[page.show]}, superseded)"
         lines.append(style.faint(f"{hidden}: {command(show='all')}"))
     if any(summary.preview for view in views for summary in view.parts_summary or ()):
         whole = style.command("get_message", id="MESSAGE_ID", session_id=page.session.id)
