@@ -22,7 +22,7 @@ class World:
     def __init__(self, archive, root, folder, seed):
         self.archive, self.root, self.folder, self.chance = archive, root, folder, random.Random(seed)
         self.texts, self.versions, self.acknowledged, self.copied = {}, {}, {}, {}
-        self.serial, self.gone, self.kills = 0, [], Counter()
+        self.serial, self.gone, self.kills = 10, [], Counter()
         for _ in range(3):
             self.talk(f"s{self.serial}")
         self.settle()
