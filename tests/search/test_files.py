@@ -1,6 +1,6 @@
 import pytest
 
-from pond_core import Archive, InvalidRequest
+from pond_core import Archive, InvalidRequest, to_json
 from support.searching import add, call, ids, result, session
 
 PATCH = "*** Begin Patch\n*** Update File: src/main.py\n@@\n-import other.py\n*** End Patch"
@@ -54,3 +54,17 @@ def test_a_query_is_run_on_the_sessions_that_touched_the_file(archive):
 def test_a_path_without_a_name_is_refused(archive, file):
     with pytest.raises(InvalidRequest, match="must name a file"):
         archive.search(file=file)
+
+
+def test_a_prompt_that_matches_lists_the_files_that_came_with_it(tmp_path):
+    file = {"type": "file", "provenance": "conversational", "session_id": "with", "message_id": "m0"}
+    file |= {"data": {"kind": "bytes", "value": "AAAA"}, "media_type": "image/png"}
+    files = [{"kind": "part", "data": file | {"file_name": "chart.png"}}, {"kind": "part", "data": file}]
+    with Archive.open(tmp_path) as archive:
+        add(archive, session("with", "a heron") + files, session("without", "a heron"))
+        for mode in ("fts", "exact"):
+            hits = to_json(archive.search("heron", mode=mode))["sessions"]
+            assert {hit["session_id"]: hit["matches"][0].get("parts_summary") for hit in hits} == {
+                "with": [{"kind": "file", "label": "chart.png"}, {"kind": "file", "label": "image/png"}],
+                "without": None,
+            }

@@ -1,6 +1,6 @@
 """Loading the texts that were found."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +10,7 @@ from pond_core.context import Context
 from pond_core.model.json import load_json
 from pond_core.model.text import plain_text
 from pond_core.query.masking import masked_value
+from pond_core.query.responses import PartSummary
 from pond_core.search.own import without_own_blocks
 from pond_core.search.population import Integers, Population, distinct
 from pond_core.search.responses import Kind
@@ -48,6 +49,20 @@ def load_passages(context: Context, texts: Population, places: Integers) -> list
 def load_parts(context: Context, parts: Table, row_ids: Sequence[int]) -> list[Passage]:
     rows = parts.take(row_ids, (*_COMMON, "type", *_content(context))).to_pylist() if row_ids else []
     return [_part(context, row) for row in rows]
+
+
+def attachments(context: Context, messages: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[PartSummary]]:
+    """The files of some messages, by session id and message id."""
+    found: dict[tuple[str, str], list[PartSummary]] = {}
+    if messages:
+        condition = context.visible("type = 'file'", where.is_in("session_id", {session for session, _ in messages}))
+        rows = context.store.table(PARTS).scan((*PART_KEY, "data"), condition, late_materialization=True)
+        for row in rows.sort_by("ordinal").to_pylist():
+            if (key := (row["session_id"], row["message_id"])) in messages:
+                file = load_json(row["data"])
+                label = masked_value(context, file.get("file_name") or file.get("media_type"))
+                found.setdefault(key, []).append(PartSummary(kind="file", label=label))
+    return found
 
 
 def _said(context: Context, table: Table, row_ids: Sequence[int]) -> list[Passage]:

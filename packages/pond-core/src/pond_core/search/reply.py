@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from pond_core.context import Context
+from pond_core.query.responses import PartSummary
 from pond_core.search.chunks import chunk_start
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
 from pond_core.search.findings import Findings
 from pond_core.search.own import without_own_blocks
-from pond_core.search.passages import Passage
+from pond_core.search.passages import Passage, attachments
 from pond_core.search.population import Integers, Population
 from pond_core.search.requests import SearchRequest
 from pond_core.search.responses import Explanation, Match, SessionHit
@@ -39,7 +40,10 @@ def session_hits(
     sessions = texts.describe(numbers.tolist())
     candidates = [_in_order(found, number, recent) for number in numbers]
     shown, size = _fitted(found, sessions, candidates, recent, max(request.limit, _LEAST_SESSIONS))
-    passages = iter(found.load(np.concatenate(shown)) if shown else ())
+    holders = [session["session_id"] for session, chosen in zip(sessions, shown, strict=True) for _ in chosen]
+    loaded = list(zip(holders, found.load(np.concatenate(shown)) if shown else (), strict=True))
+    files = attachments(context, {(holder, passage.message_id) for holder, passage in loaded if passage.role == "user"})
+    passages = ((passage, files.get((holder, passage.message_id))) for holder, passage in loaded)
     hits = [
         SessionHit(
             session_id=session["session_id"],
@@ -49,7 +53,7 @@ def session_hits(
             score=round(float(scores[number]), 3),
             session_messages_count=session["message_count"] or 0,
             matched_message_count=len(every),
-            matches=[_match(found, index, next(passages), size) for index in chosen],
+            matches=[_match(found, index, size, *next(passages)) for index in chosen],
             explanation=_explanation(texts, found, number) if request.explain else None,
         )
         for number, session, every, chosen in zip(numbers, sessions, candidates, shown, strict=True)
@@ -89,7 +93,7 @@ def _fitted(
     return [indexes[:count] for indexes, count in zip(candidates, counts, strict=True)], size
 
 
-def _match(found: Findings, index: int, passage: Passage, size: int) -> Match:
+def _match(found: Findings, index: int, size: int, passage: Passage, files: list[PartSummary] | None) -> Match:
     text, spans = passage.text, found.mark(passage.text)
     if passage.kind in ("tool_call", "tool_result"):
         excerpt = line_excerpt(text, spans, size)
@@ -104,6 +108,7 @@ def _match(found: Findings, index: int, passage: Passage, size: int) -> Match:
         kind=passage.kind,
         tool_name=passage.tool_name,
         superseded=passage.superseded or None,
+        parts_summary=files,
         highlights=excerpt.highlights,
     )
 

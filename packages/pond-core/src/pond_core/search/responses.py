@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from attrs import Factory, field, frozen
 
+from pond_core.query.responses import PartSummary
 from pond_core.style import PLAIN, Style
 from pond_core.wire import LOCAL, OMIT_NONE
 
@@ -15,7 +16,10 @@ Kind: TypeAlias = Literal["text", "reasoning", "tool_call", "tool_result"]
 
 @frozen(kw_only=True)
 class Match:
-    """An excerpt of a message. `highlights` are the start and end of each stretch of `text` that matched."""
+    """An excerpt of a message. `highlights` are the start and end of each stretch of `text` that matched.
+
+    `parts_summary` lists the files that came with a user's message.
+    """
 
     message_id: str
     role: str
@@ -25,6 +29,7 @@ class Match:
     kind: Kind = "text"
     tool_name: str | None = field(default=None, metadata=OMIT_NONE)
     superseded: bool | None = field(default=None, metadata=OMIT_NONE)
+    parts_summary: list[PartSummary] | None = field(default=None, metadata=OMIT_NONE)
     highlights: tuple[tuple[int, int], ...] = field(default=(), metadata=LOCAL)
 
 
