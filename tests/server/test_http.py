@@ -103,7 +103,7 @@ def test_a_client_that_merely_tolerates_text_gets_json(api):
         ("search", {"query": "x", "protocol_version": True}, (400, "validation_failed"), "protocol_version"),
         ("search", {"query": "x", "namespace": "team"}, (400, "namespace_unknown"), "local"),
         ("search", {}, (400, "validation_failed"), "query"),
-        ("search", {"query": "x", "limit": 201}, (400, "validation_failed"), "limit"),
+        ("search", {"query": "x", "limit": 0}, (400, "validation_failed"), "limit"),
         ("search", {"query": "x", "scopes": {}}, (400, "validation_failed"), "scopes"),
         ("search", {"query": "x", "scope": {"project": ["/a"]}}, (400, "validation_failed"), "scope"),
         ("search", {"query": "x", "project": "a", "filters": {"project": "b"}}, (400, "validation_failed"), "both"),
@@ -131,6 +131,13 @@ def test_bodies_have_limits(api, path):
         assert "128 levels" in api.post(path, content='{"a":' + "[" * depth + "]" * depth + "}").text
     for body in (b"", b"[]", b"\xff{", b'{"a": NaN}'):
         assert failure(api.post(path, content=body)) == (400, "validation_failed")
+
+
+def test_a_number_beyond_its_bound_gets_the_most_that_is_allowed(api):
+    assert found(post(api, "search", query="onlyamber", limit=1000)) == ["ab-amber"]
+    assert post(api, "get-session", id="ab-amber", limit=10**6).json()["after_remaining"] == 0
+    assert post(api, "get-message", id="call-onlyamber", context_before=500).json()["context_before"] == 100
+    assert post(api, "x/sql", query="SELECT 1", timeout_seconds=3600).json()["row_count"] == 1
 
 
 def test_sql_gives_rows_or_a_file(api):

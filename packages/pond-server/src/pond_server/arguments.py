@@ -1,9 +1,9 @@
 """From the arguments of a route or a tool to core's requests, in the spellings that the Rust Pond took as well."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from attrs import field, fields, frozen
+from attrs import AttrsInstance, field, fields, frozen
 
 from pond_core import (
     GetMessageRequest,
@@ -20,6 +20,7 @@ from pond_core import (
 from pond_server.failures import NamespaceUnknown, VersionUnsupported
 
 Arguments: TypeAlias = Mapping[str, Any]
+Request = TypeVar("Request", bound=AttrsInstance)
 
 PROTOCOL_VERSION = 1
 MAX_EVENTS = 1000
@@ -86,23 +87,23 @@ def search(arguments: Arguments) -> SearchRequest:
         raise InvalidRequest("query must be given, unless file is")
     if isinstance(flat.get("project"), dict):
         flat["project"] = from_json(ProjectMatch, flat["project"]).as_filter()
-    return from_json(SearchRequest, flat)
+    return _within_bounds(SearchRequest, flat)
 
 
 def recall(arguments: Arguments) -> RecallRequest:
-    return from_json(RecallRequest, _given(arguments))
+    return _within_bounds(RecallRequest, _given(arguments))
 
 
 def get_session(arguments: Arguments) -> GetSessionRequest:
-    return from_json(GetSessionRequest, _renamed(arguments, "session_id", "id"))
+    return _within_bounds(GetSessionRequest, _renamed(arguments, "session_id", "id"))
 
 
 def get_message(arguments: Arguments) -> GetMessageRequest:
-    return from_json(GetMessageRequest, _renamed(arguments, "message_id", "id"))
+    return _within_bounds(GetMessageRequest, _renamed(arguments, "message_id", "id"))
 
 
 def sql(arguments: Arguments) -> SqlCall:
-    return from_json(SqlCall, _renamed(arguments, "sql", "query"))
+    return _within_bounds(SqlCall, _renamed(arguments, "sql", "query"))
 
 
 def ingest(arguments: Arguments) -> IngestRequest:
@@ -112,6 +113,14 @@ def ingest(arguments: Arguments) -> IngestRequest:
     if len(events) > MAX_EVENTS:
         raise InvalidRequest(f"a batch may hold {MAX_EVENTS:,} events at most; split it", max_events=MAX_EVENTS)
     return IngestRequest(events)
+
+
+def _within_bounds(kind: type[Request], given: dict[str, Any]) -> Request:
+    """Callers ask for everything with a large number. They get the most there is, and the reply says what is left."""
+    for name, most in ((each.name, getattr(each.validator, "most", None)) for each in fields(kind)):
+        if most is not None and type(given.get(name)) is int:
+            given[name] = min(given[name], most)
+    return from_json(kind, given)
 
 
 def _given(arguments: Arguments) -> dict[str, Any]:
