@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from starlette.testclient import TestClient
 
 from pond_core import InvalidRequest, Scope
 from pond_server import caller_archive, create_app, sign_in
+from pond_server.exports import Export
 from support.environment import pond, pond_json
-from support.serving import bearer, post, rpc, running_server, tool_text
+from support.serving import bearer, eventually, post, rpc, running_server, tool_text
 from support.sessions import events
 
 
@@ -145,3 +147,14 @@ def test_an_export_is_its_makers_alone_and_goes_with_an_erase(own_api, own_archi
     assert "error" in read(maker, _meta={"pond/scope": {"source_agents": ["beta"]}})
     pond("erase", "ab-birch", "--yes", "--storage-path", own_archive.location)
     assert read(maker)["error"]["data"]["pond_code"] == "not_found"
+
+
+def test_an_erased_export_leaves_memory_though_nobody_asks_again(own_api, own_archive):
+    def held():
+        return [kept for kept in gc.get_objects() if type(kept) is Export and b"unasked" in kept.data]
+
+    query = "SELECT title AS unasked FROM sessions"
+    rpc(own_api, "tools/call", {"name": "pond_sql", "arguments": {"query": query, "format": "csv"}})
+    assert held()
+    own_archive.erase(["ab-birch"])
+    eventually(lambda: not held())

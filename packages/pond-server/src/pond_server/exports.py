@@ -4,11 +4,12 @@ import io
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from attrs import frozen
 
-from pond_core import InvalidRequest, NotFound, SqlRequest, SqlResponse
+from pond_core import InvalidRequest, NotFound, PondError, SqlRequest, SqlResponse
 from pond_server.arguments import EXPORT_TYPES, MAX_EXPORT_BYTES
 from pond_server.callers import Caller
 
@@ -18,6 +19,7 @@ SCHEME = "pond-sql-export://"
 KEPT_SECONDS = 15 * 60
 
 _MOST_KEPT = 64
+_SWEEP_SECONDS = 2.0
 
 
 @frozen(kw_only=True)
@@ -25,8 +27,12 @@ class Export:
     data: bytes
     media_type: str
     maker: tuple[object, ...]
-    erasure_mark: object
+    erasure_mark: int
+    current_mark: Callable[[], int]
     expires: float
+
+    def is_valid(self) -> bool:
+        return time.monotonic() < self.expires and self.erasure_mark == self.current_mark()
 
 
 class _BoundedFile(io.BytesIO):
@@ -47,11 +53,15 @@ def as_file(result: SqlResponse, format: Format) -> bytes:
 
 
 class Exports:
-    """Kept in memory alone, where no erase has to look for them. The oldest make room for the newest."""
+    """Kept in memory alone, where no erase has to look for them. The oldest make room for the newest.
+
+    While there are any, a thread drops those that have lapsed or that an erase has voided.
+    """
 
     def __init__(self) -> None:
         self._kept: dict[str, Export] = {}
         self._lock = threading.Lock()
+        self._sweeping = False
 
     def make(self, caller: Caller, request: SqlRequest, format: Format) -> tuple[str, SqlResponse]:
         mark = caller.archive.erasure_mark()  # taken first: an erase during the query must void its result too
@@ -61,28 +71,41 @@ class Exports:
             media_type=EXPORT_TYPES[format],
             maker=caller.identity,
             erasure_mark=mark,
+            current_mark=caller.archive.erasure_mark,
             expires=time.monotonic() + KEPT_SECONDS,
         )
         uri = f"{SCHEME}{uuid.uuid4()}.{format}"
         with self._lock:
-            self._drop_void(mark)
             self._kept[uri] = export
             while (
                 len(self._kept) > _MOST_KEPT or sum(len(kept.data) for kept in self._kept.values()) > MAX_EXPORT_BYTES
             ):
                 del self._kept[next(iter(self._kept))]
+            if not self._sweeping:
+                threading.Thread(target=self._sweep, name="pond-exports", daemon=True).start()
+                self._sweeping = True
         return uri, result
 
     def read(self, caller: Caller, uri: str) -> Export:
         """For the token that made it, under the same scopes or fewer."""
-        mark = caller.archive.erasure_mark()
-        with self._lock:
-            self._drop_void(mark)
-            export = self._kept.get(uri)
-        if export is None or export.maker[: len(caller.identity)] != caller.identity:
+        export = self._kept.get(uri)
+        if export is None or export.maker[: len(caller.identity)] != caller.identity or not export.is_valid():
             raise NotFound("no such export: they lapse with time, for room and at an erase; run the query again")
         return export
 
-    def _drop_void(self, mark: object) -> None:
-        now = time.monotonic()
-        self._kept = {uri: kept for uri, kept in self._kept.items() if kept.erasure_mark == mark and kept.expires > now}
+    def _sweep(self) -> None:
+        while True:
+            time.sleep(_SWEEP_SECONDS)
+            void = {uri for uri, export in self._kept.copy().items() if _is_void(export)}
+            with self._lock:
+                self._kept = {uri: export for uri, export in self._kept.items() if uri not in void}
+                if not self._kept:
+                    self._sweeping = False
+                    return
+
+
+def _is_void(export: Export) -> bool:
+    try:
+        return not export.is_valid()
+    except PondError:  # a store that cannot be read may have been erased from
+        return True
