@@ -142,6 +142,16 @@ def test_a_session_end_saves_a_draft_but_a_compaction_is_no_end(engine, fake):
     assert ["--draft" in arguments for arguments, _ in calls()] == [False, True]
 
 
+def test_nothing_is_raised_once_the_working_folder_is_gone(engine, fake, tmp_path, monkeypatch):
+    fake()
+    (tmp_path / "worktree").mkdir()
+    monkeypatch.chdir(tmp_path / "worktree")
+    (tmp_path / "worktree").rmdir()
+    engine.on_session_end("s1", LONG)
+    assert tool(engine, "baton_status")["error"] == "baton_failed"
+    assert "could not make a handoff" in engine.compress(LONG)[0]["content"]
+
+
 def test_tools_answer_mistakes_with_errors(engine, fake):
     fake("", status=4)
     assert tool(engine, "baton_capture", kind="wish", text="x")["error"] == "invalid_arguments"

@@ -37,3 +37,8 @@ def test_gets_and_sql_keep_to_the_selected_sources_and_output_is_capped(tools):
 @pytest.mark.parametrize(("program", "said"), [("/nonexistent/pond", "install Pond"), ("false", "exited with 1")])
 def test_a_server_that_does_not_start_is_an_error(tools, program, said):
     assert said in tools(binaryPath=program)("pond_search", query="osprey")["error"]
+
+
+@pytest.mark.parametrize("limit", [float("inf"), "many", [1]])
+def test_an_argument_that_is_no_number_is_an_error(tools, limit):
+    assert tools(binaryPath="false")("pond_search", query="osprey", limit=limit)["status"] == "error"

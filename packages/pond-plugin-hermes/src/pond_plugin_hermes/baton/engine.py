@@ -55,7 +55,7 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
         try:
             self._session_id = session_id or self._session_id
             run("capture", _root(), "--trigger", "hook", "--draft", stdin=self._conversation(messages))
-        except CommandError as error:
+        except (CommandError, OSError) as error:  # the agent may have removed the folder that it worked in
             _log.debug("no draft was saved: %s", error)
 
     def update_model(self, model: str, context_length: int, *_: object, **__: object) -> None:

@@ -55,7 +55,7 @@ def _handle(server: Http | Stdio, scope: object, tool: dict[str, Any], args: dic
         text = "\n".join(block.get("text", "") for block in result["content"])
         if result.get("isError"):
             raise ValueError(text)
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except Exception as error:  # whatever the model sent or the server answered, the turn goes on
         return json.dumps({"status": "error", "error": _capped(str(error))}, ensure_ascii=False)
     return json.dumps({"status": "ok", "text": _capped(text)}, ensure_ascii=False)
 
