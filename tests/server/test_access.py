@@ -11,7 +11,7 @@ from pond_core import InvalidRequest, Scope
 from pond_server import caller_archive, create_app, sign_in
 from pond_server.exports import Export
 from support.environment import pond, pond_json
-from support.serving import bearer, eventually, post, rpc, running_server, tool_text
+from support.serving import KEY, bearer, eventually, post, rpc, running_server, tool_text
 from support.sessions import events
 
 
@@ -132,6 +132,12 @@ def test_a_cookie_opens_pages_and_never_the_api(own_archive):
     assert browser.get("/page").status_code == 401
     browser.get("/login?token=this-run")
     assert browser.get("/page").text == "7"
+
+
+def test_a_masked_handle_masks_a_whole_transcript_too(own_archive):
+    assert KEY in repr(own_archive.transcript("ab-amber"))
+    masked = repr(own_archive.restricted(mask_secrets=True).transcript("ab-amber"))
+    assert KEY not in masked and "[masked:" in masked
 
 
 def test_an_export_is_its_makers_alone_and_goes_with_an_erase(own_api, own_archive):

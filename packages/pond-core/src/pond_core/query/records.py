@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, NotFound
 from pond_core.model.records import Session, Transcript
+from pond_core.query.masking import masked_message, masked_session
 from pond_core.query.outline import Outline
 from pond_core.store import where
 from pond_core.store.rows import session_from_row
@@ -27,7 +28,7 @@ def find_session(context: Context, id_or_prefix: str) -> Session:
     ids = {session.id for session in found}
     best = [s for s in found if s.relation != "subagent" or s.parent_session_id not in ids] or found
     if not best:
-        raise NotFound(f"no session has an id that starts with {id_or_prefix!r}")
+        raise NotFound(f"no session has an id that starts with {id_or_prefix!r}; a search gives ids")
     if len(best) > 1:
         candidates = sorted(session.id for session in best)[:_MAX_CANDIDATES]
         raise AmbiguousId(
@@ -54,7 +55,7 @@ def find_message(context: Context, id_or_prefix: str, session: Session | None = 
     best = sorted(key for key in eldest if not found[key] or key[1] not in originals)
     if not best:
         place = f" in session {session.id}" if session else ""
-        raise NotFound(f"no message{place} has an id that starts with {id_or_prefix!r}")
+        raise NotFound(f"no message{place} has an id that starts with {id_or_prefix!r}; a search gives ids")
     if len(best) > 1:
         raise _ambiguous(id_or_prefix, best[:_MAX_CANDIDATES], more=len(best) > _MAX_CANDIDATES)
     return sessions[best[0][0]], best[0][1]
@@ -79,6 +80,7 @@ def children(context: Context, session_ids: Collection[str]) -> list[Session]:
 
 
 def transcript(context: Context, session: Session) -> Transcript:
-    """Every message of a session, superseded ones too, in order and with all its parts."""
+    """Every message of a session, superseded ones too, in order and with all its parts, as the caller may see it."""
     outline = Outline.of(context, session)
-    return Transcript(session, outline.messages(range(len(outline)), whole=True))
+    messages = outline.messages(range(len(outline)), whole=True)
+    return Transcript(masked_session(context, session), [masked_message(context, message) for message in messages])
