@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from pond_core.search.terms import Term
@@ -60,10 +60,8 @@ def phrase_pattern(spelling: Sequence[str]) -> str:
 
 def _pattern(spelling: Sequence[str]) -> str:
     """It starts with a literal, which is found fast, and never goes back on a word, which could take for ever."""
-    roots, endings = zip(*map(_root_and_ending, spelling[:_MAX_WORDS]), strict=True)
-    return roots[0] + "".join(
-        f"(?>{ending}[^a-z0-9]{{0,8}}?{root})" for ending, root in zip(endings, roots[1:], strict=False)
-    )
+    words = [_root_and_ending(word) for word in spelling[:_MAX_WORDS]]
+    return words[0][0] + "".join(f"(?>{ending}[^a-z0-9]{{0,8}}?{root})" for (_, ending), (root, _) in pairwise(words))
 
 
 def _root_and_ending(word: str) -> tuple[str, str]:
