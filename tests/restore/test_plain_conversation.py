@@ -66,6 +66,13 @@ def test_an_edited_prompt_and_its_answer_are_left_behind():
     assert conversation.omitted == {"abandoned": 2, "harness_records": 1}
 
 
+def test_a_command_hung_on_the_first_record_does_not_replace_the_conversation():
+    conversation = plain(
+        user("first"), user("ask", parent="first"), answer("reply", parent="ask"), user("ls", parent="first")
+    )
+    assert texts(conversation) == ["first", "ask", "reply", "ls"]
+
+
 def test_a_second_root_starts_afresh_unless_it_is_a_compaction():
     first = [user("q1"), answer("a1", parent="q1"), user("q2", parent="a1")]
     assert texts(plain(*first, user("anew"), answer("a3", parent="anew"))) == ["anew", "a3"]

@@ -106,6 +106,13 @@ def test_every_kind_of_part_and_unknown_fields_come_back(archive):
     assert set(stored.options["pond"]["ingest"]["host"]) == {"username", "hostname", "device_name"}
 
 
+def test_bytes_may_come_as_numbers(archive):
+    data = {name: value for name, value in PART["data"].items() if name != "text"}
+    file = {"kind": "part", "data": data | {"type": "file", "data": {"kind": "bytes", "value": [137, 80, 78]}}}
+    archive.ingest([SESSION, MESSAGE, file])
+    assert archive.transcript("s1").messages[0].parts[0].data.value == "iVBO"
+
+
 def test_a_stored_label_is_kept_and_a_null_one_filled(archive):
     archive.ingest(events("s1", "one", project=None))
     assert archive.ingest([SESSION]).relabeled_sessions == 0

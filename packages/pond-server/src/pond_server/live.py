@@ -1,5 +1,6 @@
 """Keeping an archive current: watch the clients' folders, sync what changes, and embed it."""
 
+import gc
 import logging
 import os
 import subprocess
@@ -11,8 +12,8 @@ from pathlib import Path
 
 from pond_core import Archive, PondError, SyncReport, from_json
 from pond_core.adapters import load_json
+from pond_core.store.memory import release_memory
 from pond_server.changes import Changes, watch
-from pond_server.memory import release_memory
 
 _LOG = logging.getLogger("pond.sync")
 _BULK_BYTES = 8 << 20
@@ -101,6 +102,7 @@ class _Keeper:
         self._changes.judge(paths, fruitful=report.archived > 0)
         self._tell(report)
         if report.archived:
+            gc.collect()
             release_memory()
         if report.archived or not paths:
             self._unembedded.set()

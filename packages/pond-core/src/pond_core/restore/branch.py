@@ -12,7 +12,7 @@ from pond_core.sync.ledger import base_id
 
 def live_branch(messages: Sequence[Message]) -> list[Message]:
     """The live ones among a session's messages, which come in source order, in the order of the conversation."""
-    ranks = {at: rank for rank, at in enumerate(reversed(list(_Tree(messages).walk_back())))}
+    ranks = {at: rank for rank, at in enumerate(reversed(_Tree(messages).live_path()))}
     live = {at for at in ranks if not messages[at].superseded}
     # Clients write the blocks of one response, its parallel calls and their results as siblings: these are no branches.
     responses = {messages[at].response_id for at in live} - {None}
@@ -35,10 +35,21 @@ class _Tree:
         # Where no prompt has a parent, links only tie answers to prompts, and say nothing of branches.
         self._branches = any(message.role != "assistant" and message.parent_id for message in messages)
 
-    def walk_back(self) -> Iterator[int]:
-        """From the last message to the first, by parent where that leads anywhere new, and else in source order."""
+    def live_path(self) -> list[int]:
+        """Last message first. A branch that holds no answer at all does not replace the conversation before it.
+
+        Claude Code once hung every local command on the session's first record.
+        """
+        path = list(self._walk_back(len(self._messages)))
+        answers = [at for at, m in enumerate(self._messages) if m.role == "assistant" and not m.superseded]
+        if not answers or any(self._messages[at].role == "assistant" or self._messages[at].compaction for at in path):
+            return path
+        return [*(at for at in path if at > answers[-1]), *self._walk_back(answers[-1] + 1)]
+
+    def _walk_back(self, earliest: int) -> Iterator[int]:
+        """From the message before `earliest` to the first, by parent where that leads on, else in source order."""
         visited: set[int] = set()
-        earliest, compacted = len(self._messages), False
+        compacted = False
         at = self._before(earliest)
         while at is not None:
             yield at

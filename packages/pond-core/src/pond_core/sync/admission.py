@@ -224,7 +224,7 @@ def _decode(event: Json, result: EventResult) -> Session | Message | PartEvent |
 
 
 def _refuse(result: EventResult, refusal: Refusal) -> None:
-    result.status, result.error = "error", EventError(refusal.reason, str(refusal))
+    result.status, result.error = "error", EventError(refusal.reason, str(refusal), details={"reason": refusal.reason})
 
 
 def _message_id(event: Session | Message | PartEvent | None) -> str:

@@ -1,6 +1,8 @@
 """Canonical events in their wire form, and the built-in adapter that reads archived batches of them."""
 
+import base64
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -60,6 +62,8 @@ def decode(event: Json) -> Session | Message | PartEvent:
         raise Refusal("invalid_field", f"type must be one of {', '.join(PART_TYPES)}")
     if data.get("provenance") not in ("conversational", "injected"):
         raise Refusal("invalid_provenance")
+    if kind == "file" and isinstance(payload := data.get("data"), dict) and payload.get("kind") == "bytes":
+        data["data"] = payload | {"value": _as_base64(payload.get("value"))}
     part = _structure(PART_TYPES[kind], data)
     if part.id == "" or not 0 <= (part.ordinal or 0) < 2**31:
         raise Refusal("invalid_field", "a part's id cannot be empty, nor its ordinal negative or huge")
@@ -115,6 +119,13 @@ class IngestAdapter:
             if isinstance(record, Message) and record.superseded:
                 yield Retract(record.session_id, (record.id,))
         yield Checkpoint(offset, None)
+
+
+def _as_base64(value: Json) -> Json:
+    """Bytes may also come as a list of numbers, which is how the Rust Pond's clients send them."""
+    with suppress(TypeError, ValueError):
+        return base64.b64encode(bytes(value)).decode() if isinstance(value, list) else value
+    return value
 
 
 def _structure(kind: type[Model], data: dict[str, Json]) -> Model:

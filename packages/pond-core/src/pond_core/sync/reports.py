@@ -102,10 +102,12 @@ class OptimizeReport:
 
 @frozen
 class EventError:
-    """`reason` is one of the validator's."""
+    """An error as every other is spelled, with the validator's `reason`."""
 
     reason: str
     message: str
+    code: str = "validation_failed"
+    details: dict[str, str] = Factory(dict)
 
 
 @define(kw_only=True)

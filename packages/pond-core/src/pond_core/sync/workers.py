@@ -24,7 +24,7 @@ Runner: TypeAlias = Callable[[Iterable[Task]], Generator[Chunk, None, None]]
 
 _BYTES_PER_WORKER = 12 * 2**20  # less is parsed before a process has started
 _MAX_WORKERS = 8  # more would only wait for the one writer
-_BACKLOG = 8
+_BACKLOG = 6
 _START = """
 import gc, pickle, sys
 gc.disable()

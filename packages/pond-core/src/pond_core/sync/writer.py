@@ -12,6 +12,7 @@ from pond_core.adapters.protocol import Skipped
 from pond_core.context import Context
 from pond_core.model.events import Problem
 from pond_core.store.heads import Head, Revision, advance_heads, select_heads
+from pond_core.store.memory import release_memory
 from pond_core.store.originals import Block, block_label, write_blocks
 from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import load_tombstones
@@ -67,6 +68,7 @@ class Writer:
         self._chunks.append(chunk)
         if sum(chunk.source_bytes for chunk in self._chunks) >= _BATCH_BYTES:
             self.flush()
+            release_memory()
 
     def flush(self) -> None:
         if self._chunks or self._repeats:
