@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 from io import StringIO
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from pond_cli.app import App
 from pond_cli.root import pond, run
 from pond_cli.terminal import TerminalStyle
 from pond_core import Archive
+from support.environment import BIN
 
 HOSTILE = "heron \x1b]0;owned\x07 \x1b[2J \x9b31m \u202e back\rover"
 
@@ -98,6 +100,22 @@ def test_a_slip_gets_one_line_with_the_way_out(line, advice):
     status, _, notes = typed(*line.split())
     assert (status, notes.count("\n")) == (2, 1)
     assert advice in notes
+
+
+@pytest.mark.parametrize("line", ["get-session zz", "get-message zz", "resume zz"])
+def test_an_unknown_id_says_where_ids_come_from(line, store):
+    status, _, notes = typed(*line.split(), "--storage-path", store)
+    assert status == 1
+    assert notes.endswith("'zz'; a search gives ids\n")
+
+
+def test_a_closed_pipe_ends_a_long_output_quietly(store):
+    reading, writing = os.pipe()
+    os.close(reading)
+    query = ["sql", "SELECT repeat('x', 100000)", "--format", "csv", "--storage-path", store]
+    done = subprocess.run([BIN / "pond", *query], stdout=writing, stderr=subprocess.PIPE, timeout=300)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 @pytest.mark.parametrize("line", ["sync", "rebuild", "resume 3f9a --to", "sessions --source-agent"])

@@ -96,7 +96,7 @@ def _session_or_message(context: Context, given: str) -> tuple[Session, str | No
             return holder, message_id
     except NotFound:
         if isinstance(session, NotFound):
-            raise NotFound(f"no session or message has an id that starts with {given!r}") from None
+            raise NotFound(f"no session or message has an id that starts with {given!r}; a search gives ids") from None
     except AmbiguousId:
         if isinstance(session, NotFound):
             raise

@@ -24,7 +24,8 @@ def render_status(status: StatusResponse, style: Style) -> str:
     rows += [("" if place else "Hosts", _host(host, style)) for place, host in enumerate(status.hosts)]
     if status.indices:
         behind = max(index.unindexed_rows for index in status.indices)
-        rows.append(("Indexes", [f"{counted(behind, 'row')} not indexed yet, but searchable" if behind else "current"]))
+        lag = f"{counted(behind, 'row')} not indexed yet"
+        rows.append(("Indexes", [lag, "searchable all the same"] if behind else ["current"]))
     rows.append(("Embeddings", _embeddings(status.embeddings, style)))
 
     lines = []
