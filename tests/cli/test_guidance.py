@@ -87,6 +87,22 @@ def test_one_clients_root_is_not_archived_as_anothers(tmp_path):
     assert json.loads(typed("sessions", "--format", "json")[1])["total"] == 0
 
 
+def test_a_whole_home_is_not_archived_as_one_client(home):
+    (home / ".codex").mkdir()
+    status, _, notes = typed("sync", "claude-code", "--path", home)
+    assert status == 2
+    assert "holds the sessions of codex-cli too" in notes
+
+
+@pytest.mark.parametrize(("indent", "encoding"), [(2, "utf-8"), (None, "utf-16")])
+def test_a_file_that_is_not_json_lines_is_refused_with_the_cause(indent, encoding, tmp_path):
+    event = {"kind": "session", "data": {"id": "s1", "source_agent": "my-agent"}}
+    (tmp_path / "events.json").write_text(json.dumps([event], indent=indent), encoding=encoding)
+    status, _, notes = typed("ingest", tmp_path / "events.json")
+    assert status == 1
+    assert "one JSON object a line, in UTF-8" in notes
+
+
 @pytest.mark.parametrize(
     ("line", "advice"),
     [

@@ -38,16 +38,19 @@ def sync(app: App, adapter: str | None, path: str | None, dry_run: bool, verify:
 def _refuse_another_clients_root(app: App, archive: "Archive", adapter: str, path: str) -> None:
     """An adapter archives even files that it cannot parse, so this slip would leave a junk session for each."""
     given = (app.cwd / path).resolve()
-    adapters = archive.adapters().adapters
-    owners = [
-        known.name
-        for known in adapters
-        for root in (Path(root.path) for root in known.roots)
-        if given == root.resolve() or (given.name == root.name and root.name.startswith("."))
-    ]
-    if owners and adapter not in owners and any(known.name == adapter for known in adapters):
-        instead = app.style.shell("sync", adapter=owners[0], path=path)
-        raise click.UsageError(f"{path} is a root of {owners[0]}, not of {adapter}: run {instead}.")
+    roots = {known.name: [Path(root.path) for root in known.roots] for known in archive.adapters().adapters}
+
+    def is_given(root: Path) -> bool:
+        return given == root.resolve() or (given.name == root.name and root.name.startswith("."))
+
+    if adapter not in roots or any(map(is_given, roots[adapter])):
+        return
+    for other, places in roots.items():
+        if any(map(is_given, places)):
+            instead = app.style.shell("sync", adapter=other, path=path)
+            raise click.UsageError(f"{path} is a root of {other}, not of {adapter}: run {instead}.")
+        if other != adapter and any(root.exists() and given in root.resolve().parents for root in places):
+            raise click.UsageError(f"{path} holds the sessions of {other} too: name {adapter}'s own folder.")
 
 
 @command(examples=["pond ingest events.jsonl", "my-agent --events | pond ingest"])
@@ -60,6 +63,11 @@ def ingest(app: App, file: BinaryIO) -> int:
     with app.archive(create=True) as archive:
         report = archive.ingest(line for line in file if line.strip())
     app.emit(report)
+    if report.rejected and not any(result.kind for result in report.results):
+        app.note(
+            "pond: no line is an event. Give one JSON object a line, in UTF-8; "
+            "a client's own files are for `pond sync ADAPTER --path FILE`."
+        )
     return 1 if report.rejected and not report.accepted else 0
 
 
