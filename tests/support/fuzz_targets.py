@@ -55,6 +55,10 @@ class MemoryTable:
             self.rows.setdefault(key, {}).update(row)
         return len(keys)
 
+    def replace(self, rows):
+        before = len(self.rows)
+        return self.upsert(rows) - (len(self.rows) - before)
+
     insert = patch = upsert
 
 
