@@ -59,6 +59,10 @@ def test_a_pasted_hint_reads_the_same_store(line, store):
     assert {typed(*shlex.split(hint))[0] for hint in hints} == {0}
 
 
+def test_the_hint_to_make_a_token_names_the_same_store(store):
+    assert f"`pond token create --storage-path '{store}'`" in typed("token", "list", "--storage-path", store)[1]
+
+
 def test_a_hint_for_a_query_that_starts_with_a_dash_can_be_pasted(store):
     style = TerminalStyle(color=False, width=None, settings=["--storage-path", str(store)])
     assert typed(*shlex.split(style.command("search", query="--force", within="tools"))[1:])[0] == 0

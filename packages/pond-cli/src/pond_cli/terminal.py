@@ -49,7 +49,7 @@ class TerminalStyle(Style):
         options += self._settings
         dashed = any(word.startswith("-") for word in positional)
         words = [*options, "--", *positional] if dashed else [*positional, *options]
-        return shlex.join(["pond", operation.replace("_", "-"), *words])
+        return shlex.join(["pond", *operation.replace("_", "-").split(), *words])
 
     def shell(self, operation: str, /, **arguments: object) -> str:
         return f"`{self.command(operation, **arguments)}`"

@@ -158,4 +158,5 @@ def _announce(app: App, archive: "Archive", address: str | tuple[str, int]) -> N
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     app.note(f"Serving {archive.location} on {url} (MCP at {url}/mcp)")
     if not ip_address(host).is_loopback and not archive.tokens.required():
-        app.note("Beyond loopback every caller needs a token, and there is none yet: run `pond token create`.")
+        way_in = app.style.shell("token create")
+        app.note(f"Beyond loopback every caller needs a token, and there is none yet: run {way_in}.")

@@ -92,6 +92,8 @@ def _print_export(app: App, response: "SqlResponse", format: str) -> None:
 
 
 def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
+    from pond_core.style import counted
+
     with replacing(app, name) as file:
         _write(response, format, file)
     if app.format == "json":
@@ -99,4 +101,4 @@ def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
             {"path": (app.cwd / name).resolve(), "row_count": response.row_count, "truncated": response.truncated}
         )
     else:
-        app.note(f"Wrote {response.row_count:,} row{'s' * (response.row_count != 1)} to {name}.")
+        app.note(f"Wrote {counted(response.row_count, 'row')} to {name}.")

@@ -46,7 +46,8 @@ def list_(app: App) -> None:
         cells = (app.style.strong(each.id), app.style.time(each.created_at), (each.name or "").ljust(width), state)
         app.print("  ".join(cell for cell in cells if cell))
     if not tokens:
-        app.print("There is no token, so a server on loopback answers without one. `pond token create` makes one.")
+        way_in = app.style.shell("token create")
+        app.print(f"There is no token, so a server on loopback answers without one. {way_in} makes one.")
 
 
 @command(examples=["pond token revoke 3f9a", "pond token revoke ci"])
@@ -63,11 +64,13 @@ def revoke(app: App, id: str) -> None:
 @command(examples=["pond token reset"])
 def reset(app: App) -> None:
     """Forget every token, so that a server on loopback answers without one again."""
+    from pond_core.style import counted
+
     with app.archive() as archive:
         count = archive.tokens.reset()
     if app.format == "json":
         return app.print_json({"forgotten": count})
-    app.print(f"Forgot {count} token{'s' * (count != 1)}. A server on loopback now answers without one.")
+    app.print(f"Forgot {counted(count, 'token')}. A server on loopback now answers without one.")
 
 
 token = click.Group(
