@@ -133,4 +133,5 @@ def _read(path: Path) -> Config:
     try:
         return from_json(Config, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (OSError, ValueError, InvalidRequest) as error:
-        raise InvalidRequest(f"cannot use the configuration in {path}: {error}") from error
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InvalidRequest(f"cannot use the configuration in {path}: {reason}") from error

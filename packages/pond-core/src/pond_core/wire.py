@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Final, Literal, TypeVar, get_args, get_origin
 
 import attrs
 
@@ -70,8 +70,8 @@ def _describe(error: BaseException, kind: type | None) -> str:
 
     if isinstance(error, InvalidRequest):
         return error.message
-    if choices := getattr(kind, "__origin__", None) is Literal and getattr(kind, "__args__", ()):
-        return f"must be one of {', '.join(map(str, choices))}"
+    if get_origin(kind) is Literal:
+        return f"must be one of {', '.join(map(str, get_args(kind)))}"
     return cattrs.v.format_exception(error, kind)
 
 
@@ -87,7 +87,9 @@ def _converter() -> "cattrs.Converter":
             field.name: override(omit=field.metadata.get("wire") == "local", rename=field.name.rstrip("_"))
             for field in attrs.fields(kind)
         }
-        build = make_dict_structure_fn(kind, converter, _cattrs_forbid_extra_keys=True, **overrides)
+        build: Callable[[Json, type], Any] = make_dict_structure_fn(
+            kind, converter, _cattrs_forbid_extra_keys=True, **overrides
+        )
         return lambda value, _: build(_expect(value, dict, "an object"), kind)
 
     def for_sequence(kind: Any) -> Callable[[Json, type], Any]:
@@ -121,7 +123,7 @@ def _scalar(value: Json, kind: type) -> Json:
         return float(value)
     if type(value) is not kind:
         raise InvalidRequest(f"must be {_NAMES[kind]}")
-    return valid_text(value) if kind is str else value
+    return valid_text(value) if isinstance(value, str) else value
 
 
 def _time(value: Json, kind: type[date]) -> date:

@@ -56,7 +56,7 @@ def may_hold(found: pa.Array, needle: bytes) -> NDArray[np.intp]:
 
 
 def _hashes(data: bytes, start: int, count: int) -> NDArray[np.uint32]:
-    hashes = np.ndarray((count,), "<u4", data, start, (1,)) & np.uint32(0xFFFFFF)
+    hashes: NDArray[np.uint32] = np.ndarray((count,), "<u4", data, start, (1,)) & np.uint32(0xFFFFFF)
     hashes *= np.uint32(_MULTIPLIER)
     return hashes
 

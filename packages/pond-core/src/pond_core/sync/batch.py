@@ -102,8 +102,8 @@ class Batch:
         for share in shares:
             run, head = share.run, share.run.job.head.id
             for step in share.piece.steps:
-                if isinstance(step, Retract) and (ledger := self.ledgers.get(self._resolve(run, step.session_id))):
-                    ledger.retract(step.message_ids, head)
+                if isinstance(step, Retract) and (name := self._resolve(run, step.session_id)) in self.ledgers:
+                    self.ledgers[name].retract(step.message_ids, head)
                 for row in share.rows(step) if isinstance(step, range) else ():
                     name = run.ids[self._session_ids[row]]
                     ledger = self.ledgers[name]
