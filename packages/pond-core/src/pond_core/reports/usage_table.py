@@ -19,13 +19,15 @@ _GAP = "  "
 
 def render_usage(response: UsageResponse, style: Style) -> str:
     if not response.rows:
-        return "No tokens are recorded for this selection. Widen the filters, or run `pond sync`."
+        return f"No tokens are recorded for this selection. Widen the filters, or run `{style.shell('sync')}`."
     labels = [row.key or _UNKNOWN.get(response.by, "(no time)") for row in response.rows]
     labels = ["Week of" if response.by == "week" else response.by.title(), *labels, "Total"]
     rows, wanted = [*response.rows, response.total], max(map(cells, labels))
     figures = _figures(rows, brief=False)
     if style.width and len(figures[0]) + wanted > style.width:
         figures = _figures(rows, brief=True)
+    if style.width and len(figures[0]) + min(wanted, _LEAST_LABEL) > style.width:
+        figures = _figures(rows, brief=True, total_only=True)
     room = min(wanted, max(style.width - len(figures[0]), _LEAST_LABEL)) if style.width else wanted
     head, *body, total = (_fitted(label, room, response.by) + line for label, line in zip(labels, figures, strict=True))
     lines = [style.faint(head.rstrip())]
@@ -36,11 +38,12 @@ def render_usage(response: UsageResponse, style: Style) -> str:
     return "\n".join([*lines, style.strong(total.rstrip()), "", *_notes(response, style)])
 
 
-def _figures(rows: list[UsageRow], *, brief: bool) -> list[str]:
+def _figures(rows: list[UsageRow], *, brief: bool, total_only: bool = False) -> list[str]:
     """A line of aligned figures for the heading, and one for each row."""
     count = _brief if brief else "{:,}".format
     table = [[*_FIGURES, "Cost "]]
     table += [[*(count(getattr(row, name)) for name in _FIGURES.values()), _cost(row)] for row in rows]
+    table = [line[-2:] for line in table] if total_only else table
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["".join(_GAP + cell.rjust(width) for cell, width in zip(line, widths, strict=True)) for line in table]
 
