@@ -14,8 +14,8 @@ from pond_cli.options import command
         "pond copy --to events.jsonl",
     ]
 )
-@click.option("--from", "origin", metavar="PLACE", help="Where to copy from; by default your store.")
-@click.option("--to", "destination", metavar="PLACE", help="Where to copy to; by default your store.")
+@click.option("--from", "origin", metavar="PLACE", help="Where to copy from.  [default: your store]")
+@click.option("--to", "destination", metavar="PLACE", help="Where to copy to.  [default: your store]")
 def copy(app: App, origin: str | None, destination: str | None) -> int:
     """Copy what is missing from one place to another, checking every byte. Erasures and redactions travel along.
 

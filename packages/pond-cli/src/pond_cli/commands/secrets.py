@@ -19,9 +19,7 @@ def secrets(app: App) -> None:
 
 @command(examples=["pond redact --finding 9c41d2e7", "pond redact --all --dry-run", "pond redact -"])
 @click.argument("values", nargs=-1)
-@click.option(
-    "--finding", "findings", multiple=True, metavar="ID", help="A finding of `pond secrets`. May be repeated."
-)
+@click.option("--finding", "findings", multiple=True, metavar="ID", help="A finding of `pond secrets`. Repeatable.")
 @click.option("--all", "all_findings", is_flag=True, help="Every finding of `pond secrets`.")
 @click.option("--dry-run", is_flag=True, help="Count the occurrences, and change nothing.")
 @yes_option

@@ -3,7 +3,7 @@
 import click
 
 from pond_cli.app import App
-from pond_cli.options import command
+from pond_cli.options import command, global_options
 
 
 @command(examples=["pond storage check", "pond storage check s3+https://s3.example.com/bucket/pond"])
@@ -17,4 +17,6 @@ def check(app: App, place: str | None) -> int:
     return 0 if report.ok else 1
 
 
-storage = click.Group("storage", [check], help="Check that a folder or an object store can hold an archive.")
+storage = click.Group(
+    "storage", [check], params=global_options(), help="Check that a folder or an object store can hold an archive."
+)
