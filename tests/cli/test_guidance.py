@@ -142,3 +142,9 @@ def test_a_closed_pipe_ends_a_long_output_quietly(store):
 def test_the_shell_completes_adapter_names(line):
     offered = ShellComplete(pond, {}, "pond", "_POND_COMPLETE").get_completions(line.split(), "cod")
     assert [item.value for item in offered] == ["codex-cli"]
+
+
+def test_a_hint_in_an_error_means_the_chosen_store(store):
+    status, _, notes = typed("search", "heron", "--mode", "vector", "--storage-path", store)
+    assert status == 2
+    assert f"`pond optimize --only embed --storage-path '{store}'`" in notes

@@ -1,6 +1,8 @@
 """The table of commands, and how failures become messages and exit statuses."""
 
 import json
+import re
+import shlex
 import traceback
 from importlib import import_module
 from itertools import pairwise
@@ -144,10 +146,20 @@ def _report(app: App, error: Exception) -> int:
     if app.verbose:
         traceback.print_exception(error, file=app.stderr)
     if isinstance(error, PondError):
-        return _fail(app, error.code, error.message, error.details)
+        return _fail(app, error.code, _with_settings(app, error.message), error.details)
     if isinstance(error, OSError):
         return _fail(app, "internal", f"{error.filename}: {error.strerror}" if error.filename else str(error), {})
     return _fail(app, "internal", f"unexpected {type(error).__name__}: {error}; -v shows where", {})
+
+
+def _with_settings(app: App, message: str) -> str:
+    """The commands that a message suggests must mean the archive that the user chose."""
+    if not app.settings:
+        return message
+    settings = shlex.join(app.settings)
+    return re.sub(
+        r"`(pond [^`]*)`", lambda hint: hint[0] if settings in hint[0] else f"`{hint[1]} {settings}`", message
+    )
 
 
 def _fail(app: App, code: str, message: str, details: dict[str, object]) -> int:

@@ -19,7 +19,7 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
 
 @command(formats=(), examples=["pond export 3f9a > session.md", "pond export 3f9a -o session.html"])
 @click.argument("id")
-@click.option("--format", type=click.Choice(["markdown", "html", "json"]), help="[default: markdown]")
+@click.option("--format", type=click.Choice(["markdown", "html", "json"]), help="The kind of file. [default: markdown]")
 @click.option(
     "-o",
     "--output-file",

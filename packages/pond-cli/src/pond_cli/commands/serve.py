@@ -33,7 +33,13 @@ if TYPE_CHECKING:
 )
 @click.option("--host", default="127.0.0.1", envvar="POND_HOST", show_default=True, help="The address to listen on.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=9797, envvar="POND_PORT", show_default=True, help="0 takes any."
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    default=9797,
+    envvar="POND_PORT",
+    show_default=True,
+    help="0 takes any.",
 )
 @click.option("--socket", type=click.Path(path_type=Path), help="Listen on this Unix socket instead of a port.")
 @click.option("--allowed-host", "names", metavar="NAME", multiple=True, help="Answer to this Host too. Repeatable.")

@@ -1,15 +1,11 @@
 """The commands that write sessions into the archive."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 import click
 
 from pond_cli.app import App
 from pond_cli.options import command, complete_adapter
-
-if TYPE_CHECKING:
-    from pond_core import Archive
 
 _adapter = click.argument("adapter", required=False, shell_complete=complete_adapter)
 _ray = click.option("--ray", metavar="ADDRESS", help="Spread the work over a Ray cluster.")
@@ -28,29 +24,9 @@ def sync(app: App, adapter: str | None, path: str | None, dry_run: bool, verify:
     Reads every installed adapter's folders, or those of ADAPTER. The clients' files are never changed.
     """
     with app.archive(create=not dry_run, quiet=True) as archive, app.progress() as progress:
-        if adapter and path:
-            _refuse_another_clients_root(app, archive, adapter, path)
         report = archive.sync(adapter, path=path, dry_run=dry_run, verify=verify, progress=progress)
     app.emit(report)
     return 1 if report.failed else 0
-
-
-def _refuse_another_clients_root(app: App, archive: "Archive", adapter: str, path: str) -> None:
-    """An adapter archives even files that it cannot parse, so this slip would leave a junk session for each."""
-    given = (app.cwd / path).resolve()
-    roots = {known.name: [Path(root.path) for root in known.roots] for known in archive.adapters().adapters}
-
-    def is_given(root: Path) -> bool:
-        return given == root.resolve() or (given.name == root.name and root.name.startswith("."))
-
-    if adapter not in roots or any(map(is_given, roots[adapter])):
-        return
-    for other, places in roots.items():
-        if any(map(is_given, places)):
-            instead = app.style.shell("sync", adapter=other, path=path)
-            raise click.UsageError(f"{path} is a root of {other}, not of {adapter}: run {instead}.")
-        if other != adapter and any(root.exists() and given in root.resolve().parents for root in places):
-            raise click.UsageError(f"{path} holds the sessions of {other} too: name {adapter}'s own folder.")
 
 
 @command(examples=["pond ingest events.jsonl", "my-agent --events | pond ingest"])

@@ -17,7 +17,12 @@ _USUAL_PORT = 9798
 
 
 @command(formats=(), examples=["pond ui", "pond ui --no-browser --port 8000"])
-@click.option("--port", type=click.IntRange(0, 65535), help=f"[default: {_USUAL_PORT}, or any if that is taken]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help=f"The port to listen on. [default: {_USUAL_PORT}, or any if that is taken]",
+)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 def ui(app: App, port: int | None, no_browser: bool) -> None:
     """Read the archive in a browser, on this machine, until interrupted.

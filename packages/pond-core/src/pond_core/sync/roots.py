@@ -1,5 +1,6 @@
 """Which folders a sync reads."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,9 +47,30 @@ def requested_roots(context: Context, name: str | None, path: str | Path | None)
     adapter = registry.get(name or next(iter(registry.adapters)))
     if path is not None:
         roots = [Root(adapter, expand_home(str(path), context.env).absolute(), named=True)]
+        _refuse_another_clients_root(context, adapter, roots[0].path)
     else:
         roots = list(usual_roots(context, adapter))
     if not any(root.path.exists() for root in roots):
         missing = " or ".join(str(root.path) for root in roots) or "any usual place"
         raise NotFound(f"{adapter.name} finds nothing at {missing}; give the client's folder or a file with --path")
     return roots
+
+
+def _refuse_another_clients_root(context: Context, adapter: Adapter, path: Path) -> None:
+    """An adapter archives even files that it cannot parse, so this slip would leave a junk session for each."""
+    given = path.resolve()
+
+    def is_given(root: Root) -> bool:
+        return given == root.path.resolve() or (given.name == root.path.name and given.name.startswith("."))
+
+    if any(map(is_given, usual_roots(context, adapter))):
+        return
+    others = (other for other in context.registry().adapters.values() if other.name != adapter.name)
+    for root in (root for other in others for root in usual_roots(context, other)):
+        if is_given(root):
+            instead = shlex.join(["pond", "sync", root.adapter.name, "--path", str(path)])
+            raise InvalidRequest(f"{path} is a root of {root.adapter.name}, not of {adapter.name}: run `{instead}`")
+        if root.path.exists() and given in root.path.resolve().parents:
+            raise InvalidRequest(
+                f"{path} holds the sessions of {root.adapter.name} too: name {adapter.name}'s own folder"
+            )
