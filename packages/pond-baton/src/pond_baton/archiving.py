@@ -30,7 +30,7 @@ def archive(session_id: str, messages: Sequence[Json], project: str, client: Jso
     ):
         return session_id
     own_id = "baton-" + digest(session_id)[-16:]
-    lines = "".join(json.dumps(event) + "\n" for event in _events(own_id, messages, project))
+    lines = "".join(json.dumps(event) + "\n" for event in _events(own_id, session_id, messages, project))
     if fault := _fault([command, "ingest", "-"], lines, deadline):
         raise BatonError(fault)
     return own_id
@@ -47,8 +47,10 @@ def _fault(command: list[str], stdin: str, deadline: float) -> str | None:
     return (last or f"pond exited with {done.returncode}") if done.returncode else None
 
 
-def _events(session_id: str, messages: Sequence[Json], project: str) -> Iterator[Json]:
-    yield {"kind": "session", "data": {"id": session_id, "source_agent": "baton", "project": project}}
+def _events(session_id: str, origin: str, messages: Sequence[Json], project: str) -> Iterator[Json]:
+    # Should the client's own copy be archived later, the link lets an erase of it name this one.
+    link = {"parent_session_id": origin, "relation": "continuation"}
+    yield {"kind": "session", "data": {"id": session_id, "source_agent": "baton", "project": project} | link}
     chain = ""
     for message in messages:
         kept = {key: value for key, value in message.items() if not key.startswith("_")}

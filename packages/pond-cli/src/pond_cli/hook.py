@@ -42,6 +42,10 @@ def state_folder(env: Mapping[str, str]) -> Path:
     return Path(base, "pond")
 
 
+def state_file(env: Mapping[str, str], session_id: str, suffix: str) -> Path:
+    return state_folder(env) / "hooks" / (re.sub(r"[^\w-]", "_", session_id)[-200:] + suffix)
+
+
 class _Hook:
     def __init__(self, event: dict[str, Any], arguments: list[str]) -> None:
         words = [word for argument in arguments for word in argument.split("=", argument.startswith("--"))]
@@ -51,7 +55,7 @@ class _Hook:
         self.started = time.monotonic()
 
     def state(self, suffix: str) -> Path:
-        return state_folder(os.environ) / "hooks" / (re.sub(r"[^\w-]", "_", self.session_id)[-200:] + suffix)
+        return state_file(os.environ, self.session_id, suffix)
 
     def pond(self, seconds: float, command: str, *arguments: str) -> Any:
         """A command's JSON reply: from the running server, or else from a process of its own."""

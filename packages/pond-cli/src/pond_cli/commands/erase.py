@@ -8,6 +8,7 @@ import click
 
 from pond_cli.app import App
 from pond_cli.confirm import confirmed, require_terminal, yes_option
+from pond_cli.leftovers import handoff_warnings, remove_leftovers
 from pond_cli.options import command
 
 
@@ -69,5 +70,9 @@ def erase(
             report = archive.erase(
                 ids, **chosen, include_continuations=include_continuations, dry_run=dry_run, progress=progress
             )
+    projects = {session.session_id: session.project for session in report.erased}
+    if not dry_run:
+        remove_leftovers(app.env, projects)
+    report.warnings.extend(handoff_warnings(projects))
     app.emit(report)
     return 0

@@ -6,6 +6,7 @@ import click
 
 from pond_cli.app import App
 from pond_cli.confirm import confirmed, require_terminal, yes_option
+from pond_cli.leftovers import remove_leftovers
 from pond_cli.options import command
 
 
@@ -41,6 +42,8 @@ def redact(
             report = archive.redact(
                 values, findings=findings, all_findings=all_findings, dry_run=dry_run, progress=progress
             )
+    if not dry_run:
+        remove_leftovers(app.env, report.session_ids)
     app.emit(report)
     return 0
 
