@@ -48,12 +48,12 @@ def _as_replay(state: Json) -> Replay:
     return state if isinstance(state, Replay) else Replay(**state)
 
 
-@define
+@define(on_setattr=setters.NO_OP)
 class RolloutParser(RecordParser):
     name: str
     title: str | None
     reverted_at: int | None
-    replay: Replay = field(converter=_as_replay, on_setattr=setters.NO_OP)
+    replay: Replay = field(converter=_as_replay)
     session_id: str = ""
     rollout_id: str = ""
     has_project: bool = False

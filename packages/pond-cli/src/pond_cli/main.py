@@ -7,6 +7,7 @@ import sys
 
 def main() -> None:
     arguments = sys.argv[1:]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin while it loads
     if {"serve", "mcp", "ui"}.isdisjoint(arguments):
         gc.set_threshold(100_000)  # imports and syncs make many objects, and next to no garbage in cycles
     try:

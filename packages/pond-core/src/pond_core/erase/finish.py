@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 import pyarrow as pa
-import xxhash
 from attrs import evolve
 
 from pond_core.context import Context, Progress
@@ -12,6 +11,7 @@ from pond_core.erase.redactor import ValueRedactor, redactor_for
 from pond_core.erase.scrub import scrub
 from pond_core.erase.tombstones import session_tombstones, with_subagents
 from pond_core.query.records import load_sessions
+from pond_core.search.documents import text_hash
 from pond_core.store import where
 from pond_core.store.catalog import ALL_TABLES, LABELLED_TABLES
 from pond_core.store.heads import STALE
@@ -101,7 +101,7 @@ def _blank_rows(store: Store, spec: TableSpec, redactor: ValueRedactor) -> set[s
     rows = [_blanked(row, texts, redactor) for row in candidates if tuple(row[name] for name in spec.key) in keys]
     for row in rows:
         if "text_hash" in row:  # the vector of the text as it was must go
-            row["text_hash"] = xxhash.xxh3_64_intdigest(row["terms"][: row["size"]].encode()) >> 1
+            row["text_hash"] = text_hash(row["terms"][: row["size"]].encode())
         if "trigrams" in row:
             row["trigrams"] = signatures(pa.array([row["text"]], pa.string()))[0].as_py()
     table.upsert(pa.Table.from_pylist(rows, spec.schema))

@@ -9,7 +9,7 @@ _TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})
 
 def part_text(part: Part) -> str | None:
     """A part's words without JSON's punctuation and escapes, or None if it has none."""
-    if isinstance(part, Text | Reasoning):
+    if isinstance(part, (Text, Reasoning)):
         return part.text
     if isinstance(part, ToolResult):
         return plain_text(part.result)
@@ -29,7 +29,7 @@ def search_text(message: Message) -> str | None:
     said = [
         text
         for part in message.parts
-        if part.provenance == "conversational" and isinstance(part, Text | File) and (text := part_text(part))
+        if part.provenance == "conversational" and isinstance(part, (Text, File)) and (text := part_text(part))
     ]
     return "\n".join(said) or None
 

@@ -43,7 +43,7 @@ def message_from_row(row: Row) -> Message:
 
 def part_storage(part: Part) -> tuple[bytes | None, str | None]:
     """The `data` and `payload` columns of a part. Its `text` column is `part_text(part)`."""
-    if isinstance(part, Text | Reasoning):
+    if isinstance(part, (Text, Reasoning)):
         return None, None
     if isinstance(part, ToolResult):
         return (None if part.result is None or type(part.result) is str else dump_json({"result": part.result})), None

@@ -20,6 +20,7 @@ from pond_core.store.spec import IndexSpec, TableSpec
 
 _MAX_LISTED = 256  # a longer IN list costs more to plan than one column costs to scan
 _INDEXING_MIB = 512  # Lance's own limit is 2 GiB for each core
+_ROWS_PER_INDEXER = 20_000
 _DAMAGE_HINT = "if this persists, run `pond verify`"
 
 
@@ -162,7 +163,9 @@ class Table:
             return {index.name for index in self.dataset.describe_indices()}
 
     def build_index(self, index: IndexSpec) -> None:
-        limits = {"memory_limit": _INDEXING_MIB} if index.kind == "INVERTED" else {}
+        limits = {}
+        if index.kind == "INVERTED":  # each worker leaves a partition, which every search then visits
+            limits = {"memory_limit": _INDEXING_MIB, "num_workers": 1 + self.count() // _ROWS_PER_INDEXER}
         with self.writing() as dataset:
             dataset.create_scalar_index(
                 index.column, index.kind, name=index.name, replace=True, **limits, **index.options

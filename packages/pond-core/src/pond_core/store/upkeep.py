@@ -5,14 +5,16 @@ merged before they are indexed where possible, because merging indexed ones rewr
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from attrs import define
+from attrs import astuple, define
 
 from pond_core.store.catalog import ALL_TABLES
 from pond_core.store.durability import prune_checksums
+from pond_core.store.search_schema import ACTIVITY
 from pond_core.store.spec import IndexSpec, TableSpec
 from pond_core.store.store import Store
 from pond_core.store.table import Table
@@ -21,7 +23,7 @@ _SMALL_FRAGMENT_BYTES = 4 * 2**20
 _MAX_LOOSE_FRAGMENTS = 12
 _MAX_SMALL_FRAGMENTS = 64
 _MAX_UNINDEXED_ROWS = {"INVERTED": 64}  # an unindexed row is tokenized on every search
-_MAX_UNINDEXED_ROWS_OTHERWISE = 4000
+_MANY_ROWS = 4000
 _MAX_SEGMENTS = 4
 _MAX_VERSIONS = 8
 
@@ -45,21 +47,29 @@ def keep_up(
 
     Unless told to look `everywhere`, only the tables that this process has written are opened.
     """
-    done = Upkeep()
-    for spec in ALL_TABLES:
-        if thorough or (
-            (everywhere or spec.name in store.connection.written) and _is_due(store.recent_table(spec), retention)
-        ):
-            with store.lease():
-                due = _due_indexes(store.table(spec), thorough)
-                done.fragments_merged += _compact(store.table(spec), thorough=thorough, folding=bool(due))
-                for index, rows in due:
-                    if progress and rows > _MAX_UNINDEXED_ROWS_OTHERWISE:
-                        progress(f"Indexing {spec.name}", 0, 0)
-                    _fold(store.table(spec), index, rows, thorough)
-                done.rows_indexed += max((rows for _, rows in due), default=0)
-                done.bytes_freed += _clean(store, spec, retention)
-    return done
+    specs = [
+        spec
+        for spec in ALL_TABLES
+        if thorough
+        or ((everywhere or spec.name in store.connection.written) and _is_due(store.recent_table(spec), retention))
+    ]
+    if not specs:
+        return Upkeep()
+    # Much of building an index runs on one core. The longest build, that of the activity table, starts first.
+    specs.sort(key=lambda spec: spec is not ACTIVITY)
+    with store.lease(), ThreadPoolExecutor(2, "pond-upkeep") as pool:
+        if progress and any(rows > _MANY_ROWS for spec in specs for rows in unindexed_rows(store.table(spec)).values()):
+            progress("Indexing", 0, 0)
+        done = list(pool.map(lambda spec: _keep_up_table(store, spec, retention, thorough), specs))
+    return Upkeep(*map(sum, zip(*map(astuple, done), strict=True)))
+
+
+def _keep_up_table(store: Store, spec: TableSpec, retention: timedelta, thorough: bool) -> Upkeep:
+    due = _due_indexes(store.table(spec), thorough)
+    merged = _compact(store.table(spec), thorough=thorough, folding=bool(due))
+    for index, rows in due:
+        _fold(store.table(spec), index, rows, thorough)
+    return Upkeep(merged, max((rows for _, rows in due), default=0), _clean(store, spec, retention))
 
 
 def unindexed_rows(table: Table) -> dict[str, int]:
@@ -87,7 +97,7 @@ def _coverage(table: Table) -> dict[str, set[int]]:
 def _due_indexes(table: Table, thorough: bool) -> list[tuple[IndexSpec, int]]:
     unindexed, due = unindexed_rows(table), []
     for index in table.spec.indexes:
-        limit = _MAX_UNINDEXED_ROWS.get(index.kind, _MAX_UNINDEXED_ROWS_OTHERWISE)
+        limit = _MAX_UNINDEXED_ROWS.get(index.kind, _MANY_ROWS)
         rows = unindexed[index.name]
         # Ranking takes its word statistics from the indexed rows, so a small table is always indexed.
         if rows and (thorough or rows >= limit or (index.required and rows * 10 >= table.count())):

@@ -29,8 +29,7 @@ def convert(jobs: Iterable[Job]) -> Iterator[Chunk]:
     for job in jobs:
         output.begin(job)
         for _ in _run(job, output):
-            if output.is_full():
-                yield output.flush()
+            yield output.flush()
         if output.is_full():
             yield output.flush()
     if output.pieces:
@@ -64,7 +63,7 @@ class _Output:
 
 
 def _run(job: Job, output: _Output) -> Iterator[None]:
-    """Do one job, pausing wherever a chunk may end."""
+    """Do one job, pausing whenever the chunk is full."""
     capture = None
     try:
         with ExitStack() as stack:
@@ -76,7 +75,7 @@ def _run(job: Job, output: _Output) -> Iterator[None]:
                 output.pieces[-1].whole = capture.start == 0
                 yield from parse.run(capture)
             if wanted:
-                yield from capture.finish()
+                yield from (None for _ in capture.finish() if output.is_full())
     except Exception as error:
         cause = capture.failure if capture and capture.failure else error
         reason = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
@@ -117,7 +116,8 @@ class _Parse:
                     self._take(event)
                 except Refusal as refusal:
                     self._report(Problem(f"the adapter made an invalid {type(event).__name__}: {refusal}"))
-                yield
+                if self._output.is_full():
+                    yield
             self._close_message()
             self.complete = True
         except SourceUnreadable:

@@ -1,9 +1,7 @@
 """Messages as Arrow rows. This runs for every record, so it builds tuples and leaves the rest to Arrow."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -13,9 +11,11 @@ from pond_core.model.json import dump_json, valid_text
 from pond_core.model.parts import JsonObject, Part, ToolCall, ToolResult
 from pond_core.model.records import TOKEN_FIELDS, Message
 from pond_core.model.text import part_text, search_text
-from pond_core.search.documents import documents, is_own_call
+from pond_core.search.documents import activity_documents, conversation_documents, said_by_others
+from pond_core.search.own import is_own_call
 from pond_core.store.rows import part_storage
 from pond_core.store.schema import MESSAGES, PARTS
+from pond_core.store.search_schema import ACTIVITY, CONVERSATION
 from pond_core.store.spec import TableSpec
 from pond_core.store.trigrams import signatures
 
@@ -28,9 +28,12 @@ _PART_COLUMNS = (
     *("text", "data", "payload", "options"),
 )
 _MAX_OPEN_CALLS = 200
-_OWN, _TEXT, _PAYLOAD = map(_PART_COLUMNS.index, ("own", "text", "payload"))
-# Hashes are stored signed, and JSON that has just been encoded needs no check that it is UTF-8.
-_BUILT_AS = dict.fromkeys(("identity", "digest", "gist"), pa.uint64()) | dict.fromkeys(("options", "data"), pa.binary())
+_TEXT, _PAYLOAD = map(_PART_COLUMNS.index, ("text", "payload"))
+# Hashes are stored signed, and what has just been encoded needs no check that it is UTF-8.
+_BUILT_AS = {
+    **dict.fromkeys(("identity", "digest", "gist"), pa.uint64()),
+    **dict.fromkeys(("options", "text", "data", "payload"), pa.binary()),
+}
 _MASK = 2**64 - 1
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
@@ -43,7 +46,7 @@ class Encoder:
         self.bytes = 0
         self._messages: list[tuple[Any, ...]] = []
         self._parts: list[tuple[Any, ...]] = []
-        self._documents: dict[TableSpec, list[dict[str, object]]] = defaultdict(list)
+        self._said: list[tuple[int, str]] = []
 
     def add(self, message: Message, stamp: JsonObject, open_calls: dict[str, list[Any]]) -> str | None:
         """Add a message's rows, and return what was said in it.
@@ -55,20 +58,12 @@ class Encoder:
         time = message.timestamp and _microseconds(message.timestamp)
         gist = _hash(f"{message.role} {time} {message.content}", 0)
         if message.parts:
-            texts = [part_text(part) for part in message.parts]
-            rows = [
-                _part_row(row, *numbered, text, open_calls)
-                for numbered, text in zip(enumerate(message.parts), texts, strict=True)
-            ]
-            said = search_text(message)
-            found = list(documents(message, said, texts, [part[_OWN] for part in rows]))
-            for part in rows:
-                substance = part[_PAYLOAD] or part[_TEXT] or ""
-                gist, size = _hash(substance, gist), size + len(substance)
-            parts += rows
-            for spec, document in found:
-                document["row"] = row
-                self._documents[spec].append(document)
+            for ordinal, part in enumerate(message.parts):
+                parts.append(stored := _part_row(row, ordinal, part, open_calls))
+                substance = stored[_PAYLOAD] or stored[_TEXT] or b""
+                gist, size = xxhash.xxh3_64_intdigest(substance, gist), size + len(substance)
+            if said := search_text(message):
+                self._said.append((row, said_by_others(message, said)))
         elif time is None:
             gist = xxhash.xxh3_64_intdigest(dump_json(message.options), gist)
         digest = message.source_hash
@@ -87,19 +82,16 @@ class Encoder:
 
     def tables(self) -> dict[str, pa.Table]:
         parts = _table(PARTS, _PART_COLUMNS, self._parts)
-        tables = {
+        return {
             MESSAGES.name: _table(MESSAGES, _MESSAGE_COLUMNS, self._messages),
             PARTS.name: parts.append_column("trigrams", signatures(parts["text"].combine_chunks())),
+            CONVERSATION.name: conversation_documents(_table(CONVERSATION, ("row", "terms"), self._said)),
+            ACTIVITY.name: activity_documents(parts),
         }
-        for spec, rows in self._documents.items():
-            names = list(rows[0])
-            tables[spec.name] = _table(spec, names, list(map(itemgetter(*names), rows)))
-        return tables
 
 
-def _part_row(
-    row: int, ordinal: int, part: Part, text: str | None, open_calls: dict[str, list[Any]]
-) -> tuple[Any, ...]:
+def _part_row(row: int, ordinal: int, part: Part, open_calls: dict[str, list[Any]]) -> tuple[Any, ...]:
+    text = part_text(part)
     own, name, call_id, failed = False, None, None, None
     if type(part) is ToolCall:
         name, call_id, own = part.name, part.call_id, is_own_call(part, text)
@@ -114,7 +106,17 @@ def _part_row(
     data, payload = part_storage(part)
     place = ordinal if part.ordinal is None else part.ordinal
     options = dump_json(part.options) if part.options else None
-    return row, part.id, place, part.type, part.provenance, name, call_id, failed, own, text, data, payload, options
+    return (
+        row, part.id, place, part.type, part.provenance, name, call_id, failed, own,
+        _encoded(text), data, _encoded(payload), options,
+    )  # fmt: skip
+
+
+def _encoded(text: str | None) -> bytes | None:
+    try:
+        return None if text is None else text.encode()
+    except UnicodeEncodeError:
+        return valid_text(text or "").encode()
 
 
 def _microseconds(time: datetime) -> int:

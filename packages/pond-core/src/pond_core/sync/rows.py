@@ -44,7 +44,7 @@ def write_batch(store: Store, batch: Batch, tables: Mapping[str, pa.Table], name
     for spec in MESSAGE_TABLES if new else ():
         if spec is MESSAGES:
             store.table(spec).upsert(messages)
-        elif spec.name in tables:
+        else:
             written = _rows_of_messages(spec, tables[spec.name], rows, messages)
             if store.table(spec).replace(written):
                 _remove_leftovers(store, spec, written, messages)

@@ -24,7 +24,7 @@ Runner: TypeAlias = Callable[[Iterable[Task]], Generator[Chunk, None, None]]
 
 _BYTES_PER_WORKER = 12 * 2**20  # less is parsed before a process has started
 _MAX_WORKERS = 8  # more would only wait for the one writer
-_BACKLOG = 6
+_BACKLOG = 14  # chunks, which the workers go on making while the writer commits
 _START = """
 import gc, pickle, sys
 gc.disable()
@@ -112,7 +112,8 @@ class _Pool:
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
         )
         self._processes.append(worker)
-        assert worker.stdin
+        assert worker.stdin and worker.stdout
+        _widen(worker.stdout)
         _send(worker.stdin, sys.path)
         return worker
 
@@ -144,6 +145,15 @@ def _delegate(worker: subprocess.Popen[bytes], task: Task) -> Iterator[Chunk]:
         _end(worker)
         outcome = Outcome(failure=f"the process that parsed it ended with status {worker.returncode}")
         yield Chunk([Piece(job=number, outcome=outcome) for number in unfinished], {}, 0)
+
+
+def _widen(pipe: IO[bytes]) -> None:
+    """Each read must win the interpreter back from the writer's thread, so fewer and larger reads are much quicker."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
 
 
 def _end(worker: subprocess.Popen[bytes]) -> None:
