@@ -20,7 +20,8 @@ from pond_core.model.records import Message
 _PADDING = b" \t\r\n\x00"
 _BOM = b"\xef\xbb\xbf"
 _STRING_OR_BRACE = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?|[{}]', re.DOTALL)
-_DEPTH_CHANGE = {ord("{"): 1, ord("}"): -1}
+_OPENING = ord("{")
+_DEPTH_CHANGE = {_OPENING: 1, ord("}"): -1}
 _MAX_SALVAGE_TRIES = 500  # each try may read the rest of the line
 
 
@@ -75,21 +76,30 @@ class RecordParser(ABC):
         yield Checkpoint(offset, {"line": number, "parser": json_copy(attrs.asdict(parser))})
         yield from parser._convert_line(unterminated, number + 1)
 
-    def _convert_line(self, line: bytes, number: int) -> Iterator[Event]:
-        found, damage = _read_line(line, self.is_record)
-        if damage:
-            yield Problem(damage, number)
-        for index, (raw, value) in enumerate(found):
-            position = f"{number}.{index}" if index else str(number)
+    def _convert_line(self, line: bytes, number: int) -> list[Event]:
+        if line[-2:] == b"}\n" and line[0] == _OPENING:  # as nearly every line is, which spares it the checks below
             try:
-                events = list(self.convert(Record(value, number, position)))
-            except Exception as error:
-                yield Problem(f"record kept as a system message ({type(error).__name__}: {error})", number)
-                events = list(self.keep(Record(_as_record(load_json(raw)), number, position)))
-            for event in events:
-                if type(event) is Message and event.source_hash is None:
-                    event.source_hash = xxhash.xxh3_64_intdigest(raw)
-                yield event
+                value = orjson.loads(line)
+            except ValueError:
+                pass
+            else:
+                return self._convert_record(line[:-1], Record(value, number, str(number)))
+        found, damage = _read_line(line, self.is_record)
+        events: list[Event] = [Problem(damage, number)] if damage else []
+        for index, (raw, value) in enumerate(found):
+            events += self._convert_record(raw, Record(value, number, f"{number}.{index}" if index else str(number)))
+        return events
+
+    def _convert_record(self, raw: bytes, record: Record) -> list[Event]:
+        try:
+            events = list(self.convert(record))
+        except Exception as error:
+            problem = Problem(f"record kept as a system message ({type(error).__name__}: {error})", record.line)
+            events = [problem, *self.keep(attrs.evolve(record, value=_as_record(load_json(raw))))]
+        for event in events:
+            if type(event) is Message and event.source_hash is None:
+                event.source_hash = xxhash.xxh3_64_intdigest(raw)
+        return events
 
 
 def unknown_record(session_id: str, record: Record) -> Message:
