@@ -79,6 +79,16 @@ def test_a_query_finds_and_marks_its_words(archive, query, best, shown):
     assert hit.matches[0].text == TEXTS[best]
 
 
+def test_the_newest_rows_are_found_beside_the_index(tmp_path):
+    with Archive.open(tmp_path) as archive:
+        add(archive, session("old", *(f"heron {n}" for n in range(100))))
+        assert ids(archive.search("egret")) == []
+        add(archive, session("new", "Two egrets, no heron"))
+        assert any(index.unindexed_rows == 1 for index in archive.status().indices if index.table == "conversation")
+        found = {query: set(ids(archive.search(query))) for query in ("egret", '"no heron"', "heron", "42")}
+    assert found == {"egret": {"new"}, '"no heron"': {"new"}, "heron": {"old", "new"}, "42": {"old"}}
+
+
 def test_any_word_may_match_but_a_quoted_phrase_must(archive):
     assert set(ids(archive.search("pool zeppelin"))) == {"phrase", "scrambled"}
     assert ids(archive.search('"connection pool" vector')) == ["phrase"]

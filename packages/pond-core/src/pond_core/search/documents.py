@@ -37,9 +37,9 @@ def said_by_others(message: Message, said: str) -> str:
 
 
 def conversation_documents(said: pa.Table) -> pa.Table:
-    """From the `row` of messages and, as `terms`, what was said in them by others."""
+    """From the `row` and `has_files` of messages and, as `terms`, what was said in them by others."""
     hashes = pa.array(map(text_hash, said["terms"].cast(pa.binary()).to_pylist()), pa.int64())
-    return _documents(said.select(["row"]).append_column("text_hash", hashes), said["terms"].combine_chunks())
+    return _documents(said.drop_columns("terms").append_column("text_hash", hashes), said["terms"].combine_chunks())
 
 
 def text_hash(text: bytes) -> int:

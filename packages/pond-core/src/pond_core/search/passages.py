@@ -34,6 +34,7 @@ class Passage:
     text: str
     kind: Kind = "text"
     tool_name: str | None = None
+    may_have_files: bool = True
 
 
 def load_passages(context: Context, texts: Population, places: Integers) -> list[Passage]:
@@ -67,8 +68,12 @@ def attachments(context: Context, messages: Collection[tuple[str, str]]) -> dict
 
 def _said(context: Context, table: Table, row_ids: Sequence[int]) -> list[Passage]:
     return [
-        Passage(text=context.mask(row["terms"][: row["size"]]), **{name: row[name] for name in _COMMON})
-        for row in table.take(row_ids, (*_COMMON, "terms", "size")).to_pylist()
+        Passage(
+            text=context.mask(row["terms"][: row["size"]]),
+            may_have_files=row["has_files"],
+            **{name: row[name] for name in _COMMON},
+        )
+        for row in table.take(row_ids, (*_COMMON, "terms", "size", "has_files")).to_pylist()
     ]
 
 

@@ -14,7 +14,7 @@ from pond_core.search.passages import PART_KEY
 from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where
-from pond_core.store.fulltext import every_word, in_a_row, matching
+from pond_core.store.fulltext import matching
 from pond_core.store.schema import PARTS
 from pond_core.store.search_schema import ACTIVITY
 from pond_core.store.table import Table
@@ -64,7 +64,7 @@ def _postings(context: Context, texts: Population, term: Term) -> Postings:
 def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:
     """Lance weighs a word by its rarity in the whole table. That is taken out: its rarity in scope counts."""
     table = texts.tables[source]
-    rows = matching(table, every_word(word))
+    rows = matching(table, word, "every word")
     if "rows" not in table.memo:
         table.memo["rows"] = table.count()
     places, found = texts.locate(source, rows["_rowid"])
@@ -76,9 +76,9 @@ def _phrase(
     context: Context, texts: Population, source: int, spelling: tuple[str, ...], term: Term
 ) -> tuple[Integers, Floats]:
     table = texts.tables[source]
-    places, _ = texts.locate(source, matching(table, in_a_row(" ".join(spelling)))["_rowid"])
+    places, _ = texts.locate(source, matching(table, " ".join(spelling), "in a row")["_rowid"])
     if term.required and table.spec is ACTIVITY:
-        candidates, _ = texts.locate(source, matching(table, every_word(" ".join(spelling)))["_rowid"])
+        candidates, _ = texts.locate(source, matching(table, " ".join(spelling), "every word")["_rowid"])
         abridged, confirmed = _read_abridged(context, table, texts.row_id[candidates], spelling)
         places = np.union1d(np.setdiff1d(places, candidates[abridged]), candidates[confirmed])
     return places, (K1 + 1) / (1 + K1 * (1 - B + B * texts.relative_size[places]))

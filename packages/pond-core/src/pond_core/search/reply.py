@@ -42,7 +42,8 @@ def session_hits(
     shown, size = _fitted(found, sessions, candidates, recent, max(request.limit, _LEAST_SESSIONS))
     holders = [session["session_id"] for session, chosen in zip(sessions, shown, strict=True) for _ in chosen]
     loaded = list(zip(holders, found.load(np.concatenate(shown)) if shown else (), strict=True))
-    files = attachments(context, {(holder, passage.message_id) for holder, passage in loaded if passage.role == "user"})
+    prompts = ((holder, passage) for holder, passage in loaded if passage.role == "user" and passage.may_have_files)
+    files = attachments(context, {(holder, passage.message_id) for holder, passage in prompts})
     passages = ((passage, files.get((holder, passage.message_id))) for holder, passage in loaded)
     hits = [
         SessionHit(

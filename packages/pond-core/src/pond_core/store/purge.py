@@ -35,6 +35,6 @@ def purge(store: Store, spec: TableSpec) -> None:
 
 def drop_indexes(store: Store, spec: TableSpec, *, keep_required: bool) -> None:
     kept = {index.name for index in spec.indexes if index.required and keep_required}
-    for name in store.table(spec).index_names() - kept:
+    for name in store.table(spec).coverage().keys() - kept:
         with store.table(spec).writing() as dataset:
             dataset.drop_index(name)

@@ -23,6 +23,7 @@ CONVERSATION = TableSpec(
             packed("terms", 16 * 1024),
             ("size", pa.int32()),
             ("text_hash", pa.int64()),
+            ("has_files", pa.bool_()),
             *_OF_THE_MESSAGE,
         ]
     ),

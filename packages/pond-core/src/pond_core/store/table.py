@@ -78,7 +78,7 @@ class Connection:
             empty = lance.LanceOperation.Overwrite(spec.schema, [])
             options = self.location.options or None
             lance.LanceDataset.commit(self.uri(spec), empty, read_version=0, max_retries=0, storage_options=options)
-        present = self.table(spec).index_names()
+        present = self.table(spec).coverage()
         for index in spec.indexes:
             if index.required and index.name not in present:
                 self.table(spec).build_index(index)
@@ -158,9 +158,11 @@ class Table:
             with self.writing() as dataset:
                 dataset.delete(where)
 
-    def index_names(self) -> set[str]:
+    def coverage(self) -> dict[str, set[int]]:
+        """The ids of the fragments that each index covers, by its name."""
         with self.reading():
-            return {index.name for index in self.dataset.describe_indices()}
+            indexes = self.dataset.describe_indices()
+        return {index.name: {f for segment in index.segments for f in segment.fragment_ids} for index in indexes}
 
     def build_index(self, index: IndexSpec) -> None:
         limits = {}

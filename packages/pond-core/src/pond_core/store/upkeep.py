@@ -74,7 +74,7 @@ def _keep_up_table(store: Store, spec: TableSpec, retention: timedelta, thorough
 
 def unindexed_rows(table: Table) -> dict[str, int]:
     """By index name."""
-    covered = _coverage(table)
+    covered = table.coverage()
     rows = {fragment.fragment_id: fragment.metadata.num_rows for fragment in table.dataset.get_fragments()}
     return {
         index.name: sum(count for fragment, count in rows.items() if fragment not in covered.get(index.name, ()))
@@ -86,12 +86,6 @@ def _is_due(table: Table, retention: timedelta) -> bool:
     if "fine" not in table.memo:
         table.memo["fine"] = not _due_indexes(table, False) and not _to_merge(table, thorough=False, folding=False)
     return not table.memo["fine"] or _has_expired_versions(table, retention)
-
-
-def _coverage(table: Table) -> dict[str, set[int]]:
-    with table.reading():
-        indexes = table.dataset.describe_indices()
-    return {index.name: {f for segment in index.segments for f in segment.fragment_ids} for index in indexes}
 
 
 def _due_indexes(table: Table, thorough: bool) -> list[tuple[IndexSpec, int]]:
@@ -116,7 +110,7 @@ def _to_merge(table: Table, *, thorough: bool, folding: bool) -> set[int]:
     }
     if len(small) > _MAX_SMALL_FRAGMENTS:
         return small
-    loose = small.difference(*_coverage(table).values())
+    loose = small.difference(*table.coverage().values())
     # Only neighbours merge, so fragments that lie alone between large ones do not count.
     ids = [fragment.fragment_id for fragment in fragments]
     neighbours = sum(a in loose and b in loose for a, b in pairwise(ids))

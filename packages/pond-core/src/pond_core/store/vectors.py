@@ -99,7 +99,7 @@ def _index_state(table: Table) -> tuple[int, int]:
     """The index's partitions, none if there is no index, and the rows that it lacks."""
     if _INDEX not in table.memo:
         state = (0, table.count())
-        if _INDEX in table.index_names():
+        if _INDEX in table.coverage():
             with table.reading():
                 stats = table.dataset.stats.index_stats(_INDEX)
             state = (stats["indices"][0]["num_partitions"], stats["num_unindexed_rows"])
@@ -109,7 +109,7 @@ def _index_state(table: Table) -> tuple[int, int]:
 
 
 def _drop_index(table: Table) -> None:
-    if _INDEX in table.index_names():
+    if _INDEX in table.coverage():
         with table.writing() as dataset:
             dataset.drop_index(_INDEX)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import xxhash
 
 from pond_core.model.json import dump_json, valid_text
-from pond_core.model.parts import JsonObject, Part, ToolCall, ToolResult
+from pond_core.model.parts import File, JsonObject, Part, ToolCall, ToolResult
 from pond_core.model.records import TOKEN_FIELDS, Message
 from pond_core.model.text import part_text, search_text
 from pond_core.search.documents import activity_documents, conversation_documents, said_by_others
@@ -46,7 +46,7 @@ class Encoder:
         self.bytes = 0
         self._messages: list[tuple[Any, ...]] = []
         self._parts: list[tuple[Any, ...]] = []
-        self._said: list[tuple[int, str]] = []
+        self._said: list[tuple[int, bool, str]] = []
 
     def add(self, message: Message, stamp: JsonObject, open_calls: dict[str, list[Any]]) -> str | None:
         """Add a message's rows, and return what was said in it.
@@ -63,7 +63,7 @@ class Encoder:
                 substance = stored[_PAYLOAD] or stored[_TEXT] or b""
                 gist, size = xxhash.xxh3_64_intdigest(substance, gist), size + len(substance)
             if said := search_text(message):
-                self._said.append((row, said_by_others(message, said)))
+                self._said.append((row, File in map(type, message.parts), said_by_others(message, said)))
         elif time is None:
             gist = xxhash.xxh3_64_intdigest(dump_json(message.options), gist)
         digest = message.source_hash
@@ -85,7 +85,7 @@ class Encoder:
         return {
             MESSAGES.name: _table(MESSAGES, _MESSAGE_COLUMNS, self._messages),
             PARTS.name: parts.append_column("trigrams", signatures(parts["text"].combine_chunks())),
-            CONVERSATION.name: conversation_documents(_table(CONVERSATION, ("row", "terms"), self._said)),
+            CONVERSATION.name: conversation_documents(_table(CONVERSATION, ("row", "has_files", "terms"), self._said)),
             ACTIVITY.name: activity_documents(parts),
         }
 

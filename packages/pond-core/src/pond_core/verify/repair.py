@@ -72,7 +72,7 @@ def _open_again(store: Store, spec: TableSpec) -> Iterator[str]:
         for _ in range(2):  # a request that fails once is no damage
             store.reconnect()
             with suppress(StorageError):
-                store.table(spec).index_names()
+                store.table(spec).coverage()
                 return
         store.files.delete(f"{versions}/latest_version_hint.json")
         yield move_aside(store, manifest)
