@@ -90,7 +90,7 @@ def test_the_demo_runs_from_an_installation_elsewhere(wheels, tmp_path, home, in
     elif installer == "uv":
         requirements = [url]
     else:
-        requirements = [url, *(f"{name} @ {url}#subdirectory=packages/{name}" for name in PROJECTS)]
+        requirements = [url, *(f"{url}#subdirectory=packages/{name}" for name in PROJECTS)]
     folder, names = installed(tmp_path, installer, *requirements)
     assert names >= PROJECTS.keys() - {"pond-plugin-hermes"}
     assert "pond resume" in run(folder / "pond", "demo", env=clean_environment(home))
