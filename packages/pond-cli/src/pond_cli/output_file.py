@@ -5,7 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
+import click
+
 from pond_cli.app import App
+
+output_file_option = click.option(
+    "-o",
+    "--output-file",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Write here. The name's ending sets the format, unless --format does.",
+)
 
 
 @contextmanager

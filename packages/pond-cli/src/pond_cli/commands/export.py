@@ -9,7 +9,7 @@ import click
 from pond_cli.app import App
 from pond_cli.commands.ui import require_web
 from pond_cli.options import command
-from pond_cli.output_file import replacing
+from pond_cli.output_file import output_file_option, replacing
 
 if TYPE_CHECKING:
     from pond_core import ExportResponse
@@ -20,13 +20,7 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
 @command(formats=(), examples=["pond export 3f9a > session.md", "pond export 3f9a -o session.html"])
 @click.argument("id")
 @click.option("--format", type=click.Choice(["markdown", "html", "json"]), help="The kind of file. [default: markdown]")
-@click.option(
-    "-o",
-    "--output-file",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="FILE",
-    help="Write here. The name's ending sets the format, unless --format does.",
-)
+@output_file_option
 @click.option("--everything", is_flag=True, help="Add injected text, abandoned branches and superseded messages.")
 @click.option("--no-mask", is_flag=True, help="Leave likely credentials as they are.")
 def export(app: App, id: str, format: str | None, output_file: Path | None, everything: bool, no_mask: bool) -> None:

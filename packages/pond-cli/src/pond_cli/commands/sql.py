@@ -9,7 +9,7 @@ import click
 
 from pond_cli.app import App
 from pond_cli.options import command
-from pond_cli.output_file import replacing
+from pond_cli.output_file import output_file_option, replacing
 
 if TYPE_CHECKING:
     from pond_core import SqlResponse
@@ -30,13 +30,7 @@ _BY_SUFFIX = {".json": "json", ".jsonl": "ndjson", **{f".{name}": name for name 
 @click.argument("query", required=False)
 @click.option("--limit", type=int, metavar="N", help="The most rows. [default: 100, or all in an export or a file]")
 @click.option("--timeout", type=float, default=30, show_default=True, metavar="SECONDS", help="At most 600.")
-@click.option(
-    "-o",
-    "--output-file",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="FILE",
-    help="Write here. The name's ending sets the format, unless --format does.",
-)
+@output_file_option
 @click.option("--schema", is_flag=True, help="Describe the tables and functions instead.")
 def sql(app: App, query: str | None, limit: int | None, timeout: float, output_file: Path | None, schema: bool) -> None:
     """Run one read-only SELECT, WITH or EXPLAIN over sessions, messages and parts.
