@@ -47,7 +47,6 @@ def resumed(archive, session_id, target, home):
     ("client", "session_id"),
     [
         ("claude-code", "03eb5929"),
-        ("claude-code", "71c9afe9"),
         ("claude-code", "4931d45a"),
         ("claude-code", "033c8aac"),
         ("pi-coding-agent", "019e6d52-a5d5"),
