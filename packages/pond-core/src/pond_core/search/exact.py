@@ -1,6 +1,5 @@
 """Substring search over the whole text of parts."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from pond_core.context import Context
 from pond_core.search.findings import Findings, Marker
 from pond_core.search.highlights import literal_spans
-from pond_core.search.own import MARKS, without_own_blocks
+from pond_core.search.own import without_own_blocks
 from pond_core.search.passages import load_parts
 from pond_core.search.population import Population, distinct, microseconds
 from pond_core.search.responses import Within
@@ -29,7 +28,6 @@ _KINDS = {
     "reasoning": _REASONING,
     "all": where.any_of(*(f"({kind})" for kind in (_SAID, _TOOLS, _REASONING))),
 }
-_ANY_MARK = "|".join(map(re.escape, MARKS))
 FOUND_COLUMNS = ("session_id", "message_id", "timestamp")
 
 
@@ -67,8 +65,7 @@ def findings_in_parts(
 
 def _counted(batch: pa.RecordBatch, needle: str) -> pa.RecordBatch:
     """A text scores by how much of it the needle is."""
-    counts = pc.count_substring(batch["text"], needle).to_numpy().copy()
-    for index in pc.indices_nonzero(pc.match_substring_regex(batch["text"], _ANY_MARK)).to_pylist():
-        counts[index] = without_own_blocks(batch["text"][index].as_py()).count(needle)
+    texts = batch["text"].to_pylist()  # Python finds a substring several times faster than Arrow does
+    counts = np.array([without_own_blocks(text).count(needle) if needle in text else 0 for text in texts], np.int64)
     score = counts / (counts + 0.1 + pc.binary_length(batch["text"]).to_numpy() / 2000)
     return batch.drop_columns(["text"]).append_column("score", pa.array(score)).filter(pa.array(counts > 0))

@@ -10,7 +10,8 @@ from pond_core.store.table import Table
 from pond_core.store.trigrams import GRAM, may_hold
 
 _MAX_NEEDLE = 200
-_MAX_CANDIDATES = 20_000  # more are found sooner by a scan
+_ROWS_SCANNED_PER_TAKE = 25  # so where candidates are many, a scan is quicker
+_CANDIDATES = (1000, 20_000)  # always taken, and the most that are
 _CACHED_BYTES = 160 * 2**20
 
 
@@ -24,7 +25,8 @@ def parts_containing(parts: Table, needle: str, columns: Sequence[str], where: s
             candidates = np.concatenate([np.zeros(0, np.uint64), *found])
             if not len(candidates):
                 return
-            among = sql.is_in("_rowid", candidates.tolist()) if len(candidates) <= _MAX_CANDIDATES else None
+            if len(candidates) <= np.clip(parts.count() // _ROWS_SCANNED_PER_TAKE, *_CANDIDATES):
+                among = sql.is_in("_rowid", candidates.tolist())
         yield from parts.dataset.to_batches(
             columns=[*columns, "text"],
             filter=sql.all_of(among, where, None if among else f"contains(text, {sql.literal(probe)})"),
