@@ -89,6 +89,23 @@ def test_the_newest_rows_are_found_beside_the_index(tmp_path):
     assert found == {"egret": {"new"}, '"no heron"': {"new"}, "heron": {"old", "new"}, "42": {"old"}}
 
 
+FORMS = (
+    *("retry retries retried retrying", "run runs running", "configure configured configuration", "use uses used"),
+    *("deploy deployed deployments", "agree agreed", "café cafes", "dependency dependencies depends", "fail failing"),
+)
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+def test_tool_text_is_found_in_any_form(indexed, tmp_path):
+    with Archive.open(tmp_path) as archive:
+        add(archive, session("filler", *(thought(f"musing {n}") for n in range(800))))
+        add(archive, *(session(word, call("Bash", {}), result(word)) for forms in FORMS for word in forms.split()))
+        if indexed:
+            archive.optimize()
+        for forms in map(str.split, FORMS):
+            assert [set(ids(archive.search(word, within="tools"))) for word in forms] == [set(forms)] * len(forms)
+
+
 def test_any_word_may_match_but_a_quoted_phrase_must(archive):
     assert set(ids(archive.search("pool zeppelin"))) == {"phrase", "scrambled"}
     assert ids(archive.search('"connection pool" vector')) == ["phrase"]

@@ -166,7 +166,7 @@ class Table:
 
     def build_index(self, index: IndexSpec) -> None:
         limits = {}
-        if index.kind == "INVERTED":  # each worker leaves a partition, which every search then visits
+        if index.kind == "INVERTED":  # merging the workers' shares costs more than a small table gains from them
             limits = {"memory_limit": _INDEXING_MIB, "num_workers": 1 + self.count() // _ROWS_PER_INDEXER}
         with self.writing() as dataset:
             dataset.create_scalar_index(

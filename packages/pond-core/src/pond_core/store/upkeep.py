@@ -55,9 +55,9 @@ def keep_up(
     ]
     if not specs:
         return Upkeep()
-    # Much of building an index runs on one core. The longest build, that of the activity table, starts first.
+    # Each build ends on one core, so the tables are done side by side, the one with the largest index first.
     specs.sort(key=lambda spec: spec is not ACTIVITY)
-    with store.lease(), ThreadPoolExecutor(2, "pond-upkeep") as pool:
+    with store.lease(), ThreadPoolExecutor(4, "pond-upkeep") as pool:
         if progress and any(rows > _MANY_ROWS for spec in specs for rows in unindexed_rows(store.table(spec)).values()):
             progress("Indexing", 0, 0)
         done = list(pool.map(lambda spec: _keep_up_table(store, spec, retention, thorough), specs))

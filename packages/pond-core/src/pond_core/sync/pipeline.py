@@ -79,7 +79,7 @@ def _attempt(context: Context, request: SyncRequest, pending: Sequence[Found], t
                 done += chunk.source_bytes
                 if request.progress:
                     request.progress("Archiving", min(done, total), total)
-                writer.add(chunk, total - done)
+                writer.add(chunk)
     writer.flush()
 
 

@@ -24,7 +24,6 @@ from pond_core.sync.reports import WITHHELD
 from pond_core.sync.rows import delete_sessions, write_batch
 
 _BATCH_BYTES = 96 * 2**20
-_LEAST_BATCH_BYTES = 24 * 2**20
 
 
 @define
@@ -65,11 +64,9 @@ class Writer:
         """Heads that stand, so that the sidecars of withheld sessions stay out too."""
         self._withheld |= {session: head.withheld for head in heads if head.withheld for session in head.sessions}
 
-    def add(self, chunk: Chunk, bytes_to_come: int | None = None) -> None:
-        """Batches shrink towards the end, as the last is committed while the other cores have nothing to do."""
+    def add(self, chunk: Chunk) -> None:
         self._chunks.append(chunk)
-        limit = _BATCH_BYTES if bytes_to_come is None else min(_BATCH_BYTES, max(bytes_to_come, _LEAST_BATCH_BYTES))
-        if sum(chunk.source_bytes for chunk in self._chunks) >= limit:
+        if sum(chunk.source_bytes for chunk in self._chunks) >= _BATCH_BYTES:
             self.flush()
             release_memory()
 
