@@ -91,6 +91,8 @@ def main() -> None:
     }
     rows = []
     with tempfile.TemporaryDirectory(dir=options.work) as data, seaweed(Path(data), isolated=False):
+        # A new server takes many seconds over the first store that is made on it.
+        seconds(home, POND, "sync", POND_STORAGE_PATH=f"s3+http://127.0.0.1:{PORT}/bucket/warm-up", **KEYS)
         proxy = Proxy(options.latency / 1000)
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         url = f"s3+http://127.0.0.1:{proxy.server_address[1]}/bucket/pond"

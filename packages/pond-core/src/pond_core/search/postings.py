@@ -14,7 +14,7 @@ from pond_core.search.passages import PART_KEY
 from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where
-from pond_core.store.fulltext import matching
+from pond_core.store.fulltext import count_in_unindexed, matching
 from pond_core.store.schema import PARTS
 from pond_core.store.search_schema import ACTIVITY
 from pond_core.store.table import Table
@@ -64,24 +64,35 @@ def _postings(context: Context, texts: Population, term: Term) -> Postings:
 def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:
     """Lance weighs a word by its rarity in the whole table. That is taken out: its rarity in scope counts."""
     table = texts.tables[source]
-    rows = matching(table, word, "every word")
+    counts = count_in_unindexed(table, word)
+    rows = matching(table, word, "every word", indexed=counts is not None)
     if "rows" not in table.memo:
         table.memo["rows"] = table.count()
     places, found = texts.locate(source, rows["_rowid"])
-    strength = rows["_score"].to_numpy()[found] / rarity(rows.num_rows, table.memo["rows"])
-    return places, np.clip(strength, 1e-3, K1 + 1)
+    strength = np.clip(rows["_score"].to_numpy()[found] / rarity(rows.num_rows, table.memo["rows"]), 1e-3, K1 + 1)
+    if not counts:
+        return places, strength
+    newest, found = texts.locate(source, pa.array(list(counts), pa.uint64()))
+    times = np.array(list(counts.values()))[found]
+    return np.append(places, newest), np.append(strength, _strength(texts, newest, times))
 
 
 def _phrase(
     context: Context, texts: Population, source: int, spelling: tuple[str, ...], term: Term
 ) -> tuple[Integers, Floats]:
-    table = texts.tables[source]
-    places, _ = texts.locate(source, matching(table, " ".join(spelling), "in a row")["_rowid"])
+    table, phrase = texts.tables[source], " ".join(spelling)
+    counts = count_in_unindexed(table, phrase)
+    row_ids = matching(table, phrase, "in a row", indexed=counts is not None)["_rowid"]
+    places, _ = texts.locate(source, pa.chunked_array([*row_ids.chunks, pa.array(list(counts or ()), pa.uint64())]))
     if term.required and table.spec is ACTIVITY:
-        candidates, _ = texts.locate(source, matching(table, " ".join(spelling), "every word")["_rowid"])
+        candidates, _ = texts.locate(source, matching(table, phrase, "every word")["_rowid"])
         abridged, confirmed = _read_abridged(context, table, texts.row_id[candidates], spelling)
         places = np.union1d(np.setdiff1d(places, candidates[abridged]), candidates[confirmed])
-    return places, (K1 + 1) / (1 + K1 * (1 - B + B * texts.relative_size[places]))
+    return places, _strength(texts, places, 1)
+
+
+def _strength(texts: Population, places: Integers, times: Integers | int) -> Floats:
+    return times * (K1 + 1) / (times + K1 * (1 - B + B * texts.relative_size[places]))
 
 
 def _read_abridged(

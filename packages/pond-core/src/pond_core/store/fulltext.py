@@ -25,27 +25,40 @@ def stems(text: str) -> list[str]:
     return [token.text for token in lance.tokenize(text, **TOKENIZER)]
 
 
-def matching(table: Table, text: str, how: How, columns: Sequence[str] = (), where: str | None = None) -> pa.Table:
-    """`_rowid`, BM25 `_score` and `columns` of every row that holds the text's words."""
+def matching(
+    table: Table, text: str, how: How, columns: Sequence[str] = (), where: str | None = None, *, indexed: bool = False
+) -> pa.Table:
+    """`_rowid`, BM25 `_score` and `columns` of every row that holds the text's words, or of the `indexed` ones."""
     operator = FullTextOperator.OR if how == "any word" else FullTextOperator.AND
     query = PhraseQuery(text, "terms") if how == "in a row" else MatchQuery(text, "terms", operator=operator)
-    # Lance tokenizes the rows that no index covers anew for each query, which doubles the time of most.
-    unindexed = _unindexed_stems(table)
-    index_only = unindexed is not None and unindexed.isdisjoint(stems(text))
-    options = {"full_text_query": query, "with_row_id": True, "prefilter": bool(where), "fast_search": index_only}
+    options = {"full_text_query": query, "with_row_id": True, "prefilter": bool(where), "fast_search": indexed}
     return table.scan([*columns, "_score"], where, **options)
 
 
-def _unindexed_stems(table: Table) -> set[str] | None:
-    """Unless there are too many such rows to read them."""
-    if "unindexed stems" not in table.memo:
-        covered = set().union(*table.coverage().values())
-        loose = [fragment for fragment in table.dataset.get_fragments() if fragment.fragment_id not in covered]
-        found = None
-        if sum(fragment.metadata.num_rows for fragment in loose) <= _FEW_UNINDEXED_ROWS:
-            with table.reading():
-                texts = table.dataset.scanner(["terms"], fragments=loose).to_table()[0].to_pylist() if loose else []
-            found = {stem for text in texts for stem in stems(text)}
-        table.memo["unindexed stems"] = found
-    known: set[str] | None = table.memo["unindexed stems"]
-    return known
+def count_in_unindexed(table: Table, text: str) -> dict[int, int] | None:
+    """How often the text's words stand in a row in each row that no index covers, by row id. None if those are many.
+
+    Lance would tokenize these rows anew for every query, which doubles the time of most.
+    """
+    if "unindexed" not in table.memo:
+        table.memo["unindexed"] = _unindexed_stems(table)
+    if (rows := table.memo["unindexed"]) is None:
+        return None
+    wanted = _spaced_stems(text) if rows else ""
+    return {row_id: found.count(wanted) for row_id, found in rows.items() if wanted and wanted in found}
+
+
+def _unindexed_stems(table: Table) -> dict[int, str] | None:
+    covered = set().union(*table.coverage().values())
+    loose = [fragment for fragment in table.dataset.get_fragments() if fragment.fragment_id not in covered]
+    if not loose:
+        return {}
+    if sum(fragment.metadata.num_rows for fragment in loose) > _FEW_UNINDEXED_ROWS:
+        return None
+    with table.reading():
+        rows = table.dataset.scanner(["terms"], fragments=loose, with_row_id=True).to_table()
+    return {row["_rowid"]: _spaced_stems(row["terms"]) for row in rows.to_pylist()}
+
+
+def _spaced_stems(text: str) -> str:
+    return "".join(f" {stem} " for stem in stems(text))
