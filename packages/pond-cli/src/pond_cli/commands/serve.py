@@ -1,6 +1,7 @@
 """The commands that serve the archive to agents and programs."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -135,7 +136,17 @@ def serving(app: App) -> Iterator[None]:
     logging.basicConfig(stream=app.stderr, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("pond").setLevel(logging.DEBUG if app.verbose else logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    sys.unraisablehook = _stop_again
     yield
+
+
+def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exit that is raised in a finalizer, of which every import runs one."""
+    if isinstance(lost.exc_value, SystemExit | KeyboardInterrupt):
+        number = signal.SIGTERM if isinstance(lost.exc_value, SystemExit) else signal.SIGINT
+        threading.Timer(0.05, os.kill, [os.getpid(), number]).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 class _ConfiguredArchive:
