@@ -71,12 +71,13 @@ def test_the_list_for_pip_names_what_the_root_package_needs():
 @pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on PATH")
 def test_core_and_one_adapter_work_alone(wheels, tmp_path, home):
     write_session(home / ".claude", conversation("why did we drop the retry loop"))
-    folder, names = installed(tmp_path, "uv", wheels["pond-core"], wheels["pond-adapter-claude"])
+    wanted = {"pond-common", "pond-core", "pond-adapter-claude"}
+    folder, names = installed(tmp_path, "uv", *(wheels[name] for name in wanted))
     script = """from pond_core import Archive
 with Archive.open() as archive:
     archive.sync()
     print(archive.search("retry").sessions[0].session_id, archive.sql("SELECT * FROM parts").num_rows)"""
-    assert names == {"pond-core", "pond-adapter-claude"}
+    assert names == wanted
     assert run(folder / "python", "-c", script, env=clean_environment(home)).split() == ["s1", "1"]
 
 

@@ -64,7 +64,7 @@ class App:
     @property
     def place(self) -> str:
         """Where the store is to be, as the user or the configuration spelled it."""
-        from pond_core.config import user_dir
+        from pond_common.folders import user_dir
 
         return self.storage_path or self.config.storage.path or str(user_dir("data", self.env))
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from pond_cli import relay, root
 from pond_cli.app import App
+from pond_common.folders import expand_home
 from pond_core import Archive
-from pond_core.config import expand_home
 from pond_core.store.location import Location
 
 _LOG = logging.getLogger("pond.relay")

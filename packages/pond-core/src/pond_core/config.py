@@ -3,19 +3,17 @@
 import os
 import re
 import socket
-import sys
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
 
 from attrs import Factory, evolve, field, frozen
 
+from pond_common.folders import user_dir
 from pond_core.errors import InvalidRequest
 
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_XDG_DEFAULTS = {"config": ".config", "data": ".local/share", "state": ".local/state", "cache": ".cache"}
 
 
 @frozen(kw_only=True)
@@ -40,6 +38,13 @@ class SyncConfig:
 
     host: str = Factory(socket.gethostname)
     exclude_projects: list[str] = Factory(list)
+
+
+@frozen(kw_only=True)
+class RecallConfig:
+    """The hook recalls from the prompt's own repository, and from projects at or below `also_from`. `*` is all."""
+
+    also_from: list[str] = Factory(list)
 
 
 @frozen(kw_only=True)
@@ -87,6 +92,7 @@ class Config:
     storage: StorageConfig = Factory(StorageConfig)
     adapters: dict[str, AdapterConfig] = Factory(dict)
     sync: SyncConfig = Factory(SyncConfig)
+    recall: RecallConfig = Factory(RecallConfig)
     embeddings: EmbeddingsConfig = Factory(EmbeddingsConfig)
     maintenance: MaintenanceConfig = Factory(MaintenanceConfig)
     secrets: SecretsConfig = Factory(SecretsConfig)
@@ -105,24 +111,6 @@ class Config:
                 raise InvalidRequest(f"POND_EMBEDDINGS_ENABLED is {switch!r}; set it to 1 or 0")
             config = evolve(config, embeddings=evolve(config.embeddings, enabled=_SWITCH[switch.lower()]))
         return config
-
-
-def home_dir(env: Mapping[str, str]) -> Path:
-    home = env.get("USERPROFILE") if sys.platform == "win32" else env.get("HOME")
-    return Path(home) if home else Path.home()
-
-
-def user_dir(kind: Literal["config", "data", "state", "cache"], env: Mapping[str, str] = os.environ) -> Path:
-    """Pond's folder of that kind, in the given environment: XDG's on Linux and macOS, under AppData on Windows."""
-    if base := env.get(f"XDG_{kind.upper()}_HOME"):
-        return Path(base) / "pond"
-    if sys.platform == "win32":
-        return Path(env.get("LOCALAPPDATA") or home_dir(env) / "AppData" / "Local") / "pond" / kind
-    return home_dir(env) / _XDG_DEFAULTS[kind] / "pond"
-
-
-def expand_home(path: str, env: Mapping[str, str]) -> Path:
-    return home_dir(env) / path[2:] if path == "~" or path.startswith("~/") else Path(path)
 
 
 def _read(path: Path) -> Config:

@@ -12,7 +12,7 @@ from attrs import frozen
 from tomlkit.exceptions import TOMLKitError
 
 from pond_cli.setup.launch import Launch
-from pond_core.config import expand_home
+from pond_common.folders import expand_home
 
 _NAME = "pond"
 

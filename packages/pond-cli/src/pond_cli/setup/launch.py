@@ -10,8 +10,8 @@ from pathlib import Path
 from attrs import frozen
 
 from pond_cli.app import App
+from pond_common.folders import expand_home
 from pond_core.adapters.registry import Registry
-from pond_core.config import expand_home
 
 _SETTINGS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "POND_EMBEDDINGS_ENABLED")
 _CREDENTIALS = ("AWS_", "AZURE_STORAGE_", "GOOGLE_SERVICE_", "POND_CREDS_")

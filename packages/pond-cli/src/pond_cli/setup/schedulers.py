@@ -18,8 +18,8 @@ from attrs import frozen
 
 from pond_cli.setup import edits
 from pond_cli.setup.launch import Launch
+from pond_common.folders import expand_home, user_dir
 from pond_core import InvalidRequest, PondError
-from pond_core.config import expand_home, user_dir
 
 DEFAULT_MINUTES = 5
 

@@ -1,5 +1,6 @@
 """Everything that an adapter needs, and all of Pond that it may import."""
 
+from pond_common.folders import home_dir
 from pond_core.adapters.exports import ExportAdapter
 from pond_core.adapters.fields import (
     as_count,
@@ -34,7 +35,6 @@ from pond_core.adapters.protocol import (
     hookimpl,
 )
 from pond_core.adapters.sqlite import Snapshot, sqlite_snapshot
-from pond_core.config import home_dir
 from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionUpdate
 from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import (

@@ -12,7 +12,7 @@ import xxhash
 from attrs import frozen
 from numpy.typing import NDArray
 
-from pond_core.config import expand_home, user_dir
+from pond_common.folders import expand_home, user_dir
 from pond_core.context import Context
 from pond_core.model.json import load_json
 from pond_core.search.errors import ModelUnavailable

@@ -6,7 +6,8 @@ from urllib.parse import unquote, urlsplit
 
 from attrs import field, frozen
 
-from pond_core.config import Config, expand_home, user_dir
+from pond_common.folders import expand_home, user_dir
+from pond_core.config import Config
 
 
 @frozen

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from attrs import Factory, define
 
-from pond_core.config import user_dir
+from pond_common.folders import user_dir
 from pond_core.context import Context
 from pond_core.model.json import dump_json, load_json
 from pond_core.store.files import write_private

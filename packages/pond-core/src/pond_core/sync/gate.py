@@ -2,8 +2,8 @@
 
 from attrs import frozen
 
+from pond_common.folders import expand_home
 from pond_core.access.scope import Scope
-from pond_core.config import expand_home
 from pond_core.context import Context
 from pond_core.model.records import Session
 from pond_core.store.tombstones import Tombstones, load_tombstones

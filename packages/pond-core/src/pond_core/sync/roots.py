@@ -6,8 +6,9 @@ from pathlib import Path
 
 from attrs import frozen
 
+from pond_common.folders import expand_home
 from pond_core.adapters.protocol import Adapter
-from pond_core.config import AdapterConfig, expand_home
+from pond_core.config import AdapterConfig
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, NotFound
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import Factory, frozen
 
-from pond_core.config import expand_home
+from pond_common.folders import expand_home
 from pond_core.context import Context, Progress
 from pond_core.errors import InvalidRequest
 from pond_core.model.events import Problem

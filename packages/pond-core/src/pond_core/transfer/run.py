@@ -8,7 +8,7 @@ from typing import IO
 
 from attrs import Factory, evolve, frozen
 
-from pond_core.config import expand_home
+from pond_common.folders import expand_home
 from pond_core.context import Context, Progress
 from pond_core.erase.finish import finish_pending
 from pond_core.erase.scrub import scrub

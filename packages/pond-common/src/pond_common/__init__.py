@@ -1,0 +1,4 @@
+"""What core, the hooks, Baton and the reflex must agree on.
+
+It runs inside other programs and before every prompt, so it needs only the standard library and imports little.
+"""

@@ -1,0 +1,93 @@
+"""The one rule for when two spellings are the same project, and for what lies below a project.
+
+A project is what a client recorded, perhaps on another system: a POSIX path, a Windows path, or a name that is no
+path, such as OpenClaw's `agent:main:main`.
+"""
+
+import os
+import posixpath
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Self
+
+from pond_common.folders import expand_home
+
+_WINDOWS = re.compile(r"/?[A-Za-z]:[\\/]|[A-Za-z]:\Z|\\\\")
+_EXTENDED = re.compile(r"\A//[?.]/(unc/)?|\A/(?=[a-z]:)")
+
+
+def is_absolute(project: str) -> bool:
+    """Whether it is a whole path, on any system."""
+    return project.startswith("/") or bool(_WINDOWS.match(project))
+
+
+def comparable(project: str) -> str:
+    """The form in which projects are compared. It never looks at the disk.
+
+    It is NFC, and a path has forward slashes and no `.`, `..` or trailing slash. Case is folded where names have
+    none: in a Windows path, and in any path on macOS.
+    """
+    text = unicodedata.normalize("NFC", project)
+    if _WINDOWS.match(text):
+        text = _EXTENDED.sub(lambda found: "//" if found[1] else "", text.replace("\\", "/").lower())
+        return posixpath.normpath(f"/{text.lstrip('/')}").replace("/", "//" if text[0] == "/" else "", 1)
+    if not text.startswith("/"):
+        return text.rstrip("/") or text
+    text = posixpath.normpath(f"/{text.lstrip('/')}")
+    return text.lower() if sys.platform == "darwin" else text
+
+
+def spellings(project: str) -> tuple[str, ...]:
+    """The project, and where its links lead if it is a path of this system."""
+    try:
+        here = os.path.isabs(project) and not project.startswith(("\\\\", "//"))  # noqa: PTH117
+        return tuple(dict.fromkeys((project, os.path.realpath(project)))) if here else (project,)
+    except (OSError, ValueError):
+        return (project,)
+
+
+def as_typed(text: str, env: Mapping[str, str], cwd: str | os.PathLike[str] | None = None) -> str:
+    """The project that a person means by `~/app`, or by `.` or `../app` in `cwd`. Anything else is taken as it is."""
+    if text[:2] in ("~", "~/", "~\\"):
+        return str(expand_home(text, env))
+    if re.match(r"\.\.?(?:[\\/]|\Z)", text):
+        return os.path.abspath(os.path.join(cwd or "", text))  # noqa: PTH100, PTH118
+    return text
+
+
+class Projects:
+    """The projects that are one of `exactly`, or at or below one of `below`.
+
+    `/srv/app/x` is below `/srv/app`, and `/srv/app-secret` is not. A name that is no path also ends at `:`.
+    With `follow_links`, a folder counts under its real path too. Leave that off for a right that was granted
+    earlier: whoever can replace the folder with a link could widen it.
+    """
+
+    def __init__(self, *, exactly: Iterable[str] = (), below: Iterable[str] = (), follow_links: bool = True) -> None:
+        self._follow_links = follow_links
+        folders = {form for project in below for form in self._forms(project)}
+        self._exact = folders.union(*map(self._forms, exactly))
+        self._starts = tuple(start for folder in folders for start in _starts(folder))
+
+    @classmethod
+    def typed(cls, below: Iterable[str], env: Mapping[str, str], cwd: str | os.PathLike[str] | None = None) -> Self:
+        """At or below what a person typed, on the command line or in the configuration."""
+        return cls(below=[as_typed(text, env, cwd) for text in below])
+
+    def __contains__(self, project: object) -> bool:
+        forms = self._forms(project) if isinstance(project, str) and self else ()
+        return any(form in self._exact or form.startswith(self._starts) for form in forms)
+
+    def __bool__(self) -> bool:
+        return bool(self._exact)
+
+    def _forms(self, project: str) -> list[str]:
+        return [comparable(form) for form in (spellings(project) if self._follow_links else (project,))]
+
+
+def _starts(folder: str) -> tuple[str, ...]:
+    if is_absolute(folder):
+        return (folder.rstrip("/") + "/",)
+    return (folder,) if folder.endswith(":") else (f"{folder}/", f"{folder}:")
