@@ -8,6 +8,7 @@ from attrs import frozen
 
 from pond_core.adapters.protocol import Adapter
 from pond_core.errors import UnknownAdapter
+from pond_core.names import adapter_name
 
 _INSTALL_HINT = "install one beside pond-core, such as pond-adapter-claude or pond-adapter-codex (see docs/install.md)"
 
@@ -49,10 +50,12 @@ class Registry:
         return cls(dict(sorted(adapters.items())), tuple(broken))
 
     def get(self, name: str) -> Adapter:
-        if name in self.adapters:
-            return self.adapters[name]
-        way_out = f"installed: {', '.join(self.adapters)}" if self.adapters else _INSTALL_HINT
-        raise UnknownAdapter(f"no adapter is named {name!r}; {way_out}{self._failures()}", known=list(self.adapters))
+        """The adapter that a person means by `name`."""
+        self.require_any()
+        try:
+            return self.adapters[adapter_name(name, self.adapters)]
+        except UnknownAdapter as error:
+            raise UnknownAdapter(error.message + self._failures(), **error.details) from None
 
     def require_any(self) -> None:
         if not self.adapters:

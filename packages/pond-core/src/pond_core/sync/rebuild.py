@@ -28,12 +28,13 @@ from pond_core.sync.writer import Tally, Writer
 
 
 def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
-    if request.adapter not in (None, INGEST):
-        context.registry().get(request.adapter or "")
+    name = request.adapter
+    if name is not None and name != INGEST:
+        name = context.registry().get(name).name
     with ExitStack() as stack:
         runner = stack.enter_context(ray_cluster(request.ray)).convert if request.ray else None
         gate = open_gate(context)
-        tally = rebuild(context, gate, lambda head: request.adapter in (None, head.adapter), request.progress, runner)
+        tally = rebuild(context, gate, lambda head: name in (None, head.adapter), request.progress, runner)
     keep_up(context.store, context.config.maintenance.retention, progress=request.progress)
     return RebuildReport(
         sources=tally.archived,
