@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pond_core.access.secrets import find_secrets, mask_json, mask_secrets
+from pond_common.secrets import find_secrets, mask_json, mask_secrets
 from support.environment import CORPUS, needs_shared
 
 generator = random.Random(7)

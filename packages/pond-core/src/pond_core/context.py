@@ -42,7 +42,7 @@ class Context:
         """Archived text as this caller may see it. Mask before cutting: half a credential is not recognised."""
         if not self.masked:
             return text
-        from pond_core.access.secrets import mask_secrets
+        from pond_common.secrets import mask_secrets
 
         return mask_secrets(text)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import Factory, define
 
-from pond_core.access.secrets import find_secrets
+from pond_common.secrets import find_secrets
 from pond_core.context import Context, Progress
 from pond_core.erase.finish import finish_pending
 from pond_core.erase.redactor import MIN_BYTES, value_redactor, value_tombstones

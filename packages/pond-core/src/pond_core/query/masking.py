@@ -29,7 +29,7 @@ _ARCHIVED_TEXT: dict[type[Part], tuple[str, ...]] = {
 def masked_value(context: Context, value: Json) -> Json:
     if not context.masked:
         return value
-    from pond_core.access.secrets import mask_json
+    from pond_common.secrets import mask_json
 
     return mask_json(value)
 

@@ -39,7 +39,7 @@ def json_values(column: pa.ChunkedArray) -> list[Json]:
 
 def masked_table(table: pa.Table) -> pa.Table:
     """Columns keep their types. A cell is masked as it stands, so a credential that the query cut or encoded is not."""
-    from pond_core.access.secrets import mask_json
+    from pond_common.secrets import mask_json
 
     def masked(column: pa.ChunkedArray) -> Any:
         if any(test(column.type) for test in _TEXTLESS):

@@ -6,12 +6,10 @@ files but miss a key in a sentence, so here a prefix needs only enough character
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from attrs import frozen
 
-
-@frozen(eq=False)
-class Rule:
+class Rule(NamedTuple):
     """`pattern` is tried only where one of the `keywords` starts, and its group `secret` must satisfy `plausible`.
 
     Every repetition in a pattern is bounded or possessive, so no text can make it backtrack far.
@@ -145,7 +143,7 @@ _PASSWORD = "(?:(?i:passw(?:or)?d|passphrase)|_PASS|_PWD)"
 _KINDS_OF_KEY = ("api", "access", "account", "private", "auth", "encryption", "signing", "master")
 _PEM_EDGE = r"[A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 
-RULES = (
+BY_SHAPE = (
     *(_prefixed(name, prefixes, least) for name, (prefixes, least) in _PREFIXED.items()),
     Rule(
         "aws-access-key",
@@ -170,6 +168,10 @@ RULES = (
         r"(?:hooks\.slack\.com/[a-z]{1,12}|discord\.com/api/webhooks)/(?P<secret>[\w/-]{30,}+)",
         _is_token,
     ),
+)
+"""A vendor's key, which is a credential wherever it stands."""
+
+BY_PLACE = (
     Rule(
         "url-password",
         ("://",),
@@ -208,3 +210,4 @@ RULES = (
         starts_word=False,
     ),
 )
+"""A value that is a credential because of the words before it. Elsewhere it may be an ordinary word."""
