@@ -81,7 +81,9 @@ class _McpEndpoint:
 
 
 async def _health(request: Request) -> Response:
-    return json_response({"status": "ok", "protocol_version": PROTOCOL_VERSION})
+    response = json_response({"status": "ok", "protocol_version": PROTOCOL_VERSION})
+    response.headers.update(request.app.state.doorkeeper.owner.proof(request.headers, request.scope.get("server")))
+    return response
 
 
 async def _openapi(request: Request) -> Response:

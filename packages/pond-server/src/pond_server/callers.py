@@ -7,6 +7,7 @@ from attrs import evolve, field, frozen
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
+from pond_common.owner import Owner
 from pond_core import Archive, Scope
 from pond_server.failures import Unauthorized
 
@@ -34,6 +35,7 @@ class Doorkeeper:
     archive: Archive
     public: bool = False
     operator_secret: str | None = field(default=None, repr=False)
+    owner: Owner = field(factory=Owner)
 
     def admit(self, secret: str | None) -> Caller:
         if secret is None:
@@ -41,6 +43,8 @@ class Doorkeeper:
                 raise Unauthorized(
                     "send `Authorization: Bearer TOKEN`; the operator makes one with `pond token create`"
                 )
+            return Caller(archive=served(self.archive), may_ingest=True)
+        if self.owner.recognises(secret):
             return Caller(archive=served(self.archive), may_ingest=True)
         if self.operator_secret and hmac.compare_digest(secret.encode(errors="replace"), self.operator_secret.encode()):
             return Caller(archive=served(self.archive))
