@@ -1,6 +1,5 @@
 """The user's home, and Pond's own folders in it."""
 
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +14,7 @@ def home_dir(env: Mapping[str, str]) -> Path:
     return Path(home) if home else Path.home()
 
 
-def user_dir(kind: Literal["config", "data", "state", "cache"], env: Mapping[str, str] = os.environ) -> Path:
+def user_dir(kind: Literal["config", "data", "state", "cache"], env: Mapping[str, str]) -> Path:
     """Pond's folder of that kind, in the given environment: XDG's on Linux and macOS, under AppData on Windows."""
     if base := env.get(f"XDG_{kind.upper()}_HOME"):
         return Path(base) / "pond"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 from attrs import evolve
 
 import pond_core
-from pond_core.access.scope import Scope
+from pond_core.access.scope import Scope, as_given
 from pond_core.config import Config
 from pond_core.context import Context, Request
 from pond_core.errors import VersionGone
@@ -83,13 +83,15 @@ class Archive:
         create: bool = True,
         config: Config | None = None,
         adapters: "Iterable[Adapter] | None" = None,
-        env: Mapping[str, str] = os.environ,
+        env: Mapping[str, str] | None = None,
     ) -> Self:
         """Open the store at a folder or URL, by default the configured one.
 
         A missing store is made; with `create=False` it reads as empty instead, and nothing written to it is kept.
-        `adapters` replaces the installed ones. `env` says where the home folder and the clients' roots are.
+        `adapters` replaces the installed ones. `env`, by default this process's environment, says where the home folder
+        and the clients' roots are.
         """
+        env = os.environ if env is None else env
         config = config or Config.load(env=env)
         location = Location.resolve(path, config, env)
         resources = ExitStack()
@@ -128,7 +130,8 @@ class Archive:
         Restricting never widens. The handle lasts as long as this one, and need not be closed.
         """
         context = self._context
-        narrowed = evolve(context, scopes=(*context.scopes, scope or Scope()), masked=context.masked or mask_secrets)
+        scopes = (*context.scopes, as_given(scope or Scope(), context.env))
+        narrowed = evolve(context, scopes=scopes, masked=context.masked or mask_secrets)
         return type(self)(narrowed, ExitStack(), self.exists)
 
     def run(self, request: Request[Response]) -> Response:

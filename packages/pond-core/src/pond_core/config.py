@@ -99,8 +99,9 @@ class Config:
     prices: dict[str, Price] = Factory(dict)
 
     @classmethod
-    def load(cls, file: str | Path | None = None, env: Mapping[str, str] = os.environ) -> "Config":
+    def load(cls, file: str | Path | None = None, env: Mapping[str, str] | None = None) -> "Config":
         """Read `file`, else `POND_CONFIG_FILE`, else the default file if there is one, and apply the environment."""
+        env = os.environ if env is None else env
         named = file or env.get("POND_CONFIG_FILE")
         path = Path(named) if named else user_dir("config", env) / "config.toml"
         config = _read(path) if named or path.exists() else cls()

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 from attrs import frozen
 
-from pond_core.access.scope import Scope
+from pond_core.access.scope import Scope, labels_within, predicate
 from pond_core.config import Config
 from pond_core.errors import InvalidRequest
 from pond_core.store import where
+from pond_core.store.labels import Labels
 from pond_core.store.store import Store
 
 if TYPE_CHECKING:
@@ -33,7 +34,11 @@ class Context:
 
     def visible(self, *conditions: str | None) -> str | None:
         """The filter for every read: the given conditions, within the caller's scope."""
-        return where.all_of(*(scope.predicate() for scope in self.scopes), *conditions)
+        return where.all_of(predicate(self.store, self.scopes), *conditions)
+
+    def labels(self) -> list[Labels]:
+        """The projects and clients of the sessions that the caller may see."""
+        return labels_within(self.store, self.scopes)
 
     def admits(self, project: str | None, source_agent: str) -> bool:
         return all(scope.admits(project, source_agent) for scope in self.scopes)

@@ -1,11 +1,16 @@
 """The part of an archive that a caller may see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
+from pond_common.paths import Projects, as_typed, spellings
 from pond_core.errors import InvalidRequest
 from pond_core.store import where
+from pond_core.store.labels import Labels, selected_labels, stored_labels
+from pond_core.store.store import Store
+from pond_core.wire import LOCAL
 
 
 def _names(values: Iterable[str]) -> tuple[str, ...]:
@@ -19,33 +24,65 @@ def _names(values: Iterable[str]) -> tuple[str, ...]:
 class Scope:
     """Projects, by exact value or by prefix, and source agents. What is left empty does not restrict.
 
-    A prefix ends at `/` or `:`, so `/srv/app` admits itself and `/srv/app/x`, never `/srv/app-secret`. A source agent
-    admits itself and its subagents. A session with no project is outside every scope that names projects.
+    The prefix `/srv/app` admits itself and `/srv/app/x`, never `/srv/app-secret`. A source agent admits itself and its
+    subagents. A session with no project is outside every scope that names projects.
+
+    With `follow_links`, a folder counts under its real path too. A token's scope has its links followed once, when it
+    is made, so that replacing a folder with a link cannot widen it.
     """
 
     projects: tuple[str, ...] = field(default=(), converter=_names)
     project_prefixes: tuple[str, ...] = field(default=(), converter=_names)
     source_agents: tuple[str, ...] = field(default=(), converter=_names)
+    follow_links: bool = field(default=True, metadata=LOCAL, repr=False)
 
     def admits(self, project: str | None, source_agent: str) -> bool:
-        in_projects = not (self.projects or self.project_prefixes) or (
-            project is not None and (project in self._exact_projects() or project.startswith(self._project_starts()))
-        )
+        """Whether a session of this project and client is inside."""
         in_agents = not self.source_agents or any(
             source_agent == agent or source_agent.startswith(f"{agent}/") for agent in self.source_agents
         )
-        return in_projects and in_agents
+        return in_agents and (not self._projects or project in self._projects)
 
-    def predicate(self) -> str | None:
-        """`admits` as a filter on any table's `project` and `source_agent` columns."""
-        projects = [where.equals("project", project) for project in self._exact_projects()]
-        projects += [where.starts_with("project", start) for start in self._project_starts()]
-        agents = [where.at_or_below("source_agent", agent) for agent in self.source_agents]
-        return where.all_of(*(where.any_of(*options) for options in (projects, agents) if options))
+    @cached_property
+    def _projects(self) -> Projects:
+        return Projects(exactly=self.projects, below=self.project_prefixes, follow_links=self.follow_links)
 
-    def _exact_projects(self) -> tuple[str, ...]:
-        return (*self.projects, *self.project_prefixes, *(p[:-1] for p in self.project_prefixes if p[-1] == "/"))
 
-    def _project_starts(self) -> tuple[str, ...]:
-        ends = {prefix: ("",) if prefix[-1] in "/:" else ("/", ":") for prefix in self.project_prefixes}
-        return tuple(prefix + end for prefix in ends for end in ends[prefix])
+def as_given(scope: Scope, env: Mapping[str, str]) -> Scope:
+    """The scope with `~` and `./` spelled out, unless it is a token's."""
+    if not scope.follow_links:
+        return scope
+    projects, prefixes = ([as_typed(name, env) for name in names] for names in (scope.projects, scope.project_prefixes))
+    return evolve(scope, projects=projects, project_prefixes=prefixes)
+
+
+def pinned(scope: Scope, store: Store, env: Mapping[str, str]) -> Scope:
+    """The scope as a lasting right: it names what its links lead to today, and follows none from now on."""
+    scope = as_given(scope, env)
+    real = Scope(
+        projects=dict.fromkeys(form for project in scope.projects for form in spellings(project)),
+        project_prefixes=dict.fromkeys(form for prefix in scope.project_prefixes for form in spellings(prefix)),
+        source_agents=scope.source_agents,
+        follow_links=False,
+    )
+    known = {labels.project for labels in stored_labels(store) if labels.project} if scope._projects else set()
+    linked = sorted(project for project in known if project in scope._projects and project not in real._projects)
+    return evolve(real, projects=(*real.projects, *linked))
+
+
+def labels_within(store: Store, scopes: tuple[Scope, ...]) -> list[Labels]:
+    """The projects and clients of the sessions that all the scopes admit."""
+    return selected_labels(store, scopes, lambda each: all(s.admits(each.project, each.source_agent) for s in scopes))
+
+
+def predicate(store: Store, scopes: tuple[Scope, ...]) -> str | None:
+    """What all the scopes admit, as a filter on any table's `project` and `source_agent` columns."""
+    conditions = [
+        where.any_of(*(where.at_or_below("source_agent", agent) for agent in scope.source_agents))
+        for scope in scopes
+        if scope.source_agents
+    ]
+    if any(scope._projects for scope in scopes):
+        projects = {labels.project for labels in labels_within(store, scopes) if labels.project}
+        conditions.append(where.is_in("project", sorted(projects)))
+    return where.all_of(*conditions)

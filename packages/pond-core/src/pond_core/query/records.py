@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, NotFound
 from pond_core.model.records import Session, Transcript
+from pond_core.query.ids import as_pasted
 from pond_core.query.masking import masked_message, masked_session
 from pond_core.query.outline import Outline
 from pond_core.store import where
@@ -22,9 +23,12 @@ def load_sessions(context: Context, condition: str | None = None) -> list[Sessio
 
 def find_session(context: Context, id_or_prefix: str) -> Session:
     """An exact id wins, and a parent beats its children. Raises `NotFound` or `AmbiguousId`."""
-    if exact := load_sessions(context, where.equals("session_id", id_or_prefix)):
-        return exact[0]
-    found = load_sessions(context, where.starts_with("session_id", id_or_prefix)) if id_or_prefix else []
+    found: list[Session] = []
+    for reading in as_pasted(id_or_prefix):
+        if exact := load_sessions(context, where.equals("session_id", reading)):
+            return exact[0]
+        if found := load_sessions(context, where.starts_with("session_id", reading)):
+            break
     ids = {session.id for session in found}
     best = [s for s in found if s.relation != "subagent" or s.parent_session_id not in ids] or found
     if not best:
@@ -44,9 +48,10 @@ def find_message(context: Context, id_or_prefix: str, session: Session | None = 
     An exact id wins. Of the sessions that hold one id, a parent beats its children and an original its replayed copies.
     """
     within = where.equals("session_id", session.id) if session else None
-    rows = _messages(context, where.equals("message_id", id_or_prefix), within)
-    if not rows and id_or_prefix:
-        rows = _messages(context, where.starts_with("message_id", id_or_prefix), within)
+    conditions = (
+        test("message_id", reading) for reading in as_pasted(id_or_prefix) for test in (where.equals, where.starts_with)
+    )
+    rows = next(filter(None, (_messages(context, condition, within) for condition in conditions)), [])
     holders = [session] if session else load_sessions(context, where.is_in("session_id", {row[0] for row in rows}))
     sessions = {holder.id: holder for holder in holders}
     found = {(holder, message): replayed for holder, message, replayed in rows if holder in sessions}
