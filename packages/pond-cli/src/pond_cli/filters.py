@@ -13,11 +13,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--source-agent": {
         "metavar": "NAME",
         "shell_complete": complete_adapter,
-        "help": "Only this client, such as claude-code or codex-cli.",
+        "help": "Only this client, such as claude or codex.",
     },
     "--session-id": {"metavar": "ID", "help": "Only this session."},
-    "--from-date": {"metavar": "YYYY-MM-DD", "help": "From this day on (UTC)."},
-    "--to-date": {"metavar": "YYYY-MM-DD", "help": "Up to and including this day (UTC)."},
+    "--from-date": {"metavar": "YYYY-MM-DD", "help": "From this day on."},
+    "--to-date": {"metavar": "YYYY-MM-DD", "help": "Up to and including this day."},
+    "--timezone": {"metavar": "NAME", "help": "Take days from this zone, such as UTC, instead of yours."},
     "--include-subagents": {"is_flag": True, "help": "Take in the sessions of subagents too."},
     "--exclude-session": {"metavar": "ID", "help": "Leave out this session and its subagents."},
 }
@@ -37,8 +38,11 @@ def filter_options(*, without: tuple[str, ...] = ()) -> Callable[[Function], Fun
 
 def resolved(app: App, filters: Mapping[str, Any]) -> dict[str, Any]:
     """The options as a request's fields. `.` is resolved here, as a server may be running the command for a client."""
-    if filters.get("project") not in (".", "./"):
+    project = (filters.get("project") or "").strip()
+    if project.replace("\\", "/").partition("/")[0] not in (".", ".."):
         return dict(filters)
     from pond_core import Repository
 
-    return {**filters, "project": None, "repository": Repository.around(app.cwd)}
+    folder = app.cwd / project
+    repository = Repository.around(folder) if folder == app.cwd else Repository((str(folder.resolve()),))
+    return {**filters, "project": None, "repository": repository}

@@ -7,10 +7,12 @@ import click
 
 from pond_cli.app import App
 from pond_cli.options import Function
+from pond_common.paths import as_typed, is_absolute
 
 if TYPE_CHECKING:
     from pond_core import Scope
 
+_HERE = {".", "./", ".\\"}
 _FLAGS = (
     ("--source-agent", "source_agents", "NAME", "Only this client, with its subagents."),
     ("--project-prefix", "project_prefixes", "PREFIX", "Only projects at or below this; `.` is this repository."),
@@ -28,11 +30,27 @@ def scope_options(function: Function) -> Function:
 def chosen_scope(
     app: App, projects: Sequence[str], project_prefixes: Sequence[str], source_agents: Sequence[str]
 ) -> "Scope":
+    """Folders and clients as people type them are spelled out, since a scope takes its names as they are."""
     from pond_core import Repository, Scope
 
-    here = Repository.around(app.cwd).folders if "." in (*projects, *project_prefixes) else ()
+    def spelled(names: Sequence[str]) -> list[str]:
+        here = [name for name in names if name not in _HERE]
+        paths = (f"./{name}" if name and not is_absolute(name) and (app.cwd / name).is_dir() else name for name in here)
+        return [as_typed(path, app.env, app.cwd) for path in paths]
+
+    projects, project_prefixes = ([name.strip() for name in names] for names in (projects, project_prefixes))
+    here = Repository.around(app.cwd).folders if _HERE & {*projects, *project_prefixes} else ()
     return Scope(
-        projects=[project for project in projects if project != "."],
-        project_prefixes=[*(prefix for prefix in project_prefixes if prefix != "."), *here],
-        source_agents=source_agents,
+        projects=spelled(projects),
+        project_prefixes=[*spelled(project_prefixes), *here],
+        source_agents=[_client(app, name) for name in source_agents],
     )
+
+
+def _client(app: App, name: str) -> str:
+    from pond_core.query.typed import spelled_agent
+
+    with app.archive(quiet=True) as archive:
+        installed = [adapter.name for adapter in archive.adapters().adapters]
+        stored = [] if name in installed else [each.source_agent for each in archive.status().source_agents]
+    return spelled_agent(name, stored, installed)

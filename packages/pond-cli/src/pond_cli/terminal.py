@@ -35,10 +35,7 @@ class TerminalStyle(Style):
         return self._mark(_WARNING, text)
 
     def time(self, time: datetime | None) -> str:
-        try:
-            return time.astimezone().strftime("%Y-%m-%d %H:%M") if time else "no time"
-        except (OverflowError, ValueError):
-            return super().time(time)
+        return super().time(time)[:16].replace("T", " ")
 
     def command(self, operation: str, /, **arguments: object) -> str:
         positional = [str(arguments.pop(name)) for name in _POSITIONAL if name in arguments]

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 from attrs import evolve
 
 import pond_core
-from pond_core.access.scope import Scope, as_given
+from pond_core.access.scope import Scope, as_given, with_spawned
 from pond_core.config import Config
 from pond_core.context import Context, Request
-from pond_core.errors import VersionGone
+from pond_core.errors import InvalidRequest, UnknownAdapter, VersionGone
 from pond_core.store.location import Location
 from pond_core.store.store import Store
 
@@ -60,10 +60,22 @@ class _Deferred:
         return self._make().__get__(archive, owner)
 
 
-def _registry(adapters: "Iterable[Adapter] | None") -> "Registry":
+def _registry(adapters: "Iterable[Adapter] | None", config: Config) -> "Registry":
     from pond_core.adapters.registry import Registry
+    from pond_core.names import adapter_name
 
-    return Registry.installed() if adapters is None else Registry({adapter.name: adapter for adapter in adapters})
+    if adapters is not None:
+        return Registry({adapter.name: adapter for adapter in adapters})
+    registry = Registry.installed()
+    for section in config.adapters.keys() - registry.adapters.keys():
+        try:
+            way_out = f"write [adapters.{adapter_name(section, registry.adapters)}]"
+        except UnknownAdapter as error:
+            if registry.broken and not error.details.get("nearest", True):
+                continue  # it may be the broken plugin's, which is reported and must not stop the others
+            way_out = f"{error.message}; correct or remove the section, or install its adapter"
+        raise InvalidRequest(f"[adapters.{section}] in the configuration would do nothing: {way_out}")
+    return registry
 
 
 class Archive:
@@ -101,7 +113,7 @@ class Archive:
             import tempfile
 
             location = Location(resources.enter_context(tempfile.TemporaryDirectory(prefix="pond-")))
-        registry = cache(partial(_registry, adapters))
+        registry = cache(partial(_registry, adapters, config))
         store = store or Store.create(location)
         resources.callback(store.close)
         return cls(Context(store=store, config=config, env=env, registry=registry), resources, exists)
@@ -130,7 +142,7 @@ class Archive:
         Restricting never widens. The handle lasts as long as this one, and need not be closed.
         """
         context = self._context
-        scopes = (*context.scopes, as_given(scope or Scope(), context.env))
+        scopes = (*context.scopes, with_spawned(as_given(scope or Scope(), context.env), context.store))
         narrowed = evolve(context, scopes=scopes, masked=context.masked or mask_secrets)
         return type(self)(narrowed, ExitStack(), self.exists)
 

@@ -1,19 +1,47 @@
 """Settings, from the environment, then the configuration file, then the defaults."""
 
+import math
 import os
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
 
-from attrs import Factory, evolve, field, frozen
+from attrs import Attribute, Factory, astuple, evolve, field, frozen
 
 from pond_common.folders import user_dir
+from pond_common.paths import is_absolute
 from pond_core.errors import InvalidRequest
 
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+_PATTERN = re.compile(r"[*?\[{$]|%\w+%|\A(?:re|lit|glob):")
+_NAME = re.compile(r"[\w.-]{2,}:(?!/)")  # a project that is no path, such as OpenClaw's agent:main
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _projects(_: object, setting: "Attribute[list[str]]", projects: list[str]) -> None:
+    for project in projects:
+        if project == "*" and setting.name == "also_from":
+            continue
+        if _PATTERN.search(project.removeprefix("\\\\?")) and not os.path.exists(project):  # noqa: PTH110
+            raise InvalidRequest(
+                f"{setting.name} takes no patterns or variables, so {project!r} would match nothing; "
+                "name a folder, which covers all below it"
+            )
+        if not _NAME.match(project):
+            _whole_paths(setting.name, project)
+
+
+def _whole_paths(setting: str, paths: str | list[str] | None) -> None:
+    """A relative path would mean another place in each folder that Pond is run from."""
+    for path in [paths] if isinstance(paths, str) else paths or ():
+        if not (is_absolute(path) or path[:2] in ("~", "~/", "~\\")):
+            raise InvalidRequest(f"{setting} has {path!r}, which is not a whole path; start it with / or ~/")
+
+
+def _trimmed(projects: Iterable[str]) -> list[str]:
+    return [project.strip() for project in ([projects] if isinstance(projects, str) else projects)]
 
 
 @frozen(kw_only=True)
@@ -37,14 +65,14 @@ class SyncConfig:
     """`host` is this machine's name in the archive. Projects at or below `exclude_projects` are never archived."""
 
     host: str = Factory(socket.gethostname)
-    exclude_projects: list[str] = Factory(list)
+    exclude_projects: list[str] = field(factory=list, converter=_trimmed, validator=_projects)
 
 
 @frozen(kw_only=True)
 class RecallConfig:
     """The hook recalls from the prompt's own repository, and from projects at or below `also_from`. `*` is all."""
 
-    also_from: list[str] = Factory(list)
+    also_from: list[str] = field(factory=list, converter=_trimmed, validator=_projects)
 
 
 @frozen(kw_only=True)
@@ -61,10 +89,13 @@ class MaintenanceConfig:
 
     cleanup_older_than: str = "2m"
 
+    def __attrs_post_init__(self) -> None:
+        _ = self.retention
+
     @property
     def retention(self) -> timedelta:
         if not (match := re.fullmatch(r"(\d{1,6})([smhd])", self.cleanup_older_than)):
-            raise InvalidRequest("maintenance.cleanup_older_than must be a duration such as 90s, 10m, 1h or 7d")
+            raise InvalidRequest("cleanup_older_than must be a duration such as 90s, 10m, 1h or 7d")
         return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
 
 
@@ -83,6 +114,10 @@ class Price:
     output: float
     cache_read: float | None = None
     cache_write: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if not all(0 <= (rate or 0) < math.inf for rate in astuple(self)):
+            raise InvalidRequest("a price must be a number, 0 or more")
 
 
 @frozen(kw_only=True)
@@ -120,7 +155,13 @@ def _read(path: Path) -> Config:
     from pond_core.wire import from_json
 
     try:
-        return from_json(Config, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        config = from_json(Config, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        _whole_paths("storage.path", config.storage.path if "://" not in (config.storage.path or "") else None)
+        for name, adapter in config.adapters.items():
+            _whole_paths(f"adapters.{name}.path", adapter.path)
+        return config
+    except UnicodeDecodeError as error:
+        raise InvalidRequest(f"cannot use the configuration in {path}: save it as UTF-8") from error
     except (OSError, ValueError, InvalidRequest) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise InvalidRequest(f"cannot use the configuration in {path}: {reason}") from error

@@ -1,8 +1,10 @@
 """How a response's one text rendering is dressed for its reader: a person at a terminal, or an agent."""
 
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Protocol
+
+from pond_core.days import local
 
 
 class Style:
@@ -25,7 +27,8 @@ class Style:
         return text
 
     def time(self, time: datetime | None) -> str:
-        return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else "no time"
+        """On the user's clock, so that the day shown is the day that a filter takes."""
+        return local(time).isoformat(timespec="seconds").replace("+00:00", "Z") if time else "no time"
 
     def command(self, operation: str, /, **arguments: object) -> str:
         """How the reader asks for an operation next, such as `command("get_session", id=…, limit=50)`."""

@@ -17,10 +17,7 @@ from pond_cli.options import command
     show_default=True,
     help="What a row is.",
 )
-@filter_options(without=("--from-date", "--to-date", "--include-subagents"))
-@click.option("--from-date", metavar="YYYY-MM-DD", help="From this day on, in local time.")
-@click.option("--to-date", metavar="YYYY-MM-DD", help="Up to and including this day, in local time.")
-@click.option("--timezone", metavar="NAME", help="Take days from this zone, such as UTC or Europe/Oslo.")
+@filter_options(without=("--include-subagents",))
 def usage(app: App, **options: Any) -> None:
     """Report tokens and cost. Each response counts once, those of subagents included.
 

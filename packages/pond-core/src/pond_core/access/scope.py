@@ -5,7 +5,7 @@ from functools import cached_property
 
 from attrs import evolve, field, frozen
 
-from pond_common.paths import Projects, as_typed, spellings
+from pond_common.paths import Projects, as_typed, is_absolute, spellings
 from pond_core.errors import InvalidRequest
 from pond_core.store import where
 from pond_core.store.labels import Labels, selected_labels, stored_labels
@@ -27,6 +27,9 @@ class Scope:
     The prefix `/srv/app` admits itself and `/srv/app/x`, never `/srv/app-secret`. A source agent admits itself and its
     subagents. A session with no project is outside every scope that names projects.
 
+    `spawned` adds the projects of the subagents that those projects' sessions have spawned so far, at any depth. It is
+    for clients whose project is a conversation's key, as OpenClaw's is, and never adds a folder.
+
     With `follow_links`, a folder counts under its real path too. A token's scope has its links followed once, when it
     is made, so that replacing a folder with a link cannot widen it.
     """
@@ -34,6 +37,7 @@ class Scope:
     projects: tuple[str, ...] = field(default=(), converter=_names)
     project_prefixes: tuple[str, ...] = field(default=(), converter=_names)
     source_agents: tuple[str, ...] = field(default=(), converter=_names)
+    spawned: bool = False
     follow_links: bool = field(default=True, metadata=LOCAL, repr=False)
 
     def admits(self, project: str | None, source_agent: str) -> bool:
@@ -54,6 +58,23 @@ def as_given(scope: Scope, env: Mapping[str, str]) -> Scope:
         return scope
     projects, prefixes = ([as_typed(name, env) for name in names] for names in (scope.projects, scope.project_prefixes))
     return evolve(scope, projects=projects, project_prefixes=prefixes)
+
+
+def with_spawned(scope: Scope, store: Store) -> Scope:
+    """The scope with the projects that `spawned` stands for named in it."""
+    if not (scope.spawned and scope._projects):
+        return scope
+    from pond_core.store.schema import SESSIONS
+
+    sessions = store.table(SESSIONS)
+    keys = {labels.project for labels in labels_within(store, (scope,)) if labels.project}
+    newest = set(keys)
+    while parents := sessions.scan(["session_id"], where.is_in("project", newest))["session_id"].to_pylist():
+        children = where.all_of("relation = 'subagent'", where.is_in("parent_session_id", parents))
+        found = sessions.scan(["project"], children)["project"].drop_null().to_pylist()
+        newest = {key for key in found if not is_absolute(key)} - keys
+        keys |= newest
+    return evolve(scope, projects=(*scope.projects, *sorted(keys)), spawned=False)
 
 
 def pinned(scope: Scope, store: Store, env: Mapping[str, str]) -> Scope:

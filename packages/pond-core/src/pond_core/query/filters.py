@@ -1,44 +1,36 @@
 """The filters that listing, search and usage share, and what they mean to Lance."""
 
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
-from pathlib import Path
+from datetime import date
 
 from attrs import field, frozen
 
+from pond_core import days
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, InvalidRequest, NotFound
-from pond_core.model.json import valid_text
 from pond_core.query.repository import Repository
 from pond_core.store import where
 from pond_core.wire import LOCAL
-
-
-def _day(value: date | str | None) -> date | None:
-    if isinstance(value, str):
-        try:
-            return date.fromisoformat(value)
-        except ValueError:
-            raise InvalidRequest(f"{value!r} is not a date; write it as YYYY-MM-DD") from None
-    return value.date() if isinstance(value, datetime) else value
 
 
 @frozen(kw_only=True)
 class Filters:
     """What narrows a listing, a search or a report. Their requests inherit these fields.
 
-    `project` is a substring, or a regular expression after `re:`; `lit:` makes the rest a substring whatever it starts
-    with. `.` is the repository around the current folder, and `repository` names any other. `source_agent` matches
-    itself and its subagents. Dates are inclusive, in UTC. Subagent sessions are left out unless `include_subagents`,
-    a `session_id` or a subagent's `source_agent` asks for them. `exclude_session` covers its subagents too.
+    `project` is part of a path, in any case, or a regular expression after `re:`; `lit:` makes the rest plain text
+    whatever it starts with. `.` is the repository around the current folder, and `repository` names any other.
+    `source_agent` matches itself and its subagents. Dates are inclusive, and are days in `timezone` (such as
+    `Europe/Oslo`), by default this machine's. Subagent sessions are left out unless `include_subagents`, a
+    `session_id` or a subagent's `source_agent` asks for them. `exclude_session` covers its subagents too.
     """
 
     project: str | None = None
     repository: Repository | None = field(default=None, metadata=LOCAL)
     session_id: str | None = None
     source_agent: str | None = None
-    from_date: date | None = field(default=None, converter=_day)
-    to_date: date | None = field(default=None, converter=_day)
+    from_date: date | None = field(default=None, converter=days.as_day)
+    to_date: date | None = field(default=None, converter=days.as_day)
+    timezone: str | None = None
     include_subagents: bool = False
     exclude_session: str | None = None
 
@@ -68,19 +60,33 @@ def session_filter(context: Context, filters: Filters) -> str | None:
     return context.visible(*_labels(context, filters), *period)
 
 
+def unmatched(context: Context, filters: Filters) -> list[str]:
+    """A sentence for each name in the scope or the filters that no session has: a slip must not read as "none"."""
+    from pond_core.query import typed
+
+    if not context.labels():
+        return typed.empty_scope(context)
+    return [
+        *(typed.unknown_project(context, filters.project) if filters.project else ()),
+        *(typed.unknown_repository(context, filters.repository) if filters.repository else ()),
+        *(typed.unknown_agent(context, filters.source_agent) if filters.source_agent else ()),
+    ]
+
+
 def _labels(context: Context, filters: Filters) -> list[str]:
+    from pond_core.query import typed
     from pond_core.query.records import find_session
 
     conditions = []
     if filters.project:
-        conditions.append(_project(context, filters.project))
+        conditions.append(where.is_in("project", typed.projects(context, filters.project)))
     if filters.repository:
-        conditions.append(_in_repository(context, filters.repository))
+        conditions.append(where.is_in("project", filters.repository.projects(context.labels())))
     if filters.session_id:
         conditions.append(where.equals("session_id", find_session(context, filters.session_id).id))
-    if filters.source_agent:
-        conditions.append(where.at_or_below("source_agent", filters.source_agent.rstrip("/")))
-    if not (filters.include_subagents or filters.session_id or "/" in (filters.source_agent or "")):
+    if agent := filters.source_agent and typed.source_agent(context, filters.source_agent):
+        conditions.append(where.at_or_below("source_agent", agent))
+    if not (filters.include_subagents or filters.session_id or "/" in (agent or "")):
         conditions.append("NOT contains(source_agent, '/')")
     if filters.exclude_session:
         conditions.append(f"NOT ({where.is_in('session_id', _with_subagents(context, filters.exclude_session))})")
@@ -88,58 +94,13 @@ def _labels(context: Context, filters: Filters) -> list[str]:
 
 
 def _period(filters: Filters, start: str, end: str) -> list[str]:
-    first, last = filters.from_date, filters.to_date
+    first, last, zone = filters.from_date, filters.to_date, days.time_zone(filters.timezone)
     if first and last and first > last:
         raise InvalidRequest(f"from_date ({first}) is after to_date ({last}); swap them")
-    bounds = ((end, ">=", first, time.min), (start, "<=", last, time.max))
     return [
-        f"{column} {relation} {where.literal(datetime.combine(_comparable(day), moment, UTC))}"
-        for column, relation, day, moment in bounds
-        if day
+        *([f"{end} >= {where.literal(days.start_of(first, zone))}"] if first else ()),
+        *([f"{start} < {where.literal(days.end_of(last, zone))}"] if last else ()),
     ]
-
-
-def _comparable(day: date) -> date:
-    """Lance reads a time in a filter as nanoseconds, which reach only so far."""
-    return min(max(day, date(1678, 1, 1)), date(2261, 12, 31))
-
-
-def _project(context: Context, pattern: str) -> str:
-    if pattern == ".":
-        if context.scopes:
-            raise InvalidRequest("project '.' has no meaning to a server; give the project's path or a part of it")
-        return _in_repository(context, Repository.around(Path.cwd()))
-    if pattern.startswith("re:"):
-        return where.is_in("project", _projects_matching(context, pattern.removeprefix("re:")))
-    return f"contains(project, {where.literal(pattern.removeprefix('lit:'))})"
-
-
-def _projects_matching(context: Context, expression: str) -> list[str]:
-    """Matched here by RE2, which takes linear time and whose complaint cannot be mistaken for a failing store."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    from pond_core.store.schema import SESSIONS
-
-    projects = context.store.table(SESSIONS).scan(["project"], context.visible())["project"].unique()
-    try:
-        pc.match_substring_regex(pa.array([""]), valid_text(expression))  # an empty array would not compile it
-        return list(projects.filter(pc.match_substring_regex(projects, valid_text(expression))).to_pylist())
-    except pa.ArrowInvalid as error:
-        raise InvalidRequest(f"cannot use the project pattern {expression!r}: {error}") from None
-
-
-def _in_repository(context: Context, repository: Repository) -> str:
-    """Worktrees that are gone, and clones on other machines, are known by the remote that their sessions recorded."""
-    from pond_core.store.schema import SESSIONS
-
-    options = [where.at_or_below("project", folder) for folder in repository.folders]
-    if repository.remote:
-        recorded = context.visible("repository IS NOT NULL AND project IS NOT NULL")
-        pairs = context.store.table(SESSIONS).scan(["repository", "project"], recorded)
-        rows = pairs.group_by(["repository", "project"]).aggregate([]).to_pylist()
-        options.append(where.is_in("project", {row["project"] for row in rows if repository.is_at(row["repository"])}))
-    return where.any_of(*options)
 
 
 def _with_subagents(context: Context, session_id: str) -> set[str]:

@@ -1,10 +1,14 @@
 """The folders that count as one project: a git repository and its worktrees. Git's files are read; git is not run."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 from attrs import frozen
+
+from pond_common.paths import Projects
+from pond_core.store.labels import Labels
 
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
 _REMOTE = re.compile(r"(?:[\w+]+://)?(?:[^@/]*@)?([^:/]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*", re.DOTALL)
@@ -31,6 +35,17 @@ class Repository:
         origin = _ORIGIN.search(_text(common / "config"))
         return cls(tuple(dict.fromkeys(map(str, folders))), _canonical(origin[1]) if origin else None)
 
+    def projects(self, labels: Iterable[Labels]) -> list[str]:
+        """Which projects belong to it. A clone elsewhere, or a worktree that is gone, is known by its remote."""
+        inside = Projects(below=self.folders)
+        return sorted(
+            {
+                each.project
+                for each in labels
+                if each.project and (each.project in inside or (each.repository and self.is_at(each.repository)))
+            }
+        )
+
     def is_at(self, url: str) -> bool:
         """Whether a URL names this repository's remote, over whichever protocol."""
         return self.remote is not None and _canonical(url) == _canonical(self.remote)
@@ -48,6 +63,6 @@ def _pointed_to(pointer: Path, label: str = "") -> Path | None:
 
 def _text(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8", errors="replace")
+        return file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
     except OSError:
         return ""

@@ -43,12 +43,10 @@ __all__ = [
 class UsageRequest(Filters):
     """Sum tokens and cost `by` day, week, month, project, model, agent or session. Each response counts once.
 
-    Days, the filters' too, are those of `timezone` (such as `Europe/Oslo`), by default the machine's. A subagent's
-    tokens go to the client and the session that started it. See `Filters` for the rest.
+    A subagent's tokens go to the client and the session that started it. See `Filters` for the rest.
     """
 
     by: Grouping = field(default="day", validator=one_of(*get_args(Grouping)))
-    timezone: str | None = field(default=None, kw_only=True)
     include_subagents: bool = field(default=True, kw_only=True)
 
     def _run(self, context: Context) -> UsageResponse:
@@ -61,7 +59,6 @@ class UsageRequest(Filters):
 class ActivityRequest(Filters):
     """Count prompts by day, and results and failures by tool. Days and filters are those of `UsageRequest`."""
 
-    timezone: str | None = None
     include_subagents: bool = True
 
     def _run(self, context: Context) -> ActivityResponse:
