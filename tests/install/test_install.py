@@ -1,14 +1,16 @@
 """Pond installs outside its checkout, and none of its packages ever comes from an index."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
-from support.environment import REAL_ENVIRONMENT, ROOT, clean_environment
+from support.environment import REAL_ENVIRONMENT, ROOT, clean_environment, pond
 from support.sessions import conversation, write_session
 
 PROJECTS = {
@@ -54,18 +56,70 @@ def test_no_index_can_satisfy_a_dependency_on_a_pond_package():
         extras = [name for names in project.get("optional-dependencies", {}).values() for name in names]
         assert project["version"] == root["version"]
         for requirement in (*project["dependencies"], *extras):
-            assert not requirement.startswith("pond") or requirement.endswith(f"=={root['version']}")
+            assert not requirement.startswith("pond") or Requirement(requirement).specifier == f"=={root['version']}"
     assert "+" in root["version"]
 
 
 def test_the_list_for_pip_names_what_the_root_package_needs():
     root = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    listed = [
-        line.removeprefix("./packages/")
-        for line in (ROOT / "requirements.txt").read_text().splitlines()
-        if line[0] == "."
-    ]
-    assert sorted(listed) == sorted(name.partition("==")[0] for name in root["dependencies"])
+    listed = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if line[0] == "."]
+    assert set(listed) == {".", *(f"./packages/{Requirement(line).name}" for line in root["dependencies"])}
+
+
+@pytest.mark.parametrize(
+    ("system", "release", "python", "included"),
+    [
+        ("linux", "6.8.0-45-generic", "3.11", True),
+        ("linux", "5.15.22.1-microsoft-standard-WSL2", "3.14", True),
+        ("linux", "6.8.0-45-generic", "3.15", False),
+        ("darwin", "21.6.0", "3.11", False),
+        ("darwin", "22.6.0", "3.14", False),
+        ("darwin", "23.0.0", "3.11", True),
+        ("darwin", "25.1.0", "3.14", True),
+    ],
+)
+def test_embeddings_are_asked_for_only_where_onnxruntime_has_a_wheel(system, release, python, included):
+    root = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    [marker] = (need.marker for need in map(Requirement, root["dependencies"]) if "embeddings" in need.extras)
+    assert marker.evaluate({"sys_platform": system, "platform_release": release, "python_version": python}) == included
+
+
+def test_without_onnxruntime_embeddings_say_what_is_missing_and_words_still_match(home, tmp_path, monkeypatch):
+    write_session(home / ".claude", conversation("why did we drop the retry loop"))
+    pond("sync")
+    (tmp_path / "onnxruntime.py").write_text("raise ModuleNotFoundError(\"No module named 'onnxruntime'\")")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("POND_EMBEDDINGS_ENABLED", "1")
+    assert "docs/install.md" in pond("optimize", "--only", "embed", status=2).stderr
+    assert "retry loop" in pond("search", "retry").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("platform", "python", "embeds"),
+    [
+        ("x86_64-manylinux_2_28", "3.14", True),
+        ("aarch64-manylinux_2_28", "3.11", True),
+        ("x86_64-manylinux_2_39", "3.15", False),
+        ("aarch64-apple-darwin", "3.11", False),  # uv takes this for macOS 13
+        ("aarch64-apple-darwin", "3.15", False),
+        ("x86_64-pc-windows-msvc", "3.11", True),
+    ],
+)
+def test_every_dependency_has_a_wheel_on_the_platforms_named(platform, python, embeds):
+    target = ("--python", sys.executable, "--python-platform", platform, "--python-version", python)
+    pins = run("uv", "pip", "compile", "requirements.txt", *target, "--only-binary", ":all:", cwd=ROOT)
+    assert "pylance==" in pins and ("onnxruntime==" in pins) == embeds
+
+
+@pytest.mark.slow
+def test_the_manuals_lines_for_a_partial_install_work_with_pythons_own_pip(tmp_path, home):
+    section = (ROOT / "docs/install.md").read_text().partition("## Only what you need")[2]
+    run(sys.executable, "-m", "venv", tmp_path)
+    for line in re.findall(r"(?m)^pip install .*", section):
+        run("sh", "-c", f"{tmp_path}/bin/{line} --no-compile", cwd=ROOT)
+    assert "codex-cli" in run(tmp_path / "bin/pond", "adapters", env=clean_environment(home))
+    run(tmp_path / "bin/python", "-c", "import fastembed", env=clean_environment(home))
 
 
 @pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on PATH")

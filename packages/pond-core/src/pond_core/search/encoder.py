@@ -13,6 +13,7 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from pond_common.folders import expand_home, user_dir
+from pond_core.config import EmbeddingsConfig
 from pond_core.context import Context
 from pond_core.model.json import load_json
 from pond_core.search.errors import ModelUnavailable
@@ -36,8 +37,9 @@ class Model:
     @classmethod
     def configured(cls, context: Context) -> Self:
         name, env = context.config.embeddings.model, context.env
-        folder = expand_home(name, env)
-        is_folder = folder.is_absolute() or name.startswith(".") or folder.is_dir()
+        # Clients start Pond in any project, and none may supply the default model by having a folder of its name.
+        folder, default = expand_home(name, env), EmbeddingsConfig().model
+        is_folder = folder.is_absolute() or name.startswith(".") or (folder.is_dir() and name != default)
         cache = env.get("HF_HUB_CACHE") or (None if env.get("HF_HOME") else str(user_dir("cache", env) / "models"))
         return cls(str(folder.absolute()) if is_folder else name, cache)
 
@@ -69,8 +71,11 @@ def _load(model: Model) -> "TextEmbedding":
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         from fastembed import TextEmbedding
-    except ImportError:
-        raise ModelUnavailable("embeddings need the package fastembed; install it beside Pond") from None
+    except ImportError as error:
+        raise ModelUnavailable(
+            f"embeddings need the packages fastembed and onnxruntime ({_first_line(error)}), which Pond installs only "
+            "on the platforms that docs/install.md names; install fastembed beside Pond, or turn embeddings.enabled off"
+        ) from None
 
     listed = (found for found in TextEmbedding._list_supported_models() if found.model.lower() == model.name.lower())
     known = next(listed, None)
