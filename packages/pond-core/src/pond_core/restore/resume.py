@@ -22,10 +22,9 @@ _MIN_TOKENS = 1000
 def resume(context: Context, request: ResumeRequest) -> ResumeResponse:
     context.require_operator("resume")
     _check(request)
-    if request.to is not None and request.to not in context.registry().adapters:
-        context.registry().get(request.to)
+    to = None if request.to is None else context.registry().get(request.to).name
     session = find_session(context, request.id)
-    client = request.to or client_of(session)
+    client = to or client_of(session)
     adapter = context.registry().adapters.get(client)
     if client != client_of(session) and not isinstance(adapter, Renderer):
         raise RestoreUnsupported(f"Pond only reads {client}; {_choose_another(context)}")
