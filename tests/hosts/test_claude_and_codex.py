@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -16,7 +17,10 @@ INIT = "pond init --yes --recall --handoff --no-schedule --skip-mcp"
 
 @pytest.fixture
 def project(tmp_path):
-    (tmp_path / "project").mkdir()
+    """A repository, with the worktree `fix` and an unrelated folder `rival` beside it."""
+    commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first"
+    line = f"mkdir project rival && cd project && git init -q && {commit} && git worktree add -q ../fix"
+    subprocess.run(["sh", "-ec", line], cwd=tmp_path, check=True)
     return tmp_path / "project"
 
 
@@ -26,11 +30,12 @@ def block(tag, run, prompt):
     return found[0]
 
 
-def test_claude_code_is_given_a_past_fact_and_after_a_compaction_the_brief(tmp_path, project):
+def test_claude_code_is_given_a_fact_of_its_own_repository_and_after_a_compaction_the_brief(tmp_path, project):
     claude = Client("claude-code", tmp_path / "home")
     claude.run("-p", FACT, cwd=project)
     claude.shell(INIT)
-    assert "47 seconds" in block("pond-recall", claude.run("-p", QUESTION, cwd=project), QUESTION)
+    assert "47 seconds" in block("pond-recall", claude.run("-p", QUESTION, cwd=tmp_path / "fix"), QUESTION)
+    assert "47 seconds" not in json.dumps(history(claude.run("-p", QUESTION, cwd=tmp_path / "rival"), QUESTION))
 
     write = {"tool": "Write", "args": {"file_path": str(project / "exporter.py"), "content": "x"}}
     claude.run("-p", TASK, "--allowedTools", "Write", script=[write], cwd=project)
@@ -39,12 +44,13 @@ def test_claude_code_is_given_a_past_fact_and_after_a_compaction_the_brief(tmp_p
     assert "- Never touch the vendor folder." in brief and "created: exporter.py" in brief
 
 
-def test_codex_is_given_a_past_fact_and_after_a_compaction_the_brief(tmp_path, project):
+def test_codex_is_given_a_fact_of_its_own_repository_and_after_a_compaction_the_brief(tmp_path, project):
     codex = Client("codex-cli", tmp_path / "home")
     ask = ("exec", "--skip-git-repo-check")
     codex.run(*ask, FACT, cwd=project)
     codex.shell(INIT)
-    assert "47 seconds" in block("pond-recall", codex.run(*ask, QUESTION, cwd=project), QUESTION)
+    assert "47 seconds" in block("pond-recall", codex.run(*ask, QUESTION, cwd=tmp_path / "fix"), QUESTION)
+    assert "47 seconds" not in json.dumps(history(codex.run(*ask, QUESTION, cwd=tmp_path / "rival"), QUESTION))
 
     codex.run(*ask, TASK, script=[{"text": "Reworked.", "tokens": 900_000}], cwd=project)
     brief = block("baton-handoff", codex.run(*ask, "resume", "--last", "go on", cwd=project), "go on")

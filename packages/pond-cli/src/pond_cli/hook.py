@@ -83,7 +83,8 @@ def _recall(hook: _Hook) -> str | None:
     prompt = without_blocks(hook.event["prompt"]).replace("\0", " ")[:_PROMPT_LENGTH]
     if is_trivial(prompt):
         return None
-    reply = hook.pond(RECALL_SECONDS, "recall", f"--exclude-session={hook.session_id}", "--", prompt)
+    cwd = hook.event.get("cwd") or "."  # clients run a hook in the session's folder
+    reply = hook.pond(RECALL_SECONDS, "recall", f"--cwd={cwd}", f"--exclude-session={hook.session_id}", "--", prompt)
     record = hook.state(".shown")
     shown = record.read_text(encoding="utf-8") if record.exists() else ""
     block, pointers = compose(from_pond(reply), shown)

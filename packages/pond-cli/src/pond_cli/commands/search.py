@@ -7,6 +7,8 @@ import click
 from pond_cli.app import App
 from pond_cli.filters import filter_options, resolved
 from pond_cli.options import command, number_option
+from pond_common.folders import expand_home
+from pond_common.paths import is_absolute
 
 
 @command(
@@ -53,21 +55,32 @@ def search(app: App, query: tuple[str, ...], file: str | None, **options: Any) -
         app.emit(archive.search(" ".join(query), file=file and _as_recorded(app, file), **resolved(app, options)))
 
 
-@command(examples=["pond recall 'the invoice test fails again'", "pond recall 'deploy to staging' --project ."])
+@command(examples=["pond recall 'the invoice test fails again'", "pond recall 'deploy to staging' --cwd ."])
 @click.argument("text", nargs=-1, required=True)
+@click.option(
+    "--cwd",
+    type=click.Path(readable=False),
+    metavar="FOLDER",
+    help="Recall only what the hook would for a prompt typed in this folder.",
+)
 @filter_options(without=("--session-id",))
 @number_option("--limit", 3, "The most sessions to point to.")
-def recall(app: App, text: tuple[str, ...], **options: Any) -> None:
+def recall(app: App, text: tuple[str, ...], cwd: str | None, **options: Any) -> None:
     """Point to past sessions that bear on a prompt, as a block for a model's context.
 
     Prints nothing if the evidence is weak.
     """
+    folder = None if cwd is None else _whole(app, cwd)
     with app.archive() as archive:
-        response = archive.recall(" ".join(text), **resolved(app, options))
+        response = archive.recall(" ".join(text), cwd=folder, **resolved(app, options))
     if response.pointers or app.format == "json":
         app.emit(response)
     else:
         app.note("Nothing in the archive clearly bears on this.")
+
+
+def _whole(app: App, folder: str) -> str:
+    return folder if is_absolute(folder) else str((app.cwd / expand_home(folder, app.env)).absolute())
 
 
 def _as_recorded(app: App, file: str) -> str:

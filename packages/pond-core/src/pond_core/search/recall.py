@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 
 from pond_core.context import Context
 from pond_core.model.json import valid_text
+from pond_core.search.ambient import ambient_filter
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
 from pond_core.search.highlights import Highlighter
 from pond_core.search.passages import Passage, load_passages
@@ -22,6 +23,7 @@ from pond_core.search.rendering import render_block
 from pond_core.search.reply import title_of
 from pond_core.search.requests import RecallRequest
 from pond_core.search.responses import Pointer, RecallResponse
+from pond_core.store import where
 from pond_core.store.fulltext import words
 
 _IMAGINED_TEXTS = 1000
@@ -57,7 +59,8 @@ class Lead:
 def recall(context: Context, request: RecallRequest) -> RecallResponse:
     """What is recalled goes to a model unasked, so credentials are masked even for the operator."""
     context = evolve(context, masked=context.masked or context.config.secrets.mask)
-    condition, subject = in_scope(context, request), subject_of(valid_text(request.text))
+    nearby = None if request.cwd is None else ambient_filter(context, valid_text(request.cwd))
+    condition, subject = where.all_of(in_scope(context, request), nearby), subject_of(valid_text(request.text))
     leads: dict[str, Lead] = {}
     for lead in _leads(context, condition, subject, request.limit) if subject.terms else ():
         leads.setdefault(lead.session_id, lead)

@@ -5,7 +5,9 @@ from typing import Literal, get_args
 from attrs import field, frozen
 from attrs.validators import optional
 
+from pond_common.paths import is_absolute
 from pond_core.context import Context
+from pond_core.errors import InvalidRequest
 from pond_core.query.bounds import between, one_of
 from pond_core.query.filters import Filters
 from pond_core.search.responses import (
@@ -31,6 +33,8 @@ __all__ = [
     "SearchResponse",
     "SessionHit",
 ]
+
+_LONGEST_PATH = 4096
 
 
 @frozen
@@ -59,15 +63,23 @@ class SearchRequest(Filters):
         return search(context, self)
 
 
+def _whole_path(_: object, __: object, folder: str) -> None:
+    if not is_absolute(folder) or "\0" in folder or len(folder) > _LONGEST_PATH:
+        raise InvalidRequest(f"cwd must be the whole path of a folder, not {folder[:200]!r}")
+
+
 @frozen
 class RecallRequest(Filters):
     """Point to at most `limit` past sessions that bear on a prompt, or to none if the evidence is weak.
 
-    Give the session that the prompt belongs to as `exclude_session`; see `Filters` for the other filters.
+    `cwd` is the whole path of the folder that the prompt was typed in. Only the repository around it is then recalled
+    from, or outside any that very folder, and what `[recall] also_from` adds. Give the session that the prompt belongs
+    to as `exclude_session`; see `Filters` for the other filters.
     """
 
     text: str
     limit: int = field(default=3, kw_only=True, validator=between(1, 20))
+    cwd: str | None = field(default=None, kw_only=True, validator=optional(_whole_path))
 
     def _run(self, context: Context) -> RecallResponse:
         from pond_core.search.recall import recall
