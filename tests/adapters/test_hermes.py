@@ -20,7 +20,7 @@ TOTAL = "SELECT sum(input_tokens) AS n FROM messages WHERE NOT replayed"
 SUMMARY = "[CONTEXT COMPACTION — REFERENCE ONLY] All is well.\n\n--- END OF CONTEXT SUMMARY — go on ---"
 SCHEMA = """
 CREATE TABLE sessions (id PRIMARY KEY, source DEFAULT 'cli', model_config, parent_session_id, end_reason,
-    started_at DEFAULT 1000, input_tokens DEFAULT 0);
+    started_at DEFAULT 1000, input_tokens DEFAULT 0, model, cwd, user_id, chat_id);
 CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id, role, content, timestamp,
     active DEFAULT 1, compacted DEFAULT 0);
 """
@@ -95,6 +95,33 @@ def test_what_compactions_copy_is_said_once_but_what_the_user_repeats_is_said_ag
     messages = read_transcripts(HERMES, state.root)["s"].messages
     first_kept = [message.options["first_kept_id"] for message in messages if message.compaction]
     assert first_kept == [messages[2].id, messages[8].id]
+
+
+def test_a_session_without_a_folder_belongs_to_its_sender_or_its_parents_project(state):
+    rows = [
+        ("in-folder", "cli", None, "/srv/app", None, None),
+        ("delegate", "subagent", "in-folder", None, None, None),
+        ("its-delegate", "subagent", "delegate", None, None, None),
+        ("chat", "matrix", None, None, "@al:example.com", "!room:example.com"),
+        ("chats-delegate", "subagent", "chat", None, None, None),
+        ("loop", "cli", "loop", None, None, None),
+    ]
+    for row in rows:
+        columns = "id, source, parent_session_id, cwd, user_id, chat_id"
+        state.execute(f"INSERT INTO sessions ({columns}) VALUES (?, ?, ?, ?, ?, ?)", *row)
+    found, chat = read_transcripts(HERMES, state.root), "hermes:matrix:@al%3Aexample.com:!room%3Aexample.com"
+    assert [found[row[0]].session.project for row in rows] == ["/srv/app"] * 3 + [chat] * 2 + [None]
+
+
+def test_tokens_fall_on_the_model_that_used_them(state, archive):
+    state.say("start", "OK")
+    state.execute("CREATE TABLE session_model_usage (session_id, model, task, input_tokens, first_seen, last_seen)")
+    for model, tokens, total in (("small", 100, 100), ("large", 30, 130)):
+        state.execute("UPDATE sessions SET model = ?, input_tokens = ?", model, total)
+        state.execute("INSERT INTO session_model_usage VALUES ('s', ?, '', ?, ?, ?)", model, tokens, *[1e9 + total] * 2)
+        archive.sync("hermes", path=state.root)
+    by_model = "SELECT model, sum(input_tokens) FROM messages WHERE input_tokens > 0 GROUP BY model ORDER BY model"
+    assert [tuple(row.values()) for row in archive.sql(by_model).to_pylist()] == [("large", 30), ("small", 100)]
 
 
 def test_copies_are_found_whatever_their_times(state):

@@ -8,23 +8,28 @@ from pond_adapter_hermes import restore
 from pond_adapter_hermes.discover import discover, fingerprint
 from pond_adapter_hermes.parse import parse
 from pond_adapter_hermes.render import render
+from pond_common.hermes import LOCAL_PLATFORMS
+from pond_common.paths import is_absolute
 from pond_core.adapters import (
     Event,
     Json,
     Original,
     Problem,
     RestoredFile,
+    Session,
     Skipped,
     Source,
     Target,
     Transcript,
+    as_object,
+    as_str,
     home_dir,
 )
 
 
 class HermesAdapter:
     name = "hermes"
-    version = 1
+    version = 2
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         if chosen := env.get(restore.ROOT_VARIABLE):
@@ -40,6 +45,13 @@ class HermesAdapter:
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         return parse(original)
+
+    def may_lie_in(self, session: Session, project: str) -> bool:
+        """A session without a project ran in a folder that Hermes did not record, or on a gateway with no sender."""
+        platform = as_str(as_object(session.options.get("source")).get("source")) or ""
+        if is_absolute(project):
+            return platform in LOCAL_PLATFORMS
+        return project.rstrip(":").split(":")[:2] in (["hermes"], ["hermes", platform])
 
     def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
         return [render(transcript, target)]

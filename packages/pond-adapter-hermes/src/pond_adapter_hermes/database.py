@@ -9,12 +9,11 @@ from pathlib import Path
 
 import attrs
 
-from pond_adapter_hermes.lineage import trace
+from pond_adapter_hermes.lineage import LINKS, inherited, trace
 from pond_adapter_hermes.rows import MESSAGES, SESSIONS, USAGE, SessionRows, digest
 from pond_core.adapters import Json, JsonObject, Snapshot, sqlite_snapshot
 
 _REQUIRED = {SESSIONS: {"id"}, MESSAGES: {"id", "session_id", "role", "content"}}
-_LINKS = ("id", "parent_session_id", "source", "model_config", "end_reason")
 _FLAGS = ("active", "compacted")
 _REWRITTEN = ("content", "api_content", "tool_calls")
 # Hermes adds the columns that it misses when it opens a database, but it relies on these keys and defaults.
@@ -42,7 +41,7 @@ def list_sessions(path: Path) -> dict[str, Listed]:
                 raise sqlite3.DatabaseError(f"unknown layout: there is no table {table}({', '.join(sorted(required))})")
         for row in db.rows("SELECT * FROM sessions"):
             listed[str(row["id"])].marks.append(digest(row))
-            links[str(row["id"])] = {name: row.get(name) for name in _LINKS}
+            links[str(row["id"])] = {name: row.get(name) for name in LINKS}
         for row in db.rows(_summary_query(db.columns(MESSAGES))):
             listed[str(row["session_id"])].marks.append(digest(row))
             listed[str(row["session_id"])].size = int(row["content"])
@@ -51,7 +50,8 @@ def list_sessions(path: Path) -> dict[str, Listed]:
                 listed[str(row["session_id"])].marks.append(digest(row))
         for session_id, session in links.items():
             if parent := links.get(str(session["parent_session_id"])):
-                listed[session_id].lineage = trace(session, parent, partial(_without_tool_output, db))
+                traced = trace(session, parent, partial(_without_tool_output, db))
+                listed[session_id].lineage = traced | inherited(session, links)
     return dict(listed)
 
 

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from pond_adapter_hermes.database import list_sessions, read_session
 from pond_adapter_hermes.layout import DATABASE, IMPORTS, export_name, rows_name
-from pond_adapter_hermes.lineage import trace
+from pond_adapter_hermes.lineage import LINKS, inherited, trace
 from pond_adapter_hermes.rows import SessionRows, digest
 from pond_core.adapters import JsonObject, Problem, Skipped, Source, as_str, file_fingerprint, unpack_json
 
@@ -109,14 +109,14 @@ class _Line:
 def _export(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
     """A source for each line. Its key names the file, since two exports may hold a session at different times."""
     lines: dict[str, _Line] = {}
-    parents: dict[str, str] = {}
+    links: dict[str, JsonObject] = {}
     others: list[_Line] = []
     with path.open("rb") as file:
         for data in file:
             line = _Line(path, file.tell() - len(data), len(data), xxhash.xxh3_64_hexdigest(data))
             session = SessionRows.load([data]).session
             if (session_id := as_str(session.get("id"))) and session_id not in lines:
-                lines[session_id], parents[session_id] = line, as_str(session.get("parent_session_id")) or ""
+                lines[session_id], links[session_id] = line, {name: session.get(name) for name in LINKS}
             elif data.strip():
                 others.append(line)
                 if not lines and isinstance(unpack_json(data.decode(errors="replace")), dict):
@@ -128,7 +128,8 @@ def _export(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
         if session_id in stored and path.parent.name == IMPORTS:
             yield Skipped(str(path), _IMPORTED)
         else:
-            lineage = _lineage(line, lines[parents[session_id]]) if parents[session_id] in lines else {}
+            parent = lines.get(as_str(links[session_id]["parent_session_id"]) or "")
+            lineage = _lineage(line, parent) | inherited(links[session_id], links) if parent else {}
             yield line.source(f"{home}{path.name}/{session_id}", export_name(home, session_id), lineage)
     for line in others:  # damaged, or a session that the file holds twice
         yield line.source(f"line/{line.mark}", export_name(home, line.mark), {})

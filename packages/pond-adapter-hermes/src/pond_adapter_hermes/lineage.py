@@ -1,18 +1,41 @@
 """Finding the copies that Hermes makes at a compaction or a branch. It links none of them to its original."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 import attrs
 
 from pond_adapter_hermes.rows import Likeness, decoded, is_rewound, likeness
-from pond_core.adapters import JsonObject, as_object, unpack_json
+from pond_common.hermes import chat_project
+from pond_core.adapters import JsonObject, as_label, as_object, unpack_json
 
 # Rows that Hermes inserts in one go are stamped a microsecond apart; separate writes lie much further apart.
 _ONE_INSERT = 1e-4
 _LONGEST_INSERT = 0.01
 # A compaction adds a summary, and perhaps an answer to it.
 _MOST_NEW_ROWS = 2
+
+
+LINKS = ("id", "parent_session_id", "source", "model_config", "end_reason", "cwd", "user_id", "chat_id")
+"""The columns of a session that say where it came from."""
+
+
+def own_project(session: JsonObject) -> str | None:
+    """The session's folder, or on a gateway its sender and chat."""
+    platform, sender = as_label(session.get("source")), as_label(session.get("user_id"))
+    in_chat = chat_project(platform, sender, as_label(session.get("chat_id"))) if platform and sender else None
+    return as_label(session.get("cwd")) or in_chat
+
+
+def inherited(session: JsonObject, sessions: Mapping[str, JsonObject]) -> JsonObject:
+    """The nearest ancestor's `project`, for a session without one: Hermes records none for a delegate or a split."""
+    seen = {session["id"]}
+    while not (project := own_project(session)) and (parent := sessions.get(str(session.get("parent_session_id")))):
+        if parent["id"] in seen:
+            break
+        seen.add(parent["id"])
+        session = parent
+    return {"project": project} if project and len(seen) > 1 else {}
 
 
 def trace(session: JsonObject, parent: JsonObject, messages: Callable[[str], Sequence[JsonObject]]) -> JsonObject:

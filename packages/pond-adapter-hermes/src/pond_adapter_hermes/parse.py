@@ -6,7 +6,7 @@ from datetime import datetime
 
 import attrs
 
-from pond_adapter_hermes.lineage import find_compactions, relation
+from pond_adapter_hermes.lineage import find_compactions, own_project, relation
 from pond_adapter_hermes.messages import fill, mark_words_injected
 from pond_adapter_hermes.rows import USAGE, SessionRows, decoded, digest, is_rewound, row_hash
 from pond_core.adapters import (
@@ -35,6 +35,7 @@ RESTORED = "_pond_restored"
 """The key in `model_config` that says which session Pond wrote the first `rows` from, and `until` what time."""
 
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_ROUTE = ("task", "model", "billing_provider", "billing_base_url")
 _RELATIONS: dict[Json, Relation] = {"subagent": "subagent", "fork": "fork", "continuation": "continuation"}
 
 
@@ -59,13 +60,23 @@ def parse(original: Original) -> Iterator[Event]:
         yield message
         if rewound:
             yield Retract(session.id, (message.id,))
+    first, later = _by_model(totals | {"model": model}, rows.usage)
     if totals:
-        yield _usage(session, "usage", totals | {"model": model}, last)
-    for row in rows.usage:
-        # Summaries, titles and the like, which the session's totals leave out.
-        if row.get("task"):
-            key = digest(*(row.get(name) for name in ("task", "model", "billing_provider", "billing_base_url")))
-            yield _usage(session, f"usage:{key:x}", row, as_time(row.get("last_seen")) or last)
+        yield _usage(session, "usage", first, take_time(first, "last_seen") or last)
+    # Tasks are summaries, titles and the like, which the session's totals leave out.
+    for row in (*later, *(row for row in rows.usage if row.get("task"))):
+        key = digest(*(row.get(name) for name in (_ROUTE if row.get("task") else (*_ROUTE, "billing_mode"))))
+        yield _usage(session, f"usage:{key:x}", row, as_time(row.get("last_seen")) or last)
+
+
+def _by_model(totals: JsonObject, usage: list[JsonObject]) -> tuple[JsonObject, list[JsonObject]]:
+    """The first model's share of a session's totals, and the rows of the models that it switched to."""
+    rows = sorted((row for row in usage if not row.get("task")), key=lambda row: str(as_time(row.get("first_seen"))))
+    rest = {name: totals.get(name, 0) - sum(as_count(row.get(name)) or 0 for row in rows[1:]) for name in _TOKENS}
+    if len(rows) < 2 or min(rest.values()) < 0:
+        return totals, []
+    first = {name: rest[name] for name in _TOKENS if name in totals}
+    return first | {name: rows[0].get(name) for name in ("model", "last_seen")}, rows[1:]
 
 
 def _session(rows: SessionRows, lineage: JsonObject, origin: str | None) -> Session:
@@ -75,8 +86,9 @@ def _session(rows: SessionRows, lineage: JsonObject, origin: str | None) -> Sess
     session = Session(id=row.pop("id"), source_agent=f"hermes{subpath}", relation=_RELATIONS.get(kind))
     session.created_at = take_time(row, "started_at")
     session.title, session.git_branch = take_str(row, "title"), take_str(row, "git_branch")
+    session.project = own_project(row) or as_label(lineage.get("project"))
     if as_label(row.get("cwd")):
-        session.project = row.pop("cwd")
+        del row["cwd"]
     if row.get("parent_session_id") != session.id:
         session.parent_session_id = take_str(row, "parent_session_id")
     if origin and origin != session.id and not session.parent_session_id:

@@ -1,5 +1,6 @@
 """Where OpenClaw keeps its sessions, and the adapter that ties this package together."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -7,18 +8,22 @@ from pond_adapter_openclaw import restore
 from pond_adapter_openclaw.discover import discover, fingerprint
 from pond_adapter_openclaw.layout import is_rows
 from pond_adapter_openclaw.parse import TranscriptParser, parse_rows
+from pond_common.paths import is_absolute
 from pond_core.adapters import (
     Event,
     Json,
     Original,
     Problem,
     RestoredFile,
+    Session,
     Skipped,
     Source,
     Target,
     Transcript,
     home_dir,
 )
+
+_OWN_MARKS = re.compile(rb'"customType": ?"openclaw|"model": ?"delivery-mirror"|"cwd": ?"[^"]*(?:openclaw|clawd)')
 
 
 class OpenClawAdapter:
@@ -41,6 +46,15 @@ class OpenClawAdapter:
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         return parse_rows(original) if is_rows(original.name) else TranscriptParser.parse(original, state)
+
+    def may_lie_in(self, session: Session, project: str) -> bool:
+        """Its projects are session keys, never folders."""
+        return not is_absolute(project)
+
+    def claims(self, path: Path, start: bytes) -> bool:
+        """Its transcripts have pi's format, so they are told by their place or by what only OpenClaw writes."""
+        in_place = "agents" in path.parts[-5:-2] or path.with_name("sessions.json").exists()
+        return in_place or bool(_OWN_MARKS.search(start))
 
     def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
         return restore.render(transcript, target)

@@ -1,0 +1,96 @@
+"""Who is talking to Hermes, and what of the archive they may be shown. Pond's plugins and its adapter share this."""
+
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote
+
+LOCAL_PLATFORMS = ("", "cli", "tui", "desktop", "acp", "subagent", "tool")
+"""Where whoever types is at this machine, in a folder."""
+
+
+def chat_project(platform: str, sender: str, chat: str | None = None) -> str:
+    """The project of one sender's sessions in one chat, such as `hermes:telegram:42:-1007`."""
+    names = (quote(name, safe="@+!#", errors="replace") for name in (platform, sender, chat) if name)
+    return ":".join(("hermes", *names))
+
+
+def plugins_config() -> dict[str, Any]:
+    """The `plugins` section of Hermes's configuration, which is empty outside Hermes."""
+    try:
+        return dict(import_module("hermes_cli.config").load_config().get("plugins") or {})
+    except ImportError:
+        return {}
+
+
+def entry(plugins: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """One plugin's settings."""
+    return dict((plugins.get("entries") or {}).get(name) or {})
+
+
+def names(setting: Any) -> list[str]:
+    """A setting that holds one name or a list of them."""
+    return [str(name) for name in ([setting] if isinstance(setting, str) else setting or ())]
+
+
+class Caller(NamedTuple):
+    """Where this turn came from. What Hermes does not say is empty."""
+
+    platform: str
+    sender: str
+    chat: str
+    is_local: bool
+
+    @classmethod
+    def current(cls, session_id: str | None = None, platform: str | None = None, sender: object = None) -> Self:
+        """Hermes's record of the message at hand comes first: a hook is told of whoever opened a shared thread."""
+        if bound := _bound("PLATFORM"):
+            return cls(bound, _bound("USER_ID"), _bound("CHAT_ID"), is_local=False)
+        platform = "cron" if (session_id or "").startswith("cron_") else platform or ""
+        if _is_gateway():  # A delegate or a background task, whose answer may go to any chat.
+            return cls("cron" if platform == "cron" else "", "", "", is_local=False)
+        return cls(platform, str(sender or ""), "", is_local=platform in LOCAL_PLATFORMS)
+
+    def is_trusted(self, settings: Mapping[str, Any]) -> bool:
+        """Whether the answer goes to the archive's owner. `settings` are those of the plugin `pond`."""
+        matching = {"*", self.platform, f"{self.platform}:{self.chat}"} - {""}
+        return self.is_local or not matching.isdisjoint(names(settings.get("trusted")))
+
+    def scope(self, settings: Mapping[str, Any]) -> dict[str, list[str]] | None:
+        """What this caller may be shown, as the server takes it, or None if that is nothing.
+
+        Everyone in a chat reads the answer, so a sender gets only their sessions of that same chat. A chat that has
+        the sender's own id is private, and gets all of theirs.
+        """
+        sources = names(settings.get("sources")) or ["hermes"]
+        scope = {} if "*" in sources else {"source_agents": sources}
+        if self.is_trusted(settings):
+            return scope
+        if not self.sender:
+            return None
+        if self.chat == self.sender:
+            return scope | {"project_prefixes": [chat_project(self.platform, self.sender)]}
+        return scope | {"projects": [chat_project(self.platform, self.sender, self.chat)]}
+
+
+def working_folder() -> str:
+    """The folder that the agent works in, which need not be the process's own."""
+    try:
+        return str(import_module("agent.runtime_cwd").resolve_agent_cwd().absolute())
+    except ImportError:
+        return str(Path.cwd())
+
+
+def _bound(name: str) -> str:
+    try:
+        return str(import_module("gateway.session_context").get_session_env(f"HERMES_SESSION_{name}") or "")
+    except ImportError:
+        return ""
+
+
+def _is_gateway() -> bool:
+    """The terminal UI loads this module too, but starts no runner. A module that no longer says counts as one."""
+    module = sys.modules.get("gateway.run")
+    return module is not None and getattr(module, "_gateway_runner_ref", object)() is not None
