@@ -14,6 +14,7 @@ export function accessOf(ctx, config) {
   const sources = config.sources?.length ? [config.sources].flat() : ["openclaw"];
   const scope = sources.includes("*") ? {} : { source_agents: sources };
   if (visibility === "self") scope.projects = [ctx.sessionKey];
+  else if (visibility === "tree") Object.assign(scope, { projects: [ctx.sessionKey], spawned: true });
   else if (visibility !== "all" || !reachesEveryAgent(host)) scope.project_prefixes = [`agent:${agent}:`];
   return { visibility, scope };
 }

@@ -1,8 +1,10 @@
-// Calling Pond's tools over MCP. The pi and OpenClaw plugins install alone, so each holds a copy of this file and of
-// tools.json; a test keeps the copies equal.
+// Calling Pond's tools over MCP. The pi and OpenClaw plugins install alone, so each holds a copy of this file, of
+// owner.js and of tools.json; a test keeps the copies equal.
 import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
+
+import { ownServer } from "./owner.js";
 
 export const TOOLS = JSON.parse(readFileSync(new URL("./tools.json", import.meta.url), "utf8"));
 
@@ -31,7 +33,8 @@ export function connect(config = {}) {
         if (result.isError) throw new Error(text);
         return { status: "ok", text: capped(text) };
       } catch (error) {
-        const cause = error.cause?.code ? ` (${error.cause.code}): is \`pond serve\` running?` : "";
+        const code = error.syscall ? error.code : error.cause?.code;
+        const cause = typeof code === "string" ? ` (${code}): is \`pond serve\` running?` : "";
         return { status: "error", error: capped(error.message + cause) };
       }
     },
@@ -56,19 +59,22 @@ function capped(text) {
   return bytes.toString("utf8", 0, MAX_BYTES - CUT.length).replace(/\uFFFD$/, "") + CUT;
 }
 
-function overHttp(url, headers) {
-  const token = process.env.POND_TOKEN;
+/** Unless a token is given, the server must be the user's own. */
+function overHttp(address, headers) {
+  const given = { url: address.replace(/(\/mcp)?\/*$/, "/mcp"), token: process.env.POND_TOKEN };
+  const hasHeader = Object.keys(headers ?? {}).some((name) => name.toLowerCase() === "authorization");
   return {
     close() {},
     async request(method, params, signal) {
-      const response = await fetch(url.replace(/(\/mcp)?\/*$/, "/mcp"), {
+      const { url, token } = given.token || hasHeader ? given : await ownServer(given.url, signal);
+      const response = await fetch(url, {
         method: "POST",
         redirect: "error",
         signal,
         headers: {
           "Content-Type": "application/json",
           Accept: "application/json, text/event-stream",
-          ...(token && { Authorization: `Bearer ${token}` }),
+          ...(!hasHeader && { Authorization: `Bearer ${token}` }),
           ...headers,
         },
         body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),

@@ -44,10 +44,16 @@ SEARCH = ("pond_search", {"query": "osprey"})
 SQL = ("pond_sql", {"query": "SELECT search_text FROM messages"})
 EVERYONE = caller("all", {"enabled": True})
 OWN, AGENTS, ALL = {"mast"}, {"mast", "feeder"}, {"mast", "feeder", "confidential"}
+SPAWNED = {"hatched", "speckled", "trout"}
 # name: (caller, tool, arguments, the sessions' words that come back, or None if the tool is hidden)
 CASES = {
     "self is one key, not those that start with it": (caller("self"), *SEARCH, OWN),
-    "tree": (caller("tree"), *SEARCH, AGENTS),
+    "tree is not the agent's other chats": (caller("tree"), *SEARCH, OWN),
+    "tree holds what it spawned": (caller("tree"), "pond_get_message", {"id": "m-helper"}, {"hatched"}),
+    "tree holds what those spawned": (caller("tree"), "pond_get_message", {"id": "m-helpers-helper"}, {"speckled"}),
+    "tree holds nothing that others spawned": (caller("tree"), "pond_get_session", {"id": "others-helper"}, set()),
+    "a new chat's tree is empty": (caller("tree", sessionKey="agent:main:new"), *SEARCH, set()),
+    "self holds nothing spawned": (caller("self"), "pond_get_session", {"id": "helper"}, set()),
     "agent is not every agent whose name starts so": (caller("agent"), *SEARCH, AGENTS),
     "all without agent-to-agent": (caller("all"), *SEARCH, AGENTS),
     "all with an allow list": (caller("all", {"enabled": True, "allow": ["main"]}), *SEARCH, AGENTS),
@@ -58,10 +64,12 @@ CASES = {
     "own session": (caller("self"), "pond_get_session", {"id": "main-dm"}, OWN),
     "another agent's session": (caller(), "pond_get_session", {"id": "other-dm"}, set()),
     "another agent's message": (caller(), "pond_get_message", {"id": "m-other-dm"}, set()),
-    "sql keeps to the agent": (caller("all"), *SQL, AGENTS),
-    "sql keeps to the sources": (EVERYONE, *SQL, ALL),
+    "sql keeps to the agent": (caller("all"), *SQL, AGENTS | {"hatched", "trout"}),
+    "sql keeps to the sources": (EVERYONE, *SQL, ALL | SPAWNED),
     "no sql below all": (caller("agent"), *SQL, None),
-    "a sandbox is clamped": (EVERYONE | {"sandboxed": True}, *SEARCH, AGENTS),
+    "a sandbox is clamped": (EVERYONE | {"sandboxed": True}, *SEARCH, OWN),
+    "a channel is clamped": (EVERYONE | {"messageChannel": "telegram"}, *SEARCH, OWN),
+    "a group reads no private chat": (EVERYONE | {"sessionKey": "agent:main:slack:group:1"}, *SEARCH, set()),
     "a group is clamped": (EVERYONE | {"sessionKey": "agent:main:slack:group:1"}, *SQL, None),
     "a subagent": (EVERYONE | {"sessionKey": "agent:main:subagent:1"}, *SEARCH, None),
     "no identity": (EVERYONE | {"sessionKey": None}, *SEARCH, set()),
@@ -82,7 +90,7 @@ def replies(past, tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_an_openclaw_caller_sees_what_its_visibility_allows(replies, name):
     reply = replies[name]
-    seen = reply and {word for word in (*ALL, "Friday") if word in reply["content"][0]["text"]}
+    seen = reply and {word for word in (*ALL, *SPAWNED, "Friday") if word in reply["content"][0]["text"]}
     assert seen == CASES[name][3], reply
     assert not reply or (reply["details"]["status"] == "forbidden") == ("identity" in name)
 
@@ -103,6 +111,19 @@ def test_over_http_output_is_capped_and_arguments_are_bounded(past, tmp_path, mo
 
 
 @needs_node
+def test_a_server_that_is_not_the_users_own_is_asked_nothing(past, tmp_path, monkeypatch):
+    monkeypatch.setenv("POND_STORAGE_PATH", str(past))
+
+    def with_another_key(line):
+        return beside_a_server(f"XDG_STATE_HOME=$PWD {line}")
+
+    replies = call_plugin(tmp_path, {"a": (EVERYONE, *SEARCH)}, {"url": "http://127.0.0.1:9797"}, with_another_key)
+    assert "not a Pond server of yours" in replies["a"]["details"]["error"]
+    replies = call_plugin(tmp_path, {"a": (EVERYONE, *SEARCH)}, {"url": "http://127.0.0.1:9797"})
+    assert "is `pond serve` running?" in replies["a"]["details"]["error"]
+
+
+@needs_node
 @pytest.mark.parametrize(("program", "said"), [("/nonexistent/pond", "install Pond"), ("false", "exited with 1")])
 def test_a_server_that_does_not_start_is_an_error_and_no_crash(tmp_path, program, said):
     replies = call_plugin(tmp_path, dict.fromkeys("ab", (EVERYONE, *SEARCH)), {"binaryPath": program})
@@ -110,7 +131,7 @@ def test_a_server_that_does_not_start_is_an_error_and_no_crash(tmp_path, program
 
 
 def test_the_plugins_share_one_client_and_declare_only_what_the_server_takes():
-    assert (PI / "pond.js").read_text() == (OPENCLAW / "pond.js").read_text()
+    assert all((PI / name).read_text() == (OPENCLAW / name).read_text() for name in ("pond.js", "owner.js"))
     [declared] = {(folder / "tools.json").read_text() for folder in (PI, OPENCLAW, HERMES)}
     for ours, served in zip(json.loads(declared), TOOLS, strict=True):
         assert ours["name"] == served["name"]
@@ -128,16 +149,21 @@ def test_in_the_real_pi_a_search_finds_any_clients_session(past, tmp_path):
     assert "Use pond_search when the user refers to earlier work" in json.dumps(run.requests[0]["system"])
 
 
-@pytest.mark.slow
-@pytest.mark.clients
-def test_in_the_real_openclaw_an_agent_finds_its_own_sessions_and_nothing_of_anothers(past, tmp_path):
+def openclaw_with_plugin(tmp_path, store, **tools):
     openclaw = Client("openclaw", tmp_path)
-    openclaw.env["POND_STORAGE_PATH"] = str(shutil.copytree(past, tmp_path / "store"))
+    openclaw.env["POND_STORAGE_PATH"] = str(store)
     path = openclaw.root / "openclaw.json"
-    config = json.loads(path.read_text()) | {"tools": {"toolSearch": False}}
+    config = json.loads(path.read_text()) | {"tools": {"toolSearch": False} | tools}
     plugin = shutil.copytree(OPENCLAW, tmp_path / "plugin")
     config["plugins"] |= {"allow": ["pond"], "load": {"paths": [str(plugin)]}, "entries": {"pond": {"enabled": True}}}
     path.write_text(json.dumps(config))
+    return openclaw
+
+
+@pytest.mark.slow
+@pytest.mark.clients
+def test_in_the_real_openclaw_an_agent_finds_its_own_sessions_and_nothing_of_anothers(past, tmp_path):
+    openclaw = openclaw_with_plugin(tmp_path, shutil.copytree(past, tmp_path / "store"))
     script = [
         {"tool": "pond_search", "args": {"query": "osprey", "project": "agent:"}},
         {"tool": "pond_get_session", "args": {"id": "other-dm"}},
@@ -146,3 +172,19 @@ def test_in_the_real_openclaw_an_agent_finds_its_own_sessions_and_nothing_of_ano
     sent = json.dumps(history(run, "Look."))
     assert "on the mast" in sent and "other-dm" in sent
     assert "confidential" not in sent and "Friday" not in sent
+
+
+@pytest.mark.slow
+@pytest.mark.clients
+def test_in_the_real_openclaw_tree_is_this_chat_and_what_it_spawned(past, tmp_path):
+    store = shutil.copytree(past, tmp_path / "store")
+    openclaw = openclaw_with_plugin(tmp_path, store, sessions={"visibility": "tree"})
+    script = [{"tool": "pond_search", "args": {"query": "osprey"}}]
+    script += [{"tool": "pond_get_session", "args": {"id": name}} for name in ("helper", "others-helper", "main-dm2")]
+    run = openclaw.run("agent", "--local", "--session-key", "agent:main:dm", "-m", "Look.", script=script, timeout=600)
+    sent = json.dumps(history(run, "Look."))
+    assert {word for word in ALL | SPAWNED if f" {word}" in sent.partition("Look.")[2]} == {
+        "mast",
+        "hatched",
+        "speckled",
+    }

@@ -16,8 +16,12 @@ SESSIONS = {
     "main-dm": ("openclaw", "agent:main:dm", "The osprey nest is on the mast."),
     "main-dm2": ("openclaw", "agent:main:dm2", "The osprey feeder is empty."),
     "other-dm": ("openclaw", "agent:main2:dm", "The osprey budget is confidential."),
+    "helper": ("openclaw/subagent", "agent:main:subagent:1", "The osprey chicks have hatched."),
+    "helpers-helper": ("openclaw/subagent", "agent:main2:subagent:2", "The osprey eggs were speckled."),
+    "others-helper": ("openclaw/subagent", "agent:main:subagent:3", "The osprey caught a trout."),
     "leaky": ("codex-cli", "/srv/ci", f"The publish job in ci/publish_wheels.sh logs in with {KEY} now."),
 }
+SPAWNED_BY = {"helper": "main-dm", "helpers-helper": "helper", "others-helper": "main-dm2"}
 
 
 def archive_the_past(store):
@@ -26,6 +30,8 @@ def archive_the_past(store):
         keys = {"session_id": session_id, "message_id": f"m-{session_id}"}
         when = "2026-01-02T03:04:05Z"
         session = {"id": session_id, "source_agent": agent, "project": project, "created_at": when}
+        if parent := SPAWNED_BY.get(session_id):
+            session |= {"parent_session_id": parent, "relation": "subagent"}
         message = {"id": keys["message_id"], "session_id": session_id, "role": "user", "timestamp": when}
         part = keys | {"id": "p", "ordinal": 0, "type": "text", "provenance": "conversational", "text": text}
         events += [
