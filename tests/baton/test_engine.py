@@ -10,6 +10,8 @@ import pytest
 
 from pond_plugin_hermes.baton import BatonEngine, CommandError
 from support.chat import assistant, chat, run, user
+from support.hermes import in_chat
+from support.past import KEY
 
 HANDOFF = {"id": "h-1", "created_at": "2026-01-02T03:04:05Z", "project": {"root_hint": "billing"}}
 REPLY = {"handoff": HANDOFF | {"validation": {"status": "pass"}}, "path": "h.json", "brief": "THE BRIEF"}
@@ -157,6 +159,24 @@ def test_tools_answer_mistakes_with_errors(engine, fake):
     assert tool(engine, "baton_capture", kind="wish", text="x")["error"] == "invalid_arguments"
     assert tool(engine, "baton_resume")["error"] == "baton_failed"
     assert tool(engine, "baton_other")["error"] == "unknown_tool"
+
+
+def test_a_note_keeps_no_credential_on_disk(engine, tmp_path):
+    tool(engine, "baton_capture", kind="evidence", text="The job logs in", result=f"with {KEY}")
+    [notes] = (tmp_path / ".baton/notes").iterdir()
+    assert "The job logs in" in notes.read_text() and KEY[8:] not in notes.read_text()
+
+
+def test_on_a_gateway_a_chat_resumes_only_its_own_handoffs(engine, monkeypatch):
+    engine.compress(LONG)
+    theirs = tool(engine, "baton_resume")["id"]
+    in_chat(monkeypatch, "telegram", "bob", "bob")
+    other = BatonEngine()
+    other.on_session_start("s2")
+    assert tool(other, "baton_resume")["error"] == tool(other, "baton_resume", id=theirs)["error"] == "not_found"
+    other.compress(chat(user("Plan the picnic."), assistant("ok"), TURNS))
+    assert tool(engine, "baton_resume")["id"] == theirs
+    assert "picnic" in tool(other, "baton_resume")["prompt"]
 
 
 def test_with_the_real_command_a_note_outlives_its_engine(engine):

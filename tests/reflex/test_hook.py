@@ -11,6 +11,7 @@ import pytest
 import pond_reflex
 from pond_reflex import transport
 from support.chat import assistant, chat, run, user
+from support.hermes import in_chat
 
 HEADING = "## Brain pages (ambient push)"
 
@@ -40,7 +41,7 @@ def world(monkeypatch):
             raise reply
         return reply() if callable(reply) else reply
 
-    def post(url, body, token, deadline):
+    def post(url, body, token, deadline, is_own=False):
         world.tokens.append(token)
         if url.endswith("/v1/recall"):
             return answer("recall", body)
@@ -148,6 +149,12 @@ def test_a_stalled_source_is_left_behind_at_the_deadline(world, monkeypatch):
     world.replies |= {"recall": {"pointers": [pointer("m1")]}, "volunteer_context": released.wait}
     assert "m1" in plugin()()
     released.set()
+
+
+def test_gbrains_pages_are_not_for_a_gateways_senders(world, monkeypatch):
+    in_chat(monkeypatch, "telegram", "42", "42")
+    plugin()()
+    assert set(world.asked) == {"recall"}
 
 
 def test_the_gbrain_plugin_leaves_pond_out_and_is_silent_without_a_token(world, monkeypatch):

@@ -24,6 +24,7 @@ import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 from filelock import FileLock
 
@@ -57,6 +58,13 @@ def install():
             ):
                 subprocess.run(step, env=REAL_ENVIRONMENT, cwd=TOOLS, check=True)
     return VENV / "bin" / "hermes"
+
+
+def in_chat(monkeypatch, platform="", sender="", chat=""):
+    """For a plugin that runs without Hermes: this process is a gateway, and is answering that message."""
+    bound = {"HERMES_SESSION_PLATFORM": platform, "HERMES_SESSION_USER_ID": sender, "HERMES_SESSION_CHAT_ID": chat}
+    monkeypatch.setitem(sys.modules, "gateway.session_context", SimpleNamespace(get_session_env=bound.get))
+    monkeypatch.setitem(sys.modules, "gateway.run", SimpleNamespace(_gateway_runner_ref=object))
 
 
 @dataclass

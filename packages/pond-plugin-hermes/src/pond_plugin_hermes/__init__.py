@@ -1,1 +1,1 @@
-"""Plugins for Hermes Agent. Each subfolder is one, whole: it uses only the standard library and relative imports."""
+"""Plugins for Hermes Agent. Each subfolder is one, and uses only the standard library and `pond_common`."""

@@ -6,9 +6,11 @@ import re
 import shutil
 from pathlib import Path
 
+import pond_common
 import pond_reflex
 
 _HERE, _REFLEX = Path(__file__).parent, Path(pond_reflex.__file__).parent
+_COMMON = Path(pond_common.__file__).parent
 _FOLDERS = {
     "baton": _HERE / "baton",
     "pond": _HERE / "pond",
@@ -24,7 +26,10 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.names:
         target = options.hermes_home / "plugins" / name
-        shutil.copytree(_FOLDERS[name], target, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+        if target.is_symlink():  # copying through the link would write into Pond's own files
+            target.unlink()
+        for source, copy in ((_FOLDERS[name], target), (_COMMON, target / _COMMON.name)):
+            shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
         manifest = target / "plugin.yaml"
         manifest.write_text(re.sub(r"\Aname: .*", f"name: {name}", manifest.read_text()))
         print(f"Copied {target}. Turn it on with: hermes plugins enable {name}")

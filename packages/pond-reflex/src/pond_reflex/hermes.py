@@ -2,8 +2,9 @@
 
 import logging
 import os
-from importlib import import_module
 from typing import Any
+
+from pond_common.hermes import Caller, plugins_config
 
 from .reflex import Reflex
 from .settings import Settings
@@ -14,18 +15,22 @@ _log = logging.getLogger("pond_reflex")
 
 
 def register_reflex(ctx: Any, name: object) -> None:
-    reflex, plugins = Reflex(), _plugins_config()
-    entry = (plugins.get("entries") or {}).get("pond-reflex") or {}
+    reflex, plugins = Reflex(), plugins_config()
     # With both plugins on, each asks its own source.
     only = "gbrain" if name == GBRAIN_ONLY else "pond" if GBRAIN_ONLY in (plugins.get("enabled") or ()) else None
 
     def pre_llm_call(
-        session_id: str | None = None, user_message: object = None, conversation_history: Any = None, **_: object
+        session_id: str | None = None,
+        user_message: object = None,
+        conversation_history: Any = None,
+        platform: str | None = None,
+        sender_id: object = None,
+        **_: object,
     ) -> dict[str, str] | None:
         if not isinstance(user_message, str):
             return None  # Hermes adds nothing to a message made of parts, so its pointers would only count as shown.
         try:
-            settings = Settings.read(os.environ, entry, only)
+            settings = Settings.read(os.environ, plugins, Caller.current(session_id, platform, sender_id), only)
             block = reflex.recall(settings, user_message, conversation_history or (), session_id or "")
         except Exception:
             _log.debug("recall failed", exc_info=True)
@@ -33,10 +38,3 @@ def register_reflex(ctx: Any, name: object) -> None:
         return {"context": block} if block else None
 
     ctx.register_hook("pre_llm_call", pre_llm_call)
-
-
-def _plugins_config() -> dict[str, Any]:
-    try:
-        return dict(import_module("hermes_cli.config").load_config().get("plugins") or {})
-    except ImportError:
-        return {}

@@ -7,17 +7,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pond_common.hermes import Caller, entry, names, working_folder
+from pond_common.paths import Projects
+
 from .blocks import MAX_BYTES, MAX_POINTERS, PREVIEW_LENGTH
 
 _POND_SECONDS = 3.0
-_SCOPE_KEYS = ("projects", "project_prefixes", "source_agents")
+_PROJECT_KEYS = ("projects", "project_prefixes")
 
 
 @dataclass(frozen=True)
 class PondSource:
+    """With `is_own`, the server must prove to be the user's. `cwd` keeps recall to the repository around it."""
+
     url: str
     token: str | None = field(repr=False)
+    is_own: bool
     scope: Mapping[str, Any]
+    cwd: str | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class GBrainSource:
 
 @dataclass(frozen=True)
 class Settings:
-    """A source is None if it is switched off, or for GBrain if there is neither a token nor a socket."""
+    """A source is None if it is switched off or not for this caller, or for GBrain without a token or a socket."""
 
     pond: PondSource | None
     gbrain: GBrainSource | None
@@ -44,15 +51,19 @@ class Settings:
     audit: Path | None
 
     @classmethod
-    def read(cls, env: Mapping[str, str], entry: Mapping[str, Any], only: str | None = None) -> "Settings":
+    def read(
+        cls, env: Mapping[str, str], plugins: Mapping[str, Any], caller: Caller, only: str | None = None
+    ) -> "Settings":
         def tuned(name: str, default: float) -> float:
             return _number(env, f"POND_REFLEX_{name}", _number(env, f"GBRAIN_RETRIEVAL_REFLEX_{name}", default))
 
         sources = only or env.get("POND_REFLEX_SOURCES") or "pond,gbrain"
-        gbrain = _gbrain(env, tuned("MIN_CONF", 0.6)) if "gbrain" in sources else None
+        # GBrain's pages are its owner's, and no sender's.
+        asks_gbrain = "gbrain" in sources and caller.is_trusted(entry(plugins, "pond"))
+        gbrain = _gbrain(env, tuned("MIN_CONF", 0.6)) if asks_gbrain else None
         audit = env.get("GBRAIN_RETRIEVAL_AUDIT")
         return cls(
-            pond=_pond(env, entry) if "pond" in sources else None,
+            pond=_pond(env, plugins, caller) if "pond" in sources else None,
             gbrain=gbrain,
             seconds=_number(env, "POND_REFLEX_TIMEOUT_S", gbrain.http_seconds if gbrain else _POND_SECONDS),
             max_pointers=int(tuned("MAX_POINTERS", MAX_POINTERS)),
@@ -63,12 +74,25 @@ class Settings:
         )
 
 
-def _pond(env: Mapping[str, str], entry: Mapping[str, Any]) -> PondSource:
-    scope = {key: entry[key] for key in _SCOPE_KEYS if entry.get(key) is not None}
+def _pond(env: Mapping[str, str], plugins: Mapping[str, Any], caller: Caller) -> PondSource | None:
+    own, tools = entry(plugins, "pond-reflex"), entry(plugins, "pond")
+    scope = caller.scope(tools | {"sources": own.get("source_agents") or tools.get("sources")})
+    if scope is None:
+        return None
+    chosen = {key: names(own[key]) for key in _PROJECT_KEYS if own.get(key)}
+    if caller.is_trusted(tools):
+        scope |= chosen
+    elif chosen:
+        allowed = Projects(exactly=chosen.get("projects", ()), below=chosen.get("project_prefixes", ()))
+        if not all(name in allowed for key in _PROJECT_KEYS for name in scope.get(key, ())):
+            return None
+    url, token = env.get("POND_URL") or own.get("url"), env.get("POND_TOKEN")
     return PondSource(
-        url=str(env.get("POND_URL") or entry.get("url") or "http://127.0.0.1:9797").rstrip("/").removesuffix("/mcp"),
-        token=env.get("POND_TOKEN"),
-        scope={key: [value] if isinstance(value, str) else value for key, value in scope.items()},
+        url=str(url or "http://127.0.0.1:9797").rstrip("/").removesuffix("/mcp"),
+        token=token,
+        is_own=not (url and token),
+        scope=scope,
+        cwd=working_folder() if caller.is_local and not chosen else None,
     )
 
 

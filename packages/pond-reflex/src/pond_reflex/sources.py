@@ -20,10 +20,10 @@ _NOT_NAMES = frozenset(
 
 def recall(pond: PondSource, text: str, session_id: str, limit: int, deadline: float) -> list[Pointer]:
     """Pond's entity lookup and topical query, which the server makes in one request."""
-    optional = {"exclude_session": session_id, "scope": pond.scope}
+    optional = {"exclude_session": session_id, "scope": pond.scope, "cwd": pond.cwd}
     body = {"protocol_version": 1, "text": text[:_TEXT_LENGTH], "limit": min(limit, _MAX_SESSIONS)}
     body |= {key: value for key, value in optional.items() if value}
-    return from_pond(transport.post(f"{pond.url}/v1/recall", body, pond.token, deadline))
+    return from_pond(transport.post(f"{pond.url}/v1/recall", body, pond.token, deadline, is_own=pond.is_own))
 
 
 def volunteer_context(

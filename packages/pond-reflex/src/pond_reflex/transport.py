@@ -10,19 +10,23 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
+from pond_common.owner import credential
+
 _HTTP_BYTES, _LINE_BYTES = 4 << 20, 256 << 10
 
 
-def post(url: str, body: object, token: str | None, deadline: float) -> Any:
+def post(url: str, body: object, token: str | None, deadline: float, *, is_own: bool = False) -> Any:
     """The JSON that answers a POST, sent whole or as a server-sent event.
 
     No proxy is used and no redirect is followed, so the token and the prompt go only where they were pointed.
+    With `is_own` they go only to the user's own Pond server, and the owner's credential stands in for a missing token.
     """
     address = urlsplit(url)
     kind = {"http": HTTPConnection, "https": HTTPSConnection}[address.scheme]
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    headers |= {"Authorization": f"Bearer {token}"} if token else {}
     with closing(kind(address.netloc, timeout=_left(deadline))) as connection:
+        owners = credential(connection) if is_own else None
+        headers |= {"Authorization": f"Bearer {token or owners}"} if token or owners else {}
         connection.request("POST", urlunsplit(("", "", address.path, address.query, "")), json.dumps(body), headers)
         response = connection.getresponse()
         if response.status != 200:

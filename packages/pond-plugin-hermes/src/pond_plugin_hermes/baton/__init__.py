@@ -3,10 +3,14 @@
 from importlib import import_module
 from typing import Any
 
+from .bundled import load_common
 from .command import CommandError
 from .engine import BatonEngine
 
 __all__ = ["BatonEngine", "CommandError", "register"]
+
+# Hermes runs a linked engine's other files before this one, so they import `pond_common` only when they are called.
+load_common()
 
 
 def register(ctx: Any) -> None:

@@ -42,6 +42,7 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
         self._just_compacted = False
         self._last_resume_stale = False
         self._notices: list[str] = []
+        self._handoff_ids: list[str] = []
 
     def on_session_start(self, session_id: str, **details: Any) -> None:
         self._session_id = session_id
@@ -118,6 +119,7 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
         for risk in handoff.get("risks") or ():
             self._notify(str(risk.get("description")))
         self._notes().clear()
+        self._handoff_ids.append(str(handoff.get("id")))
         project = (handoff.get("project") or {}).get("root_hint") or root.name
         facts = f"Baton handoff {handoff.get('id')} · {handoff.get('created_at')} · project {project}"
         return f"[{facts}]\nThis brief stands for the earlier messages. Its constraints still apply.", brief
@@ -153,14 +155,26 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
             return json.dumps({"error": "baton_failed", "message": str(error)})
 
     def _record(self, args: dict[str, Any]) -> dict[str, Any]:
-        note = {key: args[key] for key in NOTE_FIELDS if isinstance(args.get(key), str) and args[key].strip()}
+        from pond_common.secrets import mask_secrets
+
+        given = [key for key in NOTE_FIELDS if isinstance(args.get(key), str) and args[key].strip()]
+        note = {key: mask_secrets(args[key]) for key in given}
         if note.get("kind") not in KINDS or "text" not in note:
             return {"error": "invalid_arguments", "message": f"give text, and a kind out of {', '.join(KINDS)}"}
         self._notes().add(note)
         return {"success": True, "recorded": note["kind"]}
 
     def _resume(self, args: dict[str, Any]) -> dict[str, Any]:
-        reply = run("resume", _root(), *(["--", str(args["id"])] if args.get("id") else []))
+        from pond_common.hermes import Caller, entry, plugins_config
+
+        name = str(args.get("id") or "")
+        if not Caller.current(self._session_id).is_trusted(entry(plugins_config(), "pond")):
+            # A gateway's chats all work in one folder, so its other handoffs are other people's.
+            own = [made for made in self._handoff_ids if made.startswith(name) or made.endswith(name)]
+            if not own:
+                return {"error": "not_found", "message": "only this conversation's own handoffs can be read here"}
+            name = own[-1]
+        reply = run("resume", _root(), *(["--", name] if name else []))
         self._last_resume_stale = bool(reply.get("stale_reasons"))
         return {"id": reply.get("id"), "prompt": reply.get("prompt"), "stale_reasons": reply.get("stale_reasons") or []}
 
@@ -181,11 +195,9 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
 
 
 def _root() -> Path:
-    """The folder that the agent works in, which under a gateway is not the process's own."""
-    try:
-        return Path(import_module("agent.runtime_cwd").resolve_agent_cwd())
-    except ImportError:
-        return Path.cwd()
+    from pond_common.hermes import working_folder
+
+    return Path(working_folder())
 
 
 def _sanitized(memory: str) -> str:

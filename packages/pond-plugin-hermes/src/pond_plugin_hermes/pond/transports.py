@@ -13,6 +13,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import IO, Any
 from urllib.parse import urlsplit
 
+from pond_common.owner import NotOwnServer, credential
+
 _SECONDS = 90
 _HELLO = {
     "protocolVersion": "2025-06-18",
@@ -22,7 +24,7 @@ _HELLO = {
 
 
 class Http:
-    """A running server."""
+    """A running server. Unless a token is given, it must be the user's own."""
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         self._address = urlsplit(re.sub(r"(/mcp)?/*$", "/mcp", url, count=1))
@@ -36,8 +38,12 @@ class Http:
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
         try:
             with closing(kind(self._address.netloc, timeout=_SECONDS)) as connection:
-                connection.request("POST", self._address.path, body, self._headers)
+                has_token = any(name.lower() == "authorization" for name in self._headers)
+                owners = {} if has_token else {"Authorization": f"Bearer {credential(connection)}"}
+                connection.request("POST", self._address.path, body, self._headers | owners)
                 return json.load(connection.getresponse())
+        except NotOwnServer:
+            raise
         except (OSError, HTTPException, ValueError) as error:
             raise OSError(f"no answer from {self._address.netloc} ({error}): is `pond serve` running?") from error
 
