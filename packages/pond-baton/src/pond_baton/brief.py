@@ -12,6 +12,7 @@ from pond_baton.excerpts import both_ends, one_line, opening
 from pond_baton.reading.prose import is_firm
 from pond_baton.reading.sections import ANSWERED
 from pond_baton.record import Handoff, Json, field, items
+from pond_baton.redaction import redacted
 
 BUDGET = 4800
 """Characters, tags included: about 1,200 tokens."""
@@ -90,6 +91,7 @@ _Rank: TypeAlias = Callable[[int], int | tuple[int, ...]]
 
 def render(handoff: Handoff) -> str:
     """The brief of a well-formed handoff, in at most `BUDGET` characters."""
+    handoff = redacted(handoff)
     sections = _sections(handoff)
     head, foot = _head(handoff), _foot(handoff)
     bodies = dict.fromkeys(sections, "")

@@ -1,60 +1,31 @@
 """Finding secrets in text, and keeping them out of a record."""
 
-import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from copy import deepcopy
 from typing import Any
 
 from pond_baton.record import Handoff
+from pond_common.credential_rules import BY_PLACE
+from pond_common.secrets import find_possible_secrets
 
 REDACTED = "[REDACTED]"
 
-# Variables, placeholders and what is already hidden are no secrets.
-_REAL = r"(?![$<{%*\ufdd0-\ufdef]|\[REDACTED\])"
-_VALUE = (
-    rf"""(?:"{_REAL}(?P<secret>[^"\n]{{3,}})"|'{_REAL}(?P<single>[^'\n]{{3,}})'"""
-    rf"""|["'`]?{_REAL}(?![\w.]+[(\[]|(?:true|false|null|none|string)\b)(?P<bare>[^\s"'`,;&=][^\s"'`,;]{{3,}}))"""
-)
-_NAME = (
-    r"(?:(?:api|access|secret|private|auth|signing|encryption|license)[_ -]?key|secret|passw(?:or)?d|passphrase|token)"
-)
-_PATTERNS = tuple(
-    (reason, re.compile(pattern))
-    for reason, pattern in (
-        ("private key", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?-----END [A-Z ]*-----|[\w+/=\s\\]*)"),
-        ("GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{12,}|github_pat_\w{12,})"),
-        ("API key", r"(?<![\w-])(?:sk-[\w-]{16,}|[sr]k_(?:live|test)_\w{12,}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,})"),
-        ("API key", r"\b(?:glpat-[\w-]{16,}|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{30,})"),
-        ("AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{12,}"),
-        ("JSON web token", r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"),
-        (
-            "authorization header",
-            r"""(?i)authorization["']?[ \t]*[:=][ \t]*["']?(?:(?:bearer|basic|token|digest) +)?+"""
-            rf"""{_REAL}(?P<secret>[^\s"']{{4,}})""",
-        ),
-        ("authorization header", r"\bBearer +(?P<secret>(?=[\w.~+/-]*\d)[\w.~+/=-]{12,})"),
-        ("password in an address", rf"://[^\s/:@]*:{_REAL}(?P<secret>[^\s/@]+)@"),
-        ("credential assignment", rf"""(?i){_NAME}["']?[ \t]*(?::=|[:=])[ \t]*{_VALUE}"""),
-        ("credential assignment", rf"(?:_KEY|_PASS|_PWD|\bkey) ?= ?{_VALUE}"),
-        ("credential assignment", rf"(?i)--{_NAME} +(?!-){_VALUE}"),
-        ("credential in prose", rf"(?i){_NAME} is +(?=\S{{0,80}}\d){_VALUE}"),
-    )
-)
+_BY_SHAPE = "key or token"
 # Unicode keeps these code points for a program's own use. One stands for a secret while text is cut to size, which
 # could otherwise part a secret from the words that give it away.
-_MARKS = {chr(0xFDD0 + index): reason for index, (reason, _) in enumerate(_PATTERNS)}
+_MARKS = {
+    reason: chr(0xFDD0 + index) for index, reason in enumerate(sorted({_BY_SHAPE, *(rule.name for rule in BY_PLACE)}))
+}
 
 
 def mask(text: str) -> str:
     """The text with a one-character mark for each secret. `redact` later spells the marks out."""
-    for mark, (_, pattern) in zip(_MARKS, _PATTERNS, strict=True):
-        text = pattern.sub(partial(_hide, mark), text)
-    return text
-
-
-def _hide(mark: str, match: re.Match[str]) -> str:
-    start, end = match.span(match.lastgroup or 0)
-    return match.string[match.start() : start] + mark + match.string[end : match.end()]
+    pieces: list[str] = []
+    done = 0
+    for found in find_possible_secrets(text):
+        pieces += (text[done : found.start], _MARKS[_BY_SHAPE if found.by_shape else found.rule])
+        done = found.end
+    return "".join(pieces) + text[done:]
 
 
 def redact(handoff: Handoff) -> None:
@@ -63,13 +34,20 @@ def redact(handoff: Handoff) -> None:
 
     def clean(path: str, text: str) -> str:
         text = mask(text)
-        for mark, reason in _MARKS.items():
+        for reason, mark in _MARKS.items():
             if mark in text:
                 text = text.replace(mark, REDACTED)
                 found.append({"field": path, "reason": reason, "replacement": REDACTED})
         return text
 
     handoff.update({key: _rewrite(value, key, clean) for key, value in handoff.items() if key != "redactions"})
+
+
+def redacted(handoff: Handoff) -> Handoff:
+    """A copy without secrets. A stored record may have been edited, or written when fewer rules were known."""
+    copy = deepcopy(handoff)
+    redact(copy)
+    return copy
 
 
 def exposed_fields(handoff: Handoff) -> Iterator[str]:

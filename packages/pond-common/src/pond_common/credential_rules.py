@@ -88,12 +88,16 @@ _PREFIXED = {
 _IN_BASE64 = {"1password", "atlassian", "aws-bedrock", "fly", "grafana", "sentry"}
 _WITH_DOTS = {"doppler", "gitlab", "google", "planetscale", "sendgrid"}
 
-_PLACEHOLDER = re.compile(r"(?i)x{6}|\*{3}|\.{3}|…|your[-_]|redacted|placeholder|change[-_]?me|^[$%<{\[(]|\$\{|\{\{")
+_PLACEHOLDER = re.compile(
+    r"(?i)x{6}|\*{3}|\.{3}|…|your[-_]|redacted|placeholder|change[-_]?me|^[$%<{\[(\ufdd0-\ufdef]|\$\{|\{\{"
+)
 _WORD = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15}|[A-Z]{2,4}(?=[A-Z][a-z]|\d|$))*+\d{0,4}|[A-Z]{1,15}\d{0,4}|\d{1,8}")
 _STAND_IN = re.compile(
     r"(?i:[a-z_.-]*passw(?:or)?d[a-z_.-]*|pass|secret|token|postgres|guest|root|test|string|hidden|required|example"
     r"|u?int\d+|sha\d+|base64|x+)|[A-Z_]+"
 )
+_PLAIN_WORDS = re.compile(r"(?!.*[^aeiouy_. -]{5})[A-Za-z][a-z]*(?:[-_. ]+[a-z]*)*+|\d{1,5}")
+_DOTTED_NAME = re.compile(r"[a-z_]{2,15}(?:\.[A-Za-z_]{2,30})+\W*")
 _CODE = re.compile(r"[A-Za-z_]\w*(?:(?:\.|->|::)\w+)+|.*[(\[{].*|[~.]{0,2}/.*|\w+://.*")
 
 
@@ -119,6 +123,11 @@ def _is_password(value: str) -> bool:
     return bool(varied or (value.isalpha() and _is_token(value))) and _is_literal(value) and not _CODE.fullmatch(value)
 
 
+def _could_start_one(piece: str) -> bool:
+    """Of the few characters before a cut. They are too few to tell by, so only plain words and code are let off."""
+    return not (_PLAIN_WORDS.fullmatch(piece) or _PLACEHOLDER.search(piece) or _DOTTED_NAME.fullmatch(piece))
+
+
 def _has_key_material(block: str) -> bool:
     return bool(re.search("[A-Za-z0-9+/]{32}", block))
 
@@ -140,7 +149,16 @@ _QUOTE = r"""(?:\\{0,3}["'`])"""
 _IS = rf"{_QUOTE}?(?:[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}| is:? )(?:\*\* ?)?{_QUOTE}?"
 _RANDOM = r"(?P<secret>[\w+/~-](?:[\w+/~-]|\.(?=\w)){15,4000}+={0,2})(?![(\[\w])"
 _PASSWORD = "(?:(?i:passw(?:or)?d|passphrase)|_PASS|_PWD)"
-_KINDS_OF_KEY = ("api", "access", "account", "private", "auth", "encryption", "signing", "master")
+_KINDS_OF_KEY = ("api", "access", "account", "private", "auth", "encryption", "signing", "master", "license")
+_NAME = rf"(?i:secret(?:[ _-]?key(?:_base)?)?|token|(?-i:_KEY)|(?:{'|'.join(_KINDS_OF_KEY)})[ _-]?key)"
+_NAME_STARTS = (
+    *(*_spellings("secret", "token"), "_KEY"),
+    *(f"{kind}{gap}{k}" for kind in _spellings(*_KINDS_OF_KEY) for gap in ("", " ", "_", "-") for k in "kK"),
+)
+_NO_CURSOR = "(?i:(?<!page)(?<!page_)(?<!next)(?<!next_)|(?!token))"
+_PASSWORD_STARTS = (*_spellings("passw", "passphrase"), "_PASS", "_PWD")
+_WEBHOOK = r"(?:hooks\.slack\.com/[a-z]{1,12}|discord\.com/api/webhooks)/"
+_USER = r"""://[^\s:/@"'\\]{0,100}+:"""
 _PEM_EDGE = r"[A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 
 BY_SHAPE = (
@@ -165,7 +183,7 @@ BY_SHAPE = (
     Rule(
         "webhook",
         ("hooks.slack.com/", "discord.com/api/webhooks/"),
-        r"(?:hooks\.slack\.com/[a-z]{1,12}|discord\.com/api/webhooks)/(?P<secret>[\w/-]{30,}+)",
+        rf"{_WEBHOOK}(?P<secret>[\w/-]{{30,}}+)",
         _is_token,
     ),
 )
@@ -175,7 +193,7 @@ BY_PLACE = (
     Rule(
         "url-password",
         ("://",),
-        r"""://[^\s:/@"'\\]{0,100}+:(?P<secret>[^\s/@"'\\]{4,300}+)@[\w\[]""",
+        rf"""{_USER}(?P<secret>[^\s/@"'\\]{{4,300}}+)@[\w\[]""",
         _is_literal,
         starts_word=False,
     ),
@@ -189,7 +207,7 @@ BY_PLACE = (
     ),
     Rule(
         "password",
-        (*_spellings("passw", "passphrase"), "_PASS", "_PWD"),
+        _PASSWORD_STARTS,
         rf"""(?:{_PASSWORD}{_IS}|(?<=--)password )(?P<secret>(?:[^\s"'`\\,;<>).]|\.(?=\w)){{7,128}}+)""",
         _is_password,
         starts_word=False,
@@ -202,12 +220,109 @@ BY_PLACE = (
         starts_word=False,
     ),
     Rule(
+        "password",  # of several words
+        _PASSWORD_STARTS,
+        rf"""(?:{_PASSWORD}{_IS}(?<=["'])(?=[^\s"'`\\]{{6}})|(?:PASSWORD|PASSPHRASE|_PASS)={_QUOTE})"""
+        rf"""(?P<secret>\w[^\s"'`\\]*+(?: [^\s"'`\\]++){{1,12}}+)(?={_QUOTE}(?!\w))""",
+        _is_literal,
+        starts_word=False,
+    ),
+    Rule(
         "assigned-secret",
-        (*_spellings("secret", "token", *_KINDS_OF_KEY), "_KEY"),
-        r"(?i:secret(?:[ _-]?key(?:_base)?)?|(?<!page)(?<!page_)(?<!next)(?<!next_)token|(?-i:_KEY)"
-        rf"|(?:{'|'.join(_KINDS_OF_KEY)})[ _-]?key){_IS}{_RANDOM}",
+        _NAME_STARTS,
+        rf"(?:{_NO_CURSOR}{_NAME}{_IS}|(?<=-){_NAME} {_QUOTE}?(?!-)){_RANDOM}",
         _is_random,
         starts_word=False,
     ),
 )
 """A value that is a credential because of the words before it. Elsewhere it may be an ordinary word."""
+
+
+def _cut(name: str, keywords: tuple[str, ...], before: str, piece: str, *, starts_word: bool = False) -> Rule:
+    return Rule(name, keywords, rf"{before}(?P<secret>{piece}{{6,16000}}+)[.@]?\Z", _could_start_one, starts_word)
+
+
+_PREFIXES = {name: tuple(prefixes.split()) for name, (prefixes, _) in _PREFIXED.items()} | {
+    "aws-access-key": ("AKIA", "ASIA"),
+    "pond": ("pond_",),
+    "google-api-key": ("AIza",),
+    "jwt": ("eyJ",),
+}
+_PIECE = r"(?:[\w+/=~-]|\.(?=\w))"
+
+CUT_SHORT = (
+    *(
+        _cut(name, prefixes, f"(?:{'|'.join(map(re.escape, prefixes))})", _PIECE, starts_word=True)
+        for name, prefixes in _PREFIXES.items()
+    ),
+    _cut("private-key", ("-----BEGIN ",), rf"-----BEGIN {_PEM_EDGE}", r"(?:(?!-----END [A-Z ]*+-----)[\w\s+/=\\:,-])"),
+    _cut("webhook", ("hooks.slack.com/", "discord.com/api/webhooks/"), _WEBHOOK, _PIECE),
+    _cut("url-password", ("://",), _USER, r"""[^\s/@"'\\]""")._replace(plausible=_is_literal),
+    _cut("authorization", ("Bearer ", "bearer "), "[Bb]earer ", _PIECE),
+    _cut("authorization", ("uthorization",), rf"uthorization{_IS}(?i:basic|token) ", _PIECE),
+    _cut("password", _PASSWORD_STARTS, rf"(?:{_PASSWORD}{_IS}|(?<=--)password )", r"""[^\s"'`\\]"""),
+    _cut("password", _PASSWORD_STARTS, rf"""{_PASSWORD}{_IS}(?<=["'])(?=\w)""", r"""[^\n"'`\\]"""),
+    _cut("assigned-secret", _NAME_STARTS, rf"(?:{_NO_CURSOR}{_NAME}{_IS}|(?<=-){_NAME} {_QUOTE}?(?!-))", _PIECE),
+)
+"""The start of a credential at the end of a text that a client or an earlier step has cut."""
+
+HINT = "|".join(
+    (
+        rf"(?:{'|'.join(re.escape(keyword) for rule in BY_SHAPE for keyword in rule.keywords)})[\w+/=.~ -]{{6}}",
+        rf"{_USER.replace('{0,100}+', '*')}[0-9]*[^\s/0-9]|[Bb]earer|\x1b|\\u001b",
+        rf"""(?:{_NAME}|{_PASSWORD}|uthorization)(?:["'`\\]|[ \t]*[:=]| is)|-(?:{_NAME}|password) """,
+    )
+)
+"""Matches every text, plain or as JSON, in which the rules above could find something, and few others.
+
+It is in the syntax of RE2, which can rule out a whole column of texts at once.
+"""
+
+# Variables, placeholders and what is already hidden are no secrets.
+_REAL = r"(?![$<{%*\ufdd0-\ufdef]|\[REDACTED\]|\[masked:)"
+_ANY_VALUE = (
+    rf"""["'`]?{_REAL}(?P<secret>(?<=")[^"\n]{{3,}}+(?=")|(?<=')[^'\n]{{3,}}+(?=')"""
+    r"""|(?![\w.]++[(\[]|(?i:true|false|null|none|string)\b)[^\s"'`,;&=][^\s"'`,;]{3,}+)"""
+)
+_ANY_NAME = rf"(?:(?!_KEY){_NAME}|(?i:passw(?:or)?d|passphrase))"
+_ANY_NAME_STARTS = (*_NAME_STARTS, *_spellings("pass"))
+
+DOUBTFUL = (
+    Rule(
+        "private-key",
+        ("-----BEGIN ",),
+        r"(?P<secret>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*+-----(?s:.{0,16000}?-----END [A-Z ]*+-----|[\w+/=\s\\]*+))",
+        starts_word=False,
+    ),
+    Rule(
+        "secret-key",
+        (
+            *(prefix for name in ("github", "stripe", "slack") for prefix in _PREFIXES[name]),
+            *("sk-", "AIza", "glpat-", "hf_", "npm_", "AKIA", "ASIA"),
+        ),
+        r"(?P<secret>gh[pousr]_[A-Za-z0-9]{12,}+|(?:github_pat|[sr]k_live|[sr]k_test)_\w{12,}+|A[KS]IA[A-Z0-9]{12,}+"
+        r"|(?:sk|glpat)-[\w-]{16,}+|AIza[\w-]{30,}+|xox[abprs]-[\w-]{10,}+|(?:hf|npm)_[A-Za-z0-9]{30,}+)",
+    ),
+    Rule("jwt", ("eyJ",), r"(?P<secret>eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+)"),
+    Rule(
+        "authorization",
+        _spellings("authorization"),
+        r"""(?i:authorization["']?[ \t]*+[:=][ \t]*+["']?(?:(?:bearer|basic|token|digest) +)?+)"""
+        rf"""{_REAL}(?P<secret>[^\s"']{{4,}}+)""",
+        starts_word=False,
+    ),
+    Rule("authorization", ("Bearer ",), r"Bearer ++(?P<secret>(?=[\w.~+/-]*\d)[\w.~+/=-]{12,}+)"),
+    Rule("url-password", ("://",), rf"://[^\s/:@]*+:{_REAL}(?P<secret>[^\s/@]++)@", starts_word=False),
+    Rule(
+        "assigned-secret",
+        (*_ANY_NAME_STARTS, "_PASS", "_PWD", "key"),
+        rf"""(?:{_ANY_NAME}(?:["']?[ \t]*+(?::=|[:=])[ \t]*+| (?i:is) ++(?=\S{{0,80}}\d))|(?<=--){_ANY_NAME} ++(?!-)"""
+        rf"|(?:_KEY|_PASS|_PWD|\bkey) ?= ?){_ANY_VALUE}",
+        starts_word=False,
+    ),
+    Rule("secret-key", (" […] ",), r" \[…\] (?P<secret>[\w+/=.-]{8,}+)", _is_token, starts_word=False),
+)
+"""What may be a credential, however short or plain, and what is left of one after a gap.
+
+In a transcript these would blank much code. They suit a short text that is written into a project's folder.
+"""

@@ -79,7 +79,7 @@ def read_conversation(messages: Sequence[Json]) -> Conversation:
             continue
         raw = text_of(message.get("content"))
         briefs = _BRIEF.findall(raw) if role == "user" else []
-        conversation.brief = briefs[-1] if briefs else conversation.brief
+        conversation.brief = mask(briefs[-1]) if briefs else conversation.brief
         text = _spoken(raw)
         if text and not (after_brief and role == "assistant" and len(text) < _ACKNOWLEDGEMENT_LENGTH):
             conversation.steps.append(Said(role, mask(text), source))

@@ -119,7 +119,7 @@ class Ledger:
         kind, outcome = tools.kind_of(call), outcomes.outcome_of(call)
         command = mask(tools.command_of(call)) if kind == "shell" else ""
         subject = shell.essence(command) or self._relative(tools.path_of(call))
-        label = opening(f"`{subject}`" if command else f"{call.name} {subject}", 160)
+        label = opening(f"`{subject}`" if command else mask(f"{call.name} {subject}"), 160)
         self.answered = False
         self.calls_since_reply.append(label + " (no result)" * (call.output is None))
         if outcome.refused:

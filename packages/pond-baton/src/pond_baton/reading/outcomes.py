@@ -97,5 +97,5 @@ def tally(outcome: Outcome) -> str:
 
 
 def _lines(outcome: Outcome) -> list[str]:
-    stripped = (line.strip("=_ \t") for line in mask(outcome.text[-20_000:]).splitlines())
+    stripped = (line.strip("=_ \t") for line in mask(outcome.text)[-20_000:].splitlines())
     return [line for line in stripped if line.strip("-") and not line.startswith("Process Group PGID")]

@@ -10,6 +10,7 @@ from pond_baton.excerpts import opening
 from pond_baton.reading import prose
 from pond_baton.reading.ledger import Ledger, Quote, excerpt
 from pond_baton.record import PRIORITIES, Handoff, Json, field, items
+from pond_baton.redaction import redacted
 
 NO_REQUEST = "The conversation holds no request from the user."
 NO_REPLY = "The assistant has not replied yet."
@@ -141,6 +142,7 @@ def _files(ledger: Ledger, root: Path) -> Json:
 
 def carry_over(ledger: Ledger, parent: Handoff) -> None:
     """Start a ledger from an earlier handoff."""
+    parent = redacted(parent)
     sources = parent.get("sources") or {}
 
     def cite(source: object) -> str:
