@@ -1,29 +1,18 @@
-"""Sessions and messages as a masked caller may see them. For any other caller they pass through untouched."""
+"""Sessions and messages as a masked caller may see them. For any other caller they pass through untouched.
 
-from attrs import evolve
+Everything is masked but the ids by which a session, a message or a part is asked for.
+"""
+
+from attrs import evolve, fields
 
 from pond_core.context import Context
-from pond_core.model.parts import (
-    File,
-    FileData,
-    Json,
-    Part,
-    Reasoning,
-    Text,
-    ToolApprovalResponse,
-    ToolCall,
-    ToolResult,
-)
+from pond_core.model.parts import File, FileData, Json, Part
 from pond_core.model.records import Message, Session
 
-_ARCHIVED_TEXT: dict[type[Part], tuple[str, ...]] = {
-    Text: ("text",),
-    Reasoning: ("text",),
-    File: ("file_name",),
-    ToolCall: ("params",),
-    ToolResult: ("result",),
-    ToolApprovalResponse: ("reason",),
-}
+_PREVIEW_CHARACTERS = 200  # where sync cuts the first prompt, in the middle of a credential or not
+_OF_A_SESSION = ("source_agent", "project", "git_branch", "repository", "host", "options")
+_OF_A_MESSAGE = ("content", "model", "response_id", "options")
+_NOT_OF_A_PART = ("id", "ordinal", "provenance", "data")
 
 
 def masked_value(context: Context, value: Json) -> Json:
@@ -34,23 +23,50 @@ def masked_value(context: Context, value: Json) -> Json:
     return mask_json(value)
 
 
+def masked_title(context: Context, title: str | None) -> str | None:
+    """A session's title or preview. Either is stored already cut, so it may end in the start of a credential."""
+    if not (context.masked and title):
+        return title
+    from pond_common.secrets import mask_opening
+
+    return mask_opening(title, cut=len(title) == _PREVIEW_CHARACTERS)
+
+
 def masked_session(context: Context, session: Session) -> Session:
-    names = ("title", "preview", "repository", "options")
-    return evolve(session, **_masked_fields(context, session, names)) if context.masked else session
+    if not context.masked:
+        return session
+    title, preview = masked_title(context, session.title), masked_title(context, session.preview)
+    return evolve(session, title=title, preview=preview, **_masked_fields(context, session, _OF_A_SESSION))
 
 
 def masked_message(context: Context, message: Message) -> Message:
     if not context.masked:
         return message
     parts = [_masked_part(context, part) for part in message.parts]
-    return evolve(message, parts=parts, **_masked_fields(context, message, ("content", "options")))
+    return evolve(message, parts=parts, **_masked_fields(context, message, _OF_A_MESSAGE))
 
 
 def _masked_part(context: Context, part: Part) -> Part:
-    fields = _masked_fields(context, part, (*_ARCHIVED_TEXT.get(type(part), ()), "options"))
-    if isinstance(part, File) and part.data and part.data.kind != "bytes":
-        fields["data"] = FileData(part.data.kind, context.mask(part.data.value))
-    return evolve(part, **fields)
+    names = tuple(field.name for field in fields(type(part)) if field.name not in _NOT_OF_A_PART)
+    masked = _masked_fields(context, part, names)
+    if isinstance(part, File) and part.data:
+        masked["data"] = _masked_file(context, part.data)
+    return evolve(part, **masked)
+
+
+def _masked_file(context: Context, data: FileData) -> FileData:
+    """An attached text file is masked inside its base64, which would otherwise show all of it to whoever decodes it."""
+    from base64 import b64decode, b64encode
+
+    if data.kind != "bytes" and not (data.value.startswith("data:") and ";base64," in data.value[:100]):
+        return FileData(data.kind, context.mask(data.value))
+    head, comma, encoded = data.value.rpartition(",")
+    try:
+        text = b64decode(encoded).decode()
+    except ValueError:
+        return data
+    masked = context.mask(text)
+    return data if masked == text else FileData(data.kind, head + comma + b64encode(masked.encode()).decode())
 
 
 def _masked_fields(context: Context, record: object, names: tuple[str, ...]) -> dict[str, Json]:

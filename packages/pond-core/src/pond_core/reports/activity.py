@@ -3,6 +3,7 @@
 import pyarrow.compute as pc
 
 from pond_core.context import Context
+from pond_core.query.masking import masked_value
 from pond_core.reports.requests import ActivityRequest
 from pond_core.reports.responses import ActivityResponse, DayActivity, ToolActivity
 from pond_core.reports.selection import Selection
@@ -26,7 +27,7 @@ def activity(context: Context, request: ActivityRequest) -> ActivityResponse:
         prompts=prompts.num_rows,
         days=[DayActivity(row["day"], row["count_all"]) for row in days.to_pylist()],
         tools=[
-            ToolActivity(row["tool_name"], row["count_all"], row["is_failure_sum"] or 0)
+            ToolActivity(masked_value(context, row["tool_name"]), row["count_all"], row["is_failure_sum"] or 0)
             for row in tools.sort_by([("count_all", "descending"), ("tool_name", "ascending")]).to_pylist()
         ],
     )

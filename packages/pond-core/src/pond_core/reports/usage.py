@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from attrs import Factory, define
 
 from pond_core.context import Context
 from pond_core.model.records import TOKEN_FIELDS
+from pond_core.query.masking import masked_title, masked_value
 from pond_core.reports.prices import Prices
 from pond_core.reports.requests import UsageRequest
 from pond_core.reports.responses import Grouping, UsageResponse, UsageRow
@@ -65,15 +66,15 @@ def usage(context: Context, request: UsageRequest) -> UsageResponse:
     prices = Prices(context.config.prices, responses["model"].drop_null().unique().to_pylist())
     column, key_of = _COLUMNS.get(request.by, "day"), cache(_namer(request.by, selection))
     sums: dict[str | None, _Sum] = defaultdict(_Sum)
-    total, unpriced = _Sum(), set()
+    total, unpriced, shown = _Sum(), set(), cache(partial(masked_value, context))
     for group in _priced_alike(responses, column, prices.thresholds()):
         model, tokens = group["model"], [int(group[f"{name}_sum"]) for name in TOKEN_FIELDS]
         when = None if group["quarter"] is None else start_of(group["quarter"])
         dollars = prices.cost(model, tokens, group["kept_an_hour_sum"], when, group["size_max"])
-        for into in (sums[None if group[column] is None else key_of(group[column])], total):
-            into.add(model, tokens, dollars)
+        for into in (sums[None if group[column] is None else shown(key_of(group[column]))], total):
+            into.add(shown(model), tokens, dollars)
         if dollars is None:
-            unpriced.add(model)
+            unpriced.add(shown(model))
     titles = _titles(context) if request.by == "session" else {}
     rows = sorted((found.row(key, titles.get(key)) for key, found in sums.items()), key=lambda row: row.key or "")
     if request.by not in _PERIODS:
@@ -124,4 +125,4 @@ def _namer(by: Grouping, selection: Selection) -> Callable[[Any], str]:
 
 def _titles(context: Context) -> dict[str | None, str | None]:
     rows = context.store.table(SESSIONS).scan(["session_id", "title", "preview"], context.visible()).to_pylist()
-    return {row["session_id"]: context.mask(row["title"] or row["preview"] or "") or None for row in rows}
+    return {row["session_id"]: masked_title(context, row["title"] or row["preview"]) or None for row in rows}

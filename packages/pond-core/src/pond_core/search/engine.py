@@ -12,9 +12,10 @@ from pond_core.search import ranking
 from pond_core.search.errors import ModelUnavailable
 from pond_core.search.exact import find_exact
 from pond_core.search.findings import Findings
+from pond_core.search.hidden import hides_words, stems_left
 from pond_core.search.highlights import Highlighter
 from pond_core.search.passages import load_passages
-from pond_core.search.population import Integers, Population, distinct, in_scope, population
+from pond_core.search.population import Integers, Mask, Population, distinct, in_scope, population
 from pond_core.search.postings import Postings, look_up, with_parts_of_missing
 from pond_core.search.reply import session_hits
 from pond_core.search.requests import SearchRequest
@@ -22,6 +23,7 @@ from pond_core.search.responses import Coverage, Mode, SearchResponse
 from pond_core.search.terms import parse_query
 from pond_core.store import where
 from pond_core.store.last_sync import last_syncs
+from pond_core.style import counted
 
 _STALE = timedelta(days=1)
 _NEAREST = 200
@@ -42,6 +44,8 @@ def search(context: Context, request: SearchRequest) -> SearchResponse:
     texts = population(context, request.within, condition)
     try:
         found = _find(context, texts, request, mode)
+        if mode == "vector" and (hidden := int(_hidden(context, texts).sum())):
+            warnings.append(f"Left out: {counted(hidden, 'message')} with a credential, which only words can find.")
         return _response(context, request, mode, texts, found, warnings)
     except ModelUnavailable as error:
         if request.mode:
@@ -121,13 +125,21 @@ def _evidence(
         return ranking.fused(*words), None
     from pond_core.search.semantic import closeness, embedded
 
-    has_vector = embedded(context, texts)
+    has_vector = embedded(context, texts) & ~(hidden := _hidden(context, texts))
     if not (request.mode or has_vector.any()):
         return ranking.fused(*words), None
     wanted = max(_NEAREST, 10 * request.limit)
-    close, chunks = closeness(context, texts, request.query, ranking.admitted(texts, postings), wanted)
+    close, chunks = closeness(context, texts, request.query, ranking.admitted(texts, postings) & ~hidden, wanted)
     stand_in = np.where(has_vector, 0, words[0].texts if words else 0)
     return ranking.fused(*words, ranking.by_meaning(texts, close, stand_in)), chunks
+
+
+def _hidden(context: Context, texts: Population) -> Mask:
+    """The messages whose vectors were made with a credential in them, and so would favour a right guess."""
+    hidden = np.zeros(len(texts), bool)
+    if hides_words(context):
+        hidden[list(stems_left(context, texts, np.flatnonzero(texts.source == 0)))] = True
+    return hidden
 
 
 def _tool_matches(
@@ -162,7 +174,7 @@ def _warnings(context: Context) -> list[str]:
     last = next((sync for sync in syncs if sync.host == context.config.sync.host), syncs[0] if syncs else None)
     warnings = []
     if last and last.failure:
-        cause = "" if context.scopes else f" ({last.failure[:200]})"
+        cause = "" if context.scopes else f" ({context.mask(last.failure)[:200]})"
         warnings.append(f"The last sync failed{cause}, so recent sessions may be missing; run `pond sync`.")
     if last and (age := datetime.now(UTC) - last.finished_at) > _STALE:
         hours = int(age.total_seconds() // 3600)

@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
+from pond_core.query.masked_columns import masked_part_texts
 from pond_core.search.findings import Findings, Marker
 from pond_core.search.highlights import literal_spans
 from pond_core.search.own import without_own_blocks
@@ -33,8 +35,9 @@ FOUND_COLUMNS = ("session_id", "message_id", "timestamp")
 
 def find_exact(context: Context, texts: Population, within: Within, needle: str) -> Findings:
     parts = context.store.table(PARTS)
-    batches = parts_containing(parts, needle, FOUND_COLUMNS, where.all_of(texts.condition, _KINDS[within]))
-    counted = [_counted(batch, needle) for batch in batches]
+    columns = (*FOUND_COLUMNS, "data") if context.masked else FOUND_COLUMNS
+    batches = parts_containing(parts, needle, columns, where.all_of(texts.condition, _KINDS[within]))
+    counted = [_counted(context, batch, needle) for batch in batches]
     return findings_in_parts(context, parts, texts, counted, partial(literal_spans, needle=needle))
 
 
@@ -63,9 +66,15 @@ def findings_in_parts(
     )
 
 
-def _counted(batch: pa.RecordBatch, needle: str) -> pa.RecordBatch:
-    """A text scores by how much of it the needle is."""
-    texts = batch["text"].to_pylist()  # Python finds a substring several times faster than Arrow does
-    counts = np.array([without_own_blocks(text).count(needle) if needle in text else 0 for text in texts], np.int64)
-    score = counts / (counts + 0.1 + pc.binary_length(batch["text"]).to_numpy() / 2000)
+def _counted(context: Context, batch: pa.RecordBatch, needle: str) -> pa.RecordBatch:
+    """A text scores by how much of it the needle is. A mark matches nothing, as the candidates were chosen unmasked."""
+    seen = masked_part_texts(batch["text"], batch["data"]) if context.masked else batch["text"]
+
+    def count(text: str) -> int:
+        text = without_own_blocks(text)
+        return sum(piece.count(needle) for piece in unmasked_pieces(text)) if context.masked else text.count(needle)
+
+    # Python finds a substring several times faster than Arrow does.
+    counts = np.array([count(text) if needle in text else 0 for text in seen.to_pylist()], np.int64)
+    score = counts / (counts + 0.1 + pc.binary_length(seen).to_numpy() / 2000)
     return batch.drop_columns(["text"]).append_column("score", pa.array(score)).filter(pa.array(counts > 0))

@@ -11,6 +11,7 @@ from pond_core.context import Context
 from pond_core.errors import InvalidRequest
 from pond_core.model.json import load_json
 from pond_core.model.parts import Json, ToolCall
+from pond_core.query.masked_columns import masked_parts
 from pond_core.search.exact import FOUND_COLUMNS, findings_in_parts
 from pond_core.search.findings import Findings
 from pond_core.search.highlights import literal_spans
@@ -38,7 +39,10 @@ def find_file(context: Context, texts: Population, file: str) -> Findings:
     parts, scored = context.store.table(PARTS), []
     calls = where.all_of(texts.condition, "type = 'tool_call' AND NOT own")
     for batch in parts_containing(parts, name, (*FOUND_COLUMNS, "tool_name", "project", "data"), calls):
-        scores = pa.array([_score(row, wanted, name) for row in batch.drop_columns(["timestamp"]).to_pylist()])
+        seen = batch.drop_columns(["timestamp"])
+        scores = pa.array(
+            [_score(row, wanted, name) for row in (masked_parts(seen) if context.masked else seen).to_pylist()]
+        )
         if any(scores.to_pylist()):
             scored.append(batch.append_column("score", scores).filter(scores.cast(pa.bool_())))
     return findings_in_parts(context, parts, texts, scored, partial(literal_spans, needle=name))

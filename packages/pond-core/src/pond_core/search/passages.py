@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
 from attrs import frozen
 
 from pond_core.context import Context
 from pond_core.model.json import load_json
-from pond_core.model.text import plain_text
+from pond_core.query.masked_columns import masked_parts
 from pond_core.query.masking import masked_value
 from pond_core.query.responses import PartSummary
 from pond_core.search.own import without_own_blocks
@@ -48,8 +49,8 @@ def load_passages(context: Context, texts: Population, places: Integers) -> list
 
 
 def load_parts(context: Context, parts: Table, row_ids: Sequence[int]) -> list[Passage]:
-    rows = parts.take(row_ids, (*_COMMON, "type", *_content(context))).to_pylist() if row_ids else []
-    return [_part(context, row) for row in rows]
+    rows = _seen(context, parts.take(row_ids, (*_COMMON, "type", *_content(context)))) if row_ids else []
+    return list(map(_part, rows))
 
 
 def attachments(context: Context, messages: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[PartSummary]]:
@@ -82,21 +83,21 @@ def _done(context: Context, table: Table, row_ids: Sequence[int]) -> list[Passag
     wanted = table.take(row_ids, (*_COMMON, "session_id", "ordinal", "type")).to_pylist()
     condition = context.visible(*(where.is_in(name, {row[name] for row in wanted}) for name in PART_KEY[:2]))
     rows = context.store.table(PARTS).scan((*PART_KEY, *_content(context)), condition, late_materialization=True)
-    parts = {tuple(row[name] for name in PART_KEY): row for row in rows.to_pylist()}
-    return [_part(context, row | parts.get(tuple(row[name] for name in PART_KEY), {})) for row in wanted]
+    parts = {tuple(row[name] for name in PART_KEY): row for row in _seen(context, rows)}
+    return [_part(row | parts.get(tuple(row[name] for name in PART_KEY), {})) for row in wanted]
 
 
 def _content(context: Context) -> tuple[str, ...]:
     return ("tool_name", "text", "data") if context.masked else ("tool_name", "text")
 
 
-def _part(context: Context, row: dict[str, Any]) -> Passage:
-    text = row.get("text")
-    if row.get("data") and row["type"] != "file":  # a credential may be known only by its key, which the text lacks
-        data = masked_value(context, load_json(row["data"]))
-        text = plain_text(data.get("params", data.get("result")))
+def _seen(context: Context, parts: pa.Table) -> list[dict[str, Any]]:
+    return list((masked_parts(parts) if context.masked else parts).to_pylist())
+
+
+def _part(row: dict[str, Any]) -> Passage:
     return Passage(
-        text=context.mask(without_own_blocks(text or "")),
+        text=without_own_blocks(row.get("text") or ""),
         kind="text" if row["type"] == "file" else row["type"],
         tool_name=row.get("tool_name"),
         **{name: row[name] for name in _COMMON},

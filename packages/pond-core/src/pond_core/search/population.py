@@ -83,7 +83,7 @@ class Population:
         return np.maximum.reduceat(values, self.starts)
 
     def describe(self, numbers: Sequence[int]) -> list[dict[str, Any]]:
-        """Some sessions' ids, labels, titles and sizes."""
+        """Some sessions' ids, labels, titles and sizes, not yet masked."""
         return list(self.sessions.take(pa.array(numbers, pa.int64())).to_pylist())
 
     def locate(self, source: int, row_ids: pa.ChunkedArray) -> tuple[Integers, Mask]:

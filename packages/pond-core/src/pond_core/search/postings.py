@@ -9,12 +9,13 @@ import pyarrow as pa
 from attrs import frozen
 
 from pond_core.context import Context
+from pond_core.search.hidden import hides_words, stems_left
 from pond_core.search.highlights import phrase_pattern
 from pond_core.search.passages import PART_KEY
 from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where
-from pond_core.store.fulltext import count_in_unindexed, matching
+from pond_core.store.fulltext import count_in_unindexed, matching, spaced_stems
 from pond_core.store.schema import PARTS
 from pond_core.store.search_schema import ACTIVITY
 from pond_core.store.table import Table
@@ -53,12 +54,26 @@ def with_parts_of_missing(context: Context, texts: Population, found: Sequence[P
 
 def _postings(context: Context, texts: Population, term: Term) -> Postings:
     found = [
-        _word(texts, source, spelling[0]) if len(spelling) == 1 else _phrase(context, texts, source, spelling, term)
+        _spelling(context, texts, source, spelling, term)
         for source in range(len(texts.tables))
         for spelling in term.spellings
     ]
     places, first = np.unique(np.concatenate([places for places, _ in found]), return_index=True)
     return Postings(term, places, np.concatenate([strength for _, strength in found])[first])
+
+
+def _spelling(
+    context: Context, texts: Population, source: int, spelling: tuple[str, ...], term: Term
+) -> tuple[Integers, Floats]:
+    is_word = len(spelling) == 1
+    places, strength = _word(texts, source, spelling[0]) if is_word else _phrase(context, texts, source, spelling, term)
+    if not (hides_words(context) and (left := stems_left(context, texts, places))):
+        return places, strength
+    wanted = spaced_stems(" ".join(spelling))
+    counts = {place: stems.count(wanted) for place, stems in left.items() if wanted in stems}
+    plain, holding = ~np.isin(places, list(left)), np.array(list(counts), np.int64)
+    recounted = _strength(texts, holding, np.array(list(counts.values())) if is_word else 1)
+    return np.append(places[plain], holding), np.append(strength[plain], recounted)
 
 
 def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:

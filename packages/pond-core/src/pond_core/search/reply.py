@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pond_core.context import Context
+from pond_core.query.masking import masked_title, masked_value
 from pond_core.query.responses import PartSummary
 from pond_core.search.chunks import chunk_start
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
@@ -48,8 +49,8 @@ def session_hits(
     hits = [
         SessionHit(
             session_id=session["session_id"],
-            project=session["project"],
-            source_agent=session["source_agent"],
+            project=masked_value(context, session["project"]),
+            source_agent=context.mask(session["source_agent"]),
             title=title_of(context, session),
             score=round(float(scores[number]), 3),
             session_messages_count=session["message_count"] or 0,
@@ -63,7 +64,7 @@ def session_hits(
 
 
 def title_of(context: Context, session: dict[str, Any]) -> str | None:
-    title = " ".join(context.mask(without_own_blocks(session["title"] or session["preview"] or "")).split())
+    title = " ".join(without_own_blocks(masked_title(context, session["title"] or session["preview"]) or "").split())
     return (title if len(title) <= _TITLE else f"{title[: _TITLE - 1].rstrip()}…") or None
 
 

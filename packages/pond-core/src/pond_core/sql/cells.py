@@ -1,4 +1,4 @@
-"""A result's values: as JSON, and with credentials masked."""
+"""A result's values as JSON."""
 
 import math
 from collections.abc import Iterable
@@ -18,7 +18,6 @@ _PLAIN = (
     pa.types.is_integer,
     pa.types.is_boolean,
 )
-_TEXTLESS = (pa.types.is_primitive, pa.types.is_decimal, pa.types.is_null)
 
 
 def read_batches(encoded: Iterable[bytes]) -> pa.Table:
@@ -35,20 +34,6 @@ def json_values(column: pa.ChunkedArray) -> list[Json]:
     if any(test(column.type) for test in _PLAIN):
         return list(column.to_pylist())
     return [_json(_python(scalar)) for scalar in column]
-
-
-def masked_table(table: pa.Table) -> pa.Table:
-    """Columns keep their types. A cell is masked as it stands, so a credential that the query cut or encoded is not."""
-    from pond_common.secrets import mask_json
-
-    def masked(column: pa.ChunkedArray) -> Any:
-        if any(test(column.type) for test in _TEXTLESS):
-            return column
-        values = [_python(scalar) for scalar in column]
-        hidden = mask_json(values)
-        return column if hidden == values else pa.array(hidden, column.type)
-
-    return pa.table(list(map(masked, table.columns)), names=table.column_names)
 
 
 def _python(scalar: pa.Scalar) -> object:

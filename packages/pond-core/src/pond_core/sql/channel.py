@@ -17,6 +17,7 @@ _HEADER = struct.Struct("<cQ")
 class Job:
     location: Location
     scopes: tuple[Scope, ...]
+    masked: bool
     query: str
     limit: int | None
     max_bytes: int

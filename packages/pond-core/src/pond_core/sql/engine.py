@@ -11,6 +11,7 @@ from pond_core.context import Context
 from pond_core.errors import InvalidRequest, PondError
 from pond_core.sql import fts, functions
 from pond_core.sql.mistakes import explained
+from pond_core.sql.statement import tokens
 from pond_core.sql.views import Views
 
 POOL_BYTES = 2**30
@@ -55,7 +56,7 @@ class Query:
     def _session(self, calls: set[tuple[str, int]]) -> datafusion.SessionContext:
         runtime = datafusion.RuntimeEnvBuilder().with_disk_manager_disabled().with_greedy_memory_pool(POOL_BYTES)
         session = datafusion.SessionContext(datafusion.SessionConfig(_SETTINGS), runtime)
-        views = Views(self._context, self._noting)
+        views = Views(self._context, self._noting, {token.text.strip('"') for token in tokens(self._text)})
         for name, view in views.all().items():
             session.register_table(name, datafusion.Table(view))
         for name, code, count, returns in functions.definitions(calls):

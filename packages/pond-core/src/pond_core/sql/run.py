@@ -22,18 +22,19 @@ def run_query(context: Context, request: SqlRequest) -> SqlResponse:
     job = Job(
         location=context.store.location,
         scopes=context.scopes,
+        masked=context.masked,
         query=valid_text(request.query),
         limit=request.limit,
         max_bytes=request.max_bytes or (_MOST_BYTES if everything else _PAGE_BYTES),
         timeout_seconds=request.timeout_seconds,
     )
     batches, ending = context.store.companion("sql", Pool).run(job)
-    if "error" in ending:  # a failed cast quotes the value that it failed on
+    if "error" in ending:
         kind = StorageError if ending["error"] == StorageError.code else InvalidRequest
-        message = context.mask(ending["message"])
+        message = ending["message"]
         raise kind(message[:_LONGEST_ERROR] + "…" * (len(message) > _LONGEST_ERROR), **ending["details"])
 
-    from pond_core.sql.cells import masked_table, read_batches
+    from pond_core.sql.cells import read_batches
 
     table = read_batches(batches)
     if ending.get("cut") == "bytes" and (everything or not table.num_rows):
@@ -46,5 +47,5 @@ def run_query(context: Context, request: SqlRequest) -> SqlResponse:
         row_count=table.num_rows,
         truncated="cut" in ending,
         elapsed_ms=round((time.monotonic() - started) * 1000),
-        table=masked_table(table) if context.masked else table,
+        table=table,
     )

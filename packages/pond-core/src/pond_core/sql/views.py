@@ -1,7 +1,10 @@
-"""The three views: public columns, some of them computed only when a query names them, over scans of visible rows."""
+"""The three views: public columns, some of them computed only when a query names them, over scans of visible rows.
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+A masked caller's views lie over masked columns, so no function, filter or error of a query meets a credential.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import datafusion
@@ -10,6 +13,8 @@ from datafusion import Expr, col, lit
 
 from pond_core.context import Context
 from pond_core.model.json import dump_json
+from pond_core.query.masked_columns import masked_documents, masked_part_texts, masked_texts
+from pond_core.query.masking import masked_title
 from pond_core.sql.columns import COLUMNS
 from pond_core.sql.scans import Noting, Scan, all_of, among, scope_expression
 from pond_core.store.rows import VARIANT_COLUMNS, variant_data
@@ -18,13 +23,19 @@ from pond_core.store.search_schema import CONVERSATION, VECTOR_TABLES
 from pond_core.store.spec import TableSpec
 
 _KEY = ("session_id", "message_id")
+_NEVER_MASKED = {
+    *(*_KEY, "id", "parent_id", "parent_session_id", "parent_message_id"),
+    *("role", "type", "provenance", "relation"),  # Pond's own words
+}
+_LABELS = ("project", "source_agent", "tool_name", "model")
 _MOST_LOOKED_UP = 2000  # for more ids than this, a scan beats the index
 
 
 class Views:
-    """The views for one query. Python code that the engine calls back runs inside `noting`."""
+    """The views for one query, which has these `words`. Python code that the engine calls back runs inside `noting`."""
 
-    def __init__(self, context: Context, noting: Noting) -> None:
+    def __init__(self, context: Context, noting: Noting, words: Collection[str]) -> None:
+        self._words = words
         self._context = context
         self._noting = noting
         self._scope = scope_expression(context)
@@ -51,7 +62,34 @@ class Views:
         scan = Scan(self._tables[spec], all_of(self._scope, near), self._noting)
         computed = {"options": datafusion.functions.coalesce(col("options"), lit("{}").cast(pa.string())), **computed}
         names = dict.fromkeys((*COLUMNS[spec.name], *computed))
-        return self._planner.read_table(scan).select(*(computed.get(name, col(name)).alias(name) for name in names))
+        rows = self._planner.read_table(scan)
+        rows = rows.select(*(self._shown(spec, field).alias(field.name) for field in spec.schema))
+        return rows.select(*(computed.get(name, col(name)).alias(name) for name in names))
+
+    def _shown(self, spec: TableSpec, field: pa.Field) -> Expr:
+        """A stored column as the caller may see it. The engine hands a filter to the scan only if that is as stored."""
+        name = field.name
+        if not self._context.masked or field.type != pa.string() or name in _NEVER_MASKED:
+            return col(name)
+        if name in _LABELS and name in self._words and self._has_nothing_to_mask(spec, name):
+            return col(name)
+        titles = partial(masked_texts, mask=partial(masked_title, self._context))
+        masks: dict[str, Callable[..., pa.Array]] = {
+            "text": masked_part_texts,
+            "data": masked_documents,
+            "options": masked_documents,
+            "title": titles,
+            "preview": titles,
+        }
+        needs, masked = ("text", "data") if name == "text" else (name,), f"masked_{name}"
+        return self._computed(masked, spec, needs, masks.get(name, masked_texts), pa.string())[masked]
+
+    def _has_nothing_to_mask(self, spec: TableSpec, label: str) -> bool:
+        table, visible = self._tables[spec], self._context.visible()
+        if (key := f"nothing to mask in {label} where {visible}") not in table.memo:
+            values = table.scan([label], visible)[label].unique()
+            table.memo[key] = masked_texts(values).equals(values)
+        return bool(table.memo[key])
 
     def _computed(
         self, name: str, spec: TableSpec, needs: tuple[str, ...], compute: Callable[..., pa.Array], kind: pa.DataType

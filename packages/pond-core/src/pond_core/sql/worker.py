@@ -48,7 +48,9 @@ def main() -> None:
 
 
 def _answer(store: Store, job: channel.Job, replies: IO[bytes]) -> JsonObject:
-    context = Context(store=store, config=Config(), env={}, registry=lambda: Registry({}), scopes=job.scopes)
+    context = Context(
+        store=store, config=Config(), env={}, registry=lambda: Registry({}), scopes=job.scopes, masked=job.masked
+    )
     rows, room = job.limit, job.max_bytes
     try:
         for batch in Query(context, job.query).batches(None if rows is None else rows + 1):

@@ -44,7 +44,7 @@ def count_in_unindexed(table: Table, text: str) -> dict[int, int] | None:
         table.memo["unindexed"] = _unindexed_stems(table)
     if (rows := table.memo["unindexed"]) is None:
         return None
-    wanted = _spaced_stems(text) if rows else ""
+    wanted = spaced_stems(text) if rows else ""
     return {row_id: found.count(wanted) for row_id, found in rows.items() if wanted and wanted in found}
 
 
@@ -57,8 +57,17 @@ def _unindexed_stems(table: Table) -> dict[int, str] | None:
         return None
     with table.reading():
         rows = table.dataset.scanner(["terms"], fragments=loose, with_row_id=True).to_table()
-    return {row["_rowid"]: _spaced_stems(row["terms"]) for row in rows.to_pylist()}
+    return {row["_rowid"]: spaced_stems(row["terms"]) for row in rows.to_pylist()}
 
 
-def _spaced_stems(text: str) -> str:
+def spaced_stems(text: str) -> str:
+    """In this form, a phrase is in a text if it is a substring of it."""
     return "".join(f" {stem} " for stem in stems(text))
+
+
+def fragment_files(table: Table) -> dict[int, tuple[str, int]]:
+    """The file and the number of rows of each fragment, by the number that its row ids have in their upper half."""
+    with table.reading():
+        return {
+            each.fragment_id: (each.data_files()[0].path, each.physical_rows) for each in table.dataset.get_fragments()
+        }
