@@ -57,7 +57,7 @@ def test_a_masking_handle_shows_no_credential(store):
         assert TOKEN in archive.search("deploy").render()
         for reply in (
             masked.search("deploy"),
-            masked.search("there", mode="exact"),
+            masked.search("deploy with", mode="exact"),
             archive.recall("retry the deploy"),
         ):
             assert "there" in reply.render() and TOKEN[8:] not in reply.render()
