@@ -23,7 +23,7 @@ function effectiveVisibility(ctx, host, config) {
   const configured = host.tools?.sessions?.visibility ?? "all"; // OpenClaw's own default
   if (!VISIBILITIES.includes(configured) || configured === "self") return "self";
   const sandboxed = ctx.sandboxed && host.agents?.defaults?.sandbox?.sessionToolsVisibility !== "all";
-  const inGroup = ctx.messageChannel || /:(group|channel):/.test(ctx.sessionKey);
+  const inGroup = ctx.messageChannel || /:(group|channel|direct|dm):/.test(ctx.sessionKey);
   return sandboxed || (inGroup && config.groupSessions !== "inherit") ? "tree" : configured;
 }
 

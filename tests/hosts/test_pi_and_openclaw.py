@@ -69,6 +69,7 @@ CASES = {
     "no sql below all": (caller("agent"), *SQL, None),
     "a sandbox is clamped": (EVERYONE | {"sandboxed": True}, *SEARCH, OWN),
     "a channel is clamped": (EVERYONE | {"messageChannel": "telegram"}, *SEARCH, OWN),
+    "a peer is clamped between messages too": (EVERYONE | {"sessionKey": "agent:main:direct:42"}, *SEARCH, set()),
     "a group reads no private chat": (EVERYONE | {"sessionKey": "agent:main:slack:group:1"}, *SEARCH, set()),
     "a group is clamped": (EVERYONE | {"sessionKey": "agent:main:slack:group:1"}, *SQL, None),
     "a subagent": (EVERYONE | {"sessionKey": "agent:main:subagent:1"}, *SEARCH, None),
