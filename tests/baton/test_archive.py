@@ -52,8 +52,8 @@ def test_an_archived_session_is_handed_off_with_citations_that_pond_can_open(tmp
     assert "no-such" in pond("handoff", "no-such", status=1).stderr
 
 
-def test_an_erase_of_the_clients_own_copy_names_the_one_that_baton_made(tmp_path):
+def test_an_erase_of_the_clients_own_copy_takes_the_one_that_baton_made(tmp_path):
     made = re.search(r"`pond get-session (\S+)", compact(tmp_path, user("Find the leak")))[1]
     assert [found["session_id"] for found in pond_json("search", "leak")["sessions"]] == [made]
     pond("ingest", input=json.dumps({"kind": "session", "data": {"id": "s1", "source_agent": "hermes"}}))
-    assert [found["session_id"] for found in pond_json("erase", "s1", "--dry-run")["continuations"]] == [made]
+    assert [found["session_id"] for found in pond_json("erase", "s1", "--dry-run")["erased"]] == [made, "s1"]

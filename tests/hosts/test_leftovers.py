@@ -32,8 +32,8 @@ def test_ponds_own_briefs_and_handoffs_go_too(removal, home, tmp_path):
     assert len(holders(state, "heron")) == 2
 
 
-def test_a_handoff_in_the_project_stays_and_is_named(tmp_path):
+def test_a_handoff_in_the_project_goes_and_is_named(tmp_path):
     compacted(tmp_path, "gone", tmp_path)
-    [warning] = pond_json("erase", "gone", "--yes")["warnings"]
     [handoff] = holders(tmp_path / ".baton", MARKER)
-    assert str(handoff) in warning
+    assert str(handoff) in pond_json("erase", "gone", "--yes")["leftovers"]
+    assert holders(tmp_path / ".baton", MARKER) == []

@@ -93,5 +93,5 @@ def test_a_short_value_leaves_the_stores_own_hashes_alone(archive, root):
     write_session(root, conversation("one"))
     archive.sync()
     [block] = table(archive, "originals").to_table().to_pylist()
-    archive.redact([block["digest"][:6], block["source"][:6]])
+    archive.redact([block["digest"][:6], block["source"][:6]], everywhere=True)
     assert (archive.verify().damage, archive.sync(verify=True).archived) == ([], 0)

@@ -145,6 +145,6 @@ def test_a_backup_mends_a_lost_original_and_an_erase_still_works(archive, root, 
     assert len(archive.verify(repair=True).damage) == 2
 
     archive.copy(from_=tmp_path / "a.pond")
-    assert "quarantine" in archive.erase("s2").warnings[0]
+    assert archive.erase("s2").unreached == []
     assert (said(archive), archive.verify().damage) == (["one", "two"], [])
     assert list(restored(archive, "s1", tmp_path / "out").values()) == [data]

@@ -12,6 +12,7 @@ from pathlib import Path
 from pond_baton.errors import BatonError
 from pond_baton.reading.conversation import as_object, text_of, tool_calls
 from pond_baton.record import Json, digest
+from pond_common.leftovers import copy_id
 
 
 def archive(session_id: str, messages: Sequence[Json], project: str, client: Json | None, seconds: float) -> str | None:
@@ -29,7 +30,7 @@ def archive(session_id: str, messages: Sequence[Json], project: str, client: Jso
         [command, "sync", str(client.get("adapter")), f"--path={client.get('path')}"], "", deadline
     ):
         return session_id
-    own_id = "baton-" + digest(session_id)[-16:]
+    own_id = copy_id(session_id)
     lines = "".join(json.dumps(event) + "\n" for event in _events(own_id, session_id, messages, project))
     if fault := _fault([command, "ingest", "-"], lines, deadline):
         raise BatonError(fault)
@@ -48,7 +49,7 @@ def _fault(command: list[str], stdin: str, deadline: float) -> str | None:
 
 
 def _events(session_id: str, origin: str, messages: Sequence[Json], project: str) -> Iterator[Json]:
-    # Should the client's own copy be archived later, the link lets an erase of it name this one.
+    # Should the client's own copy be archived later, the link lets an erase of it take this one too.
     link = {"parent_session_id": origin, "relation": "continuation"}
     yield {"kind": "session", "data": {"id": session_id, "source_agent": "baton", "project": project} | link}
     chain = ""

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
@@ -11,12 +12,15 @@ from pond_baton import commands
 from pond_baton.detector import SIGNALS
 from pond_baton.errors import BatonError
 from pond_baton.record import TRIGGERS
+from pond_common.leftovers import FOLDER, remember_root
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv, Namespace(root=Path(), format="text"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    if os.path.isdir(options.root / FOLDER):  # noqa: PTH112 - this one never raises
+        remember_root(options.root, os.environ)
     try:
         reply: commands.Reply = options.run(options)
     except BatonError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pond_baton.errors import BadInput, BatonError, Conflict, NotFound
 from pond_baton.record import Handoff, content, digest, field, is_frozen, shape_faults
+from pond_common.leftovers import FOLDER, remember_root
 
 
 class Store:
@@ -16,7 +17,7 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.folder = root / ".baton" / "handoffs"
+        self.folder = root / FOLDER / "handoffs"
         self.damaged: dict[Path, str] = {}
 
     def path(self, handoff: Handoff) -> Path:
@@ -31,6 +32,7 @@ class Store:
         try:
             self.folder.parent.mkdir(mode=0o700, exist_ok=True)
             self.folder.mkdir(exist_ok=True)
+            remember_root(self.root, os.environ)
             if not (ignore := self.folder.parent / ".gitignore").exists():
                 ignore.write_text("*\n")
             _write(path, json.dumps(handoff, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n")

@@ -1,6 +1,5 @@
 """`pond erase`."""
 
-import os
 from datetime import datetime
 from typing import Any
 
@@ -8,8 +7,8 @@ import click
 
 from pond_cli.app import App
 from pond_cli.confirm import confirmed, require_terminal, yes_option
-from pond_cli.leftovers import handoff_warnings, remove_leftovers
 from pond_cli.options import command
+from pond_common.paths import as_typed
 
 
 @command(
@@ -26,7 +25,7 @@ from pond_cli.options import command
     "--before",
     type=click.DateTime(["%Y-%m-%d"]),
     metavar="YYYY-MM-DD",
-    help="Sessions last active before this day (UTC).",
+    help="Sessions last active before this day, on your clock.",
 )
 @click.option("--include-continuations", is_flag=True, help="Take the forks and continuations that carry copies too.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
@@ -46,33 +45,32 @@ def erase(
 ) -> int:
     """Remove sessions and their subagents from every table, index, old version and original.
 
-    A tombstone, which holds only the id, keeps each from coming back. The client's own file is not touched.
+    A tombstone, which holds only the id, keeps each from coming back. The client's own file is not touched. Their
+    handoffs go too, and the status is 1 if something that may hold a copy could not be reached.
     """
     if (listing and (ids or lift)) or ((listing or lift) and (project or before or dry_run)) or (lift and not ids):
         raise click.UsageError("--list stands alone, and --lift takes only ids.")
-    if project and project.partition("/")[0] in (".", ".."):
-        project = os.path.normpath(app.cwd.absolute() / project)
-    chosen: dict[str, Any] = {"project": project, "before": before and before.date()}
+    chosen: dict[str, Any] = {
+        "project": project and as_typed(project, app.env, app.cwd),
+        "before": before and before.date(),
+    }
     with app.archive() as archive:
         if listing or lift:
             app.emit(archive.lift(ids) if lift else archive.tombstones())
             return 0
         if not (yes or dry_run):
             plan = archive.erase(ids, **chosen, include_continuations=include_continuations, dry_run=True)
-            if not plan.erased:
+            if plan.erased:
+                require_terminal(app)
+                if not confirmed(app, plan.render(app.style)):
+                    return 1
+                ids, chosen = tuple(session.session_id for session in plan.erased), {}  # just what was shown
+            elif not ids:  # ids that were erased already go on, to finish what was agreed to then
                 app.emit(plan)
                 return 0
-            require_terminal(app)
-            if not confirmed(app, plan.render(app.style)):
-                return 1
-            ids, chosen = tuple(session.session_id for session in plan.erased), {}  # just what was shown
         with app.progress() as progress:
             report = archive.erase(
                 ids, **chosen, include_continuations=include_continuations, dry_run=dry_run, progress=progress
             )
-    projects = {session.session_id: session.project for session in report.erased}
-    if not dry_run:
-        remove_leftovers(app.env, projects)
-    report.warnings.extend(handoff_warnings(projects))
     app.emit(report)
-    return 0
+    return 1 if report.unreached and not dry_run else 0

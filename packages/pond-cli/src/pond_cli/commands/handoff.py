@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pond_cli.app import App
-from pond_cli.hook import state_folder
-from pond_cli.leftovers import is_folder_here
 from pond_cli.options import command
+from pond_common.folders import user_dir
 
 if TYPE_CHECKING:
     from pond_core import Message, Transcript
@@ -45,7 +44,7 @@ def handoff(app: App, session_id: str, root: Path | None, trigger: str) -> int:
         harness=session.source_agent,
         model=next((message.model for message in reversed(transcript.messages) if message.model), None),
         archived_as=session.id,
-        elsewhere=not root and not is_folder_here(session.project),
+        elsewhere=not root and not _is_folder_here(session.project),
     )
     folder = app.cwd / root if root else _spare_root(app) if request.elsewhere else Path(str(session.project))
     try:
@@ -60,9 +59,16 @@ def handoff(app: App, session_id: str, root: Path | None, trigger: str) -> int:
     return 6 if made.handoff["validation"]["status"] == "fail" else 0
 
 
+def _is_folder_here(project: str | None) -> bool:
+    try:
+        return bool(project) and Path(str(project)).is_absolute() and Path(str(project)).is_dir()
+    except (OSError, ValueError):
+        return False
+
+
 def _spare_root(app: App) -> Path:
     """Where handoffs go whose project is not on this machine, rather than into whichever folder the user is in."""
-    folder = state_folder(app.env)
+    folder = user_dir("state", app.env)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 

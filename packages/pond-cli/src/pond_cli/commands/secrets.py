@@ -1,12 +1,12 @@
 """`pond secrets` and `pond redact`."""
 
 import sys
+from typing import Any
 
 import click
 
 from pond_cli.app import App
 from pond_cli.confirm import confirmed, require_terminal, yes_option
-from pond_cli.leftovers import remove_leftovers
 from pond_cli.options import command
 
 
@@ -22,30 +22,41 @@ def secrets(app: App) -> None:
 @click.argument("values", nargs=-1)
 @click.option("--finding", "findings", multiple=True, metavar="ID", help="A finding of `pond secrets`. Repeatable.")
 @click.option("--all", "all_findings", is_flag=True, help="Every finding of `pond secrets`.")
-@click.option("--dry-run", is_flag=True, help="Count the occurrences, and change nothing.")
+@click.option(
+    "--everywhere/--as-credential",
+    default=None,
+    help="Blank a value that is also an ordinary word everywhere, or only where it stands as a credential.",
+)
+@click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 @yes_option
 def redact(
-    app: App, values: tuple[str, ...], findings: tuple[str, ...], all_findings: bool, dry_run: bool, yes: bool
+    app: App,
+    values: tuple[str, ...],
+    findings: tuple[str, ...],
+    all_findings: bool,
+    everywhere: bool | None,
+    dry_run: bool,
+    yes: bool,
 ) -> int:
-    """Blank VALUES everywhere, originals included, now and in later syncs.
+    """Blank VALUES everywhere, originals and handoffs included, now and in later syncs.
 
-    A value of - is asked for, or read from standard input, which keeps it out of the shell's history.
+    A value of - is asked for, or read from standard input, which keeps it out of the shell's history. The
+    status is 1 if something that may hold a value could not be reached.
     """
     values = tuple(_ask() if value == "-" else value for value in values)
+    chosen: dict[str, Any] = {"findings": findings, "all_findings": all_findings, "everywhere": everywhere}
     with app.archive(create=not dry_run) as archive:
         if not (yes or dry_run):
             require_terminal(app)
-            plan = archive.redact(values, findings=findings, all_findings=all_findings, dry_run=True)
+            plan = archive.redact(values, **chosen, dry_run=True)
             if not confirmed(app, plan.render(app.style)):
                 return 1
+            if all_findings and not values and plan.changes:  # just what was shown
+                chosen |= {"findings": [change.id for change in plan.changes], "all_findings": False}
         with app.progress() as progress:
-            report = archive.redact(
-                values, findings=findings, all_findings=all_findings, dry_run=dry_run, progress=progress
-            )
-    if not dry_run:
-        remove_leftovers(app.env, report.session_ids)
+            report = archive.redact(values, **chosen, dry_run=dry_run, progress=progress)
     app.emit(report)
-    return 0
+    return 1 if report.unreached and not dry_run else 0
 
 
 def _ask() -> str:

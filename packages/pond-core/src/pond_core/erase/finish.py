@@ -4,17 +4,21 @@ from collections.abc import Collection
 from typing import Any
 
 import pyarrow as pa
-from attrs import evolve
+from attrs import Factory, evolve, frozen
 
 from pond_core.context import Context, Progress
+from pond_core.erase.outside import is_swept, sweep
+from pond_core.erase.quarantine import clear_quarantine
 from pond_core.erase.redactor import ValueRedactor, redactor_for
 from pond_core.erase.scrub import scrub
 from pond_core.erase.tombstones import session_tombstones, with_subagents
+from pond_core.model.events import Problem
 from pond_core.query.records import load_sessions
 from pond_core.search.documents import text_hash
 from pond_core.store import where
 from pond_core.store.catalog import ALL_TABLES, LABELLED_TABLES
 from pond_core.store.heads import STALE
+from pond_core.store.last_sync import last_syncs, record_sync
 from pond_core.store.purge import purge
 from pond_core.store.schema import MESSAGES, SESSIONS, SOURCES, TOMBSTONES
 from pond_core.store.spec import TableSpec
@@ -33,31 +37,55 @@ _OWN = (
     *("source", "previous", "digest", "head", "copied_from", "parent_session_id"),
     *("source_agent", "relation", "role", "type", "provenance"),
 )
+_STUBBORN = "its original holds a value in a form that only its adapter decodes; its rows were blanked, but erase it"
 
 
-def finish_pending(context: Context, progress: Progress | None = None) -> set[str]:
-    """Returns the sessions whose rows held a redacted value even after they were made anew from their originals."""
+@frozen
+class Finished:
+    """`leftovers` are the files outside the tables that were removed or blanked.
+
+    The rows of `stubborn` sessions held a redacted value even after they were made anew from their originals.
+    """
+
+    leftovers: list[str] = Factory(list)
+    unreached: list[Problem] = Factory(list)
+    stubborn: set[str] = Factory(set)
+
+
+def finish_pending(context: Context, progress: Progress | None = None, *, again: bool = False) -> Finished:
+    """Also does this machine's share of what another machine, or Pond 0.1, erased. `again` does that in any case."""
     store = context.store
+    if not (again or (known := load_tombstones(store)).pending) and is_swept(context, known):
+        return Finished()
     with store.lease():
-        if not load_tombstones(store).pending:
-            return set()
-        tombstones = _take_subagents(context)
-        pending = Tombstones.of(row for row in tombstones.rows if row.pending)
-        _delete_rows(store, pending.sessions)
-        scrub(StoreVault(store), tombstones)
-        rebuild(context, Gate(tombstones, None), lambda head: head.adapter_version == STALE, progress)
-        redactor, stubborn = redactor_for(pending, None), set[str]()
-        tables = [spec for spec in ALL_TABLES if spec is not TOMBSTONES]
-        for spec in tables:
-            if redactor and spec is not SOURCES:
-                stubborn |= _blank_rows(store, spec, redactor)
-        forget_vectors(store)
-        for number, spec in enumerate(tables):
-            if progress:
-                progress("Rewriting tables and indexes", number, len(tables))
-            purge(store, spec)
-        write_tombstones(store, (evolve(row, pending=False) for row in pending.rows))
-        store.reconnect()
+        tombstones = _take_subagents(context) if load_tombstones(store).pending else load_tombstones(store)
+        # These come first: only the rows know the sessions' projects, and only the heads whose a damaged block is.
+        changed, unreached = clear_quarantine(store, tombstones)
+        swept = sweep(context, tombstones)
+        stubborn = _rid_tables(context, tombstones, progress) if tombstones.pending else set()
+    unreached += (Problem(reason, path=path) for path, reason in swept.unreached.items())
+    unreached += (Problem(_STUBBORN, path=f"session {name}") for name in sorted(stubborn))
+    return Finished(changed + swept.changed, unreached, stubborn)
+
+
+def _rid_tables(context: Context, tombstones: Tombstones, progress: Progress | None) -> set[str]:
+    store, pending = context.store, Tombstones.of(row for row in tombstones.rows if row.pending)
+    _delete_rows(store, pending.sessions)
+    scrub(StoreVault(store), tombstones)
+    rebuild(context, Gate(tombstones, None), lambda head: head.adapter_version == STALE, progress)
+    redactor, stubborn = redactor_for(pending, None), set[str]()
+    tables = [spec for spec in ALL_TABLES if spec is not TOMBSTONES]
+    if redactor:
+        stubborn = {name for spec in tables if spec is not SOURCES for name in _blank_rows(store, spec, redactor)}
+        for last in (last for last in last_syncs(store) if last.failure):  # which may name a file
+            record_sync(store, evolve(last, failure=redactor.in_name(last.failure or "")))
+    forget_vectors(store)
+    for number, spec in enumerate(tables):
+        if progress:
+            progress("Rewriting tables and indexes", number, len(tables))
+        purge(store, spec)
+    write_tombstones(store, (evolve(row, pending=False) for row in pending.rows))
+    store.reconnect()
     return stubborn
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from attrs import evolve, frozen
 
-from pond_core.erase.redactor import ValueRedactor, redactor_for
+from pond_core.erase.redactor import ValueRedactor, overwritten, redactor_for
 from pond_core.model.json import dump_json, load_json
 from pond_core.store.heads import STALE, Head
 from pond_core.store.originals import Block, chain, compress, decompress, digest
@@ -29,6 +29,17 @@ class SourceBytes:
 
     def read(self, blocks: Sequence[Block]) -> Iterator[bytes]:
         return (decompress(block, self.frames[block.id]) for block in blocks)
+
+    def windows(self, blocks: Sequence[Block], reach: int) -> Iterator[tuple[int, bytes]]:
+        """Each block's bytes behind the `reach` bytes that precede them, with the offset of the whole."""
+        carry = b""
+        for block, data in zip(blocks, self.read(blocks), strict=True):
+            yield block.offset - len(carry), (window := carry + data)
+            carry = window[-reach:]
+
+    @property
+    def sessions(self) -> set[str]:
+        return {name for head in self.heads for name in (*head.sessions, head.sidecar_of) if name}
 
 
 def each_source(vault: Vault, heads: Iterable[Head]) -> Iterator[SourceBytes]:
@@ -58,11 +69,8 @@ def find_blanks(source: SourceBytes, redactor: ValueRedactor) -> tuple[Blanks, i
     blanks: Blanks = defaultdict(set)
     most = 0
     for blocks in source.chains:
-        carry, found = b"", set()
-        for block, data in zip(blocks, source.read(blocks), strict=True):
-            window = carry + data
-            found |= {(block.offset - len(carry) + start, fill) for start, fill in redactor.find(window)}
-            carry = window[-redactor.reach :]
+        windows = source.windows(blocks, redactor.reach)
+        found = {(offset + start, fill) for offset, window in windows for start, fill in redactor.find(window)}
         most = max(most, len({start for start, _ in found}))
         offsets = [block.offset for block in blocks]
         for start, fill in found:
@@ -75,11 +83,9 @@ def find_blanks(source: SourceBytes, redactor: ValueRedactor) -> tuple[Blanks, i
 
 def blanked(source: SourceBytes, blanks: Blanks) -> Iterator[tuple[Block, bytes]]:
     for block in dict.fromkeys(block for blocks in source.chains for block in blocks if block.id in blanks):
-        data = bytearray(decompress(block, source.frames[block.id]))
-        for start, fill in sorted(blanks[block.id]):
-            data[start : start + len(fill)] = fill
-        if (new := digest(bytes(data))) != block.digest:
-            yield evolve(block, digest=new, redacted=True), compress(bytes(data))
+        data = overwritten(decompress(block, source.frames[block.id]), blanks[block.id])
+        if (new := digest(data)) != block.digest:
+            yield evolve(block, digest=new, redacted=True), compress(data)
 
 
 def without_values(head: Head, redactor: ValueRedactor | None) -> Head:
@@ -89,7 +95,13 @@ def without_values(head: Head, redactor: ValueRedactor | None) -> Head:
     revisions = tuple(evolve(r, context=load_json(redactor.apply(dump_json(r.context)))) for r in head.revisions)
     remembered = dump_json(head.checkpoint)
     return evolve(
-        head, revisions=revisions, checkpoint=head.checkpoint if redactor.apply(remembered) == remembered else None
+        head,
+        key=redactor.in_name(head.key),
+        name=redactor.in_name(head.name),
+        path=redactor.in_name(head.path),
+        stamp=load_json(redactor.apply(dump_json(head.stamp))),
+        revisions=revisions,
+        checkpoint=head.checkpoint if redactor.apply(remembered) == remembered else None,
     )
 
 
@@ -97,18 +109,24 @@ def is_erased(head: Head, erased: frozenset[str]) -> bool:
     return head.sidecar_of in erased or (bool(head.sessions) and erased.issuperset(head.sessions))
 
 
+def erased_sources(heads: Sequence[Head], erased: frozenset[str]) -> set[str]:
+    """A copy that never got as far as a session, or that only repeats another, goes with its source."""
+    spared = {head.source for head in heads if head.sessions and not is_erased(head, erased)}
+    return {head.source for head in heads if is_erased(head, erased)} - spared
+
+
 def scrub(vault: Vault, tombstones: Tombstones) -> None:
     """Rid the vault of what the pending tombstones name. A head whose bytes change is marked as needing a rebuild."""
     erased, heads = tombstones.sessions, vault.heads()
-    # A copy that never got as far as a session, or that only repeats another, goes with its source.
-    spared = {head.source for head in heads if head.sessions and not is_erased(head, erased)}
-    doomed = {head.source for head in heads if is_erased(head, erased)} - spared
+    doomed = erased_sources(heads, erased)
     vault.delete_heads([head.id for head in heads if head.source in doomed or is_erased(head, erased)])
     heads = vault.heads()
 
     pending = Tombstones.of(row for row in tombstones.rows if row.pending)
+    bare = ((head, without_values(head, redactor_for(pending, head.source))) for head in heads if not head.revisions)
+    vault.put_heads([cleaned for head, cleaned in bare if cleaned != head])
     for source in each_source(vault, (head for head in heads if redactor_for(pending, head.source))):
-        redactor = redactor_for(pending, source.heads[0].source)
+        redactor = redactor_for(tombstones, source.heads[0].source)  # Pond 0.1 left the encoded copies of its values
         assert redactor is not None
         blocks = list(blanked(source, find_blanks(source, redactor)[0]))
         cleaned = [without_values(head, redactor) for head in source.heads]

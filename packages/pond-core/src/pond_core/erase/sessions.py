@@ -1,29 +1,33 @@
 """Erasing sessions: what goes with them, what stays, and the tombstones."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import UTC, datetime, time
 
 import xxhash
 
-from pond_core.access.scope import Scope
+from pond_common.paths import Projects, as_typed
 from pond_core.adapters.jsonl import record_bytes
 from pond_core.context import Context
-from pond_core.erase.finish import finish_pending
+from pond_core.days import start_of
+from pond_core.erase.finish import Finished, finish_pending
+from pond_core.erase.outside import would_sweep
 from pond_core.erase.redactor import line_tombstone
 from pond_core.erase.reports import ErasedSession, EraseReport
 from pond_core.erase.requests import EraseRequest
 from pond_core.erase.scrub import each_source, is_erased
-from pond_core.erase.tombstones import session_tombstones, with_subagents
-from pond_core.errors import InvalidRequest
+from pond_core.erase.tombstones import meant_by, session_tombstones, with_subagents
+from pond_core.errors import InvalidRequest, NotFound
 from pond_core.model.records import Session
 from pond_core.query.records import find_session, load_sessions
+from pond_core.query.typed import projects as projects_like
 from pond_core.store.heads import INGEST, Head, load_heads
 from pond_core.store.schema import MESSAGES
-from pond_core.store.tombstones import Tombstone, write_tombstones
+from pond_core.store.tombstones import Tombstone, Tombstones, write_tombstones
 from pond_core.store.vault import StoreVault
 from pond_core.sync.gate import open_gate
-from pond_core.verify.quarantine import quarantine_warnings
+
+_MAX_NEAR = 5
 
 
 def erase(context: Context, request: EraseRequest) -> EraseReport:
@@ -38,9 +42,12 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         heads = [head for head in load_heads(store) if head.sidecar_of in chosen or chosen.intersection(head.sessions)]
         shared = [head for head in heads if head.revisions and not is_erased(head, frozenset(chosen))]
         lines = list(_line_tombstones(context, shared, chosen))
-        if chosen and not request.dry_run:
-            write_tombstones(store, [*session_tombstones((sessions[name] for name in chosen), tombstones), *lines])
-            finish_pending(context, request.progress)
+        new, finished = session_tombstones((sessions[name] for name in chosen), tombstones), Finished()
+        if (chosen or done) and request.dry_run:
+            finished = Finished(*would_sweep(context, Tombstones.of([*tombstones.rows, *new])))
+        elif chosen or done:
+            write_tombstones(store, [*new, *lines])
+            finished = finish_pending(context, request.progress, again=True)
     on_disk = [head for head in heads if head.adapter != INGEST and head.path]
     return EraseReport(
         dry_run=request.dry_run,
@@ -48,20 +55,16 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         continuations=[_described(sessions[name]) for name in sorted(copies)],
         rewritten=sorted({name for head in shared for name in head.sessions} - chosen),
         client_files=sorted({h.path if h.host == context.config.sync.host else f"{h.host}:{h.path}" for h in on_disk}),
-        warnings=[
-            *(f"{given} was erased already" for given in done),
-            *_stranded(sessions, chosen),
-            *quarantine_warnings(store),
-        ],
+        leftovers=finished.leftovers,
+        unreached=finished.unreached,
+        warnings=[*(f"{given} was erased already" for given in done), *_stranded(sessions, chosen)],
     )
 
 
 def _was_erased(given: str, sessions: Collection[str], erased: Collection[str]) -> bool:
     """A command that is run again must not go on to another session whose id starts the same way."""
-    if given in erased:
-        return True
-    stays, gone = (any(name.startswith(given) for name in names) for names in (sessions, erased))
-    return bool(given) and gone and not stays
+    meant = meant_by(given, {*sessions, *erased})
+    return bool(meant) and meant.issubset(erased)
 
 
 def _stranded(sessions: Mapping[str, Session], chosen: set[str]) -> Iterator[str]:
@@ -79,16 +82,29 @@ def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Sessi
         return {find_session(context, given).id for given in request.ids if given not in done}
     if not (request.project or request.before):
         raise InvalidRequest("name what to erase: session ids, --project or --before")
-    scope = Scope(project_prefixes=[request.project] if request.project else [])
-    limit = request.before and datetime.combine(request.before, time(), UTC)
+    projects = _projects(context, request.project, sessions) if request.project else None
+    limit = request.before and start_of(request.before)
     return {
         session.id
         for session in sessions.values()
-        if scope.admits(session.project, session.source_agent)
+        if (projects is None or session.project in projects)
         and (limit is None or (session.updated_at is not None and session.updated_at < limit))
         # Age alone does not take a subagent from a parent that stays.
         and not (limit and session.is_subagent and session.parent_session_id in sessions)
     }
+
+
+def _projects(context: Context, typed: str, sessions: Mapping[str, Session]) -> set[str]:
+    """What only looks like the folder is named and never taken: an erase cannot be undone."""
+    known = {session.project for session in sessions.values() if session.project}
+    for text in (typed, typed.strip()):
+        folder = Projects.typed([text], context.env)
+        if found := {project for project in known if project in folder}:
+            return found
+    text = as_typed(text, context.env)
+    near = projects_like(context, f"lit:{text}")[:_MAX_NEAR] or difflib.get_close_matches(text, known, _MAX_NEAR)
+    advice = f"near it: {', '.join(near)}" if near else "`pond usage --by project` lists the projects"
+    raise NotFound(f"no session's project is at or below {text!r}; {advice}", near=near)
 
 
 def _carriers(context: Context, sessions: Mapping[str, Session], chosen: set[str]) -> set[str]:

@@ -13,7 +13,8 @@ from pond_core.context import Context
 from pond_core.erase.reports import TombstoneList, TombstoneView
 from pond_core.errors import AmbiguousId, NotFound
 from pond_core.model.records import Session
-from pond_core.store.tombstones import Tombstone, Tombstones, load_tombstones
+from pond_core.query.ids import as_pasted
+from pond_core.store.tombstones import Tombstone, Tombstones, goes_with, load_tombstones
 from pond_core.store.vault import StoreVault, Vault
 from pond_core.sync.gate import open_gate
 
@@ -23,12 +24,12 @@ _MAX_CANDIDATES = 10
 def session_tombstones(sessions: Iterable[Session], known: Tombstones) -> list[Tombstone]:
     """A subagent's names its parent, so that they are lifted together."""
     now = _after(known)
-    return [Tombstone("session", s.id, now, data=s.parent_session_id if s.is_subagent else None) for s in sessions]
+    return [Tombstone("session", s.id, now, data=goes_with(s)) for s in sessions]
 
 
 def with_subagents(sessions: Collection[Session], ids: Collection[str]) -> set[str]:
     found = set(ids)
-    while more := {s.id for s in sessions if s.is_subagent and s.parent_session_id in found} - found:
+    while more := {s.id for s in sessions if goes_with(s) in found} - found:
         found |= more
     return found
 
@@ -83,8 +84,14 @@ def _after(known: Tombstones) -> datetime:
     return max([datetime.now(UTC), *(row.created_at + timedelta(microseconds=1) for row in known.rows)])
 
 
+def meant_by(given: str, ids: Collection[str]) -> set[str]:
+    """The ids that the most literal reading of a pasted text names, or starts."""
+    readings = ({text} if text in ids else {name for name in ids if name.startswith(text)} for text in as_pasted(given))
+    return next(filter(None, readings), set())
+
+
 def _find(rows: dict[str, Tombstone], given: str) -> str:
-    matches = {given} & rows.keys() or {name for name in rows if given and name.startswith(given)}
+    matches = meant_by(given, rows)
     eldest = sorted(name for name in matches if rows[name].data not in matches)[:_MAX_CANDIDATES] or sorted(matches)
     if not eldest:
         raise NotFound(f"no tombstone has an id that starts with {given!r}; `pond erase --list` shows them")

@@ -1,8 +1,8 @@
 """Telling sound files of a table from damaged ones, and saving what can still be read."""
 
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import lance
 import pyarrow as pa
@@ -68,16 +68,30 @@ def stray_rows(store: Store, spec: TableSpec, also: Collection[str]) -> Iterator
     """What can be read, a few rows at a time, of the data files that the table no longer names, and of `also`."""
     named = {file.path for fragment in store.table(spec).dataset.get_fragments() for file in fragment.data_files()}
     strays = [name for name in store.files.names(f"{folder_of(spec)}/data") if name.rpartition("/")[2] not in named]
-    for name in (*strays, *also):
-        with suppress(Exception):
-            reader = LanceFileReader(f"{store.location.uri}/{name}", store.location.options or None)
-            for start in range(0, count := reader.num_rows(), 16):
-                with suppress(Exception):
-                    if (
-                        rows := reader.read_range(start, min(16, count - start)).to_table()
-                    ).schema.names == spec.schema.names:
-                        rows.validate(full=True)
-                        yield rows
+    return (rows for name in (*strays, *also) for rows in file_rows(store, spec, name) if rows is not None)
+
+
+def file_rows(store: Store, spec: TableSpec, name: str) -> Iterator[pa.Table | None]:
+    """A data file's rows, a few at a time, with None for those that cannot be read."""
+    reader = _attempt(LanceFileReader, f"{store.location.uri}/{name}", store.location.options or None)
+    if not (count := reader and _attempt(reader.num_rows)):
+        yield None
+
+    def read(start: int) -> pa.Table | None:
+        rows = reader.read_range(start, min(16, count - start)).to_table()
+        rows.validate(full=True)
+        return rows if rows.schema.names == spec.schema.names else None
+
+    yield from (_attempt(read, start) for start in range(0, count or 0, 16))
+
+
+def _attempt(read: Callable[..., Any], *arguments: object) -> Any:
+    try:
+        return read(*arguments)
+    except KeyboardInterrupt:
+        raise
+    except BaseException:  # a panic in Lance is no Exception
+        return None
 
 
 def _differs(path: Path, expected: str | None) -> bool:

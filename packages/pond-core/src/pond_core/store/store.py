@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
-KNOWN_FEATURES: frozenset[str] = frozenset()
+REDACTIONS = "redactions"
+KNOWN_FEATURES = frozenset({REDACTIONS})
 MANIFEST = "pond.json"
 
 _LEASE_WAIT = 900.0
@@ -92,6 +93,13 @@ class Store:
                 f"{self.location.uri} needs features that this Pond lacks ({', '.join(unknown)}); upgrade Pond"
             )
         return dict(manifest)
+
+    def require(self, feature: str) -> None:
+        """From now on, keep out the releases that do not know the feature."""
+        with self.lease():
+            manifest = self.manifest() or {}
+            if feature not in (required := manifest.get("required_features") or []):
+                self.write_json(MANIFEST, manifest | {"required_features": [*required, feature]})
 
     def read_json(self, name: str) -> Json:
         """One of the store's small files, or None if it is absent."""

@@ -7,15 +7,20 @@ from typing import Literal
 import pyarrow as pa
 from attrs import asdict, frozen
 
+from pond_common.leftovers import copy_id
+from pond_core.model.records import Session
 from pond_core.store.schema import TOMBSTONES
-from pond_core.store.store import Store
+from pond_core.store.store import REDACTIONS, Store
 
 
 @frozen
 class Tombstone:
-    """A session's id, or in `data` the means to recognise a value. It is `pending` until the store is rid of it."""
+    """A session's id, or in `data` the means to recognise a value. It is `pending` until the store is rid of it.
 
-    kind: Literal["session", "value", "lift"]
+    A "value" is an erased line, or what Pond 0.1 redacted. That release knows no "redaction".
+    """
+
+    kind: Literal["session", "value", "redaction", "lift"]
     id: str
     created_at: datetime
     pending: bool = True
@@ -36,8 +41,23 @@ class Tombstones:
     def of(cls, rows: Iterable[Tombstone], version: int = 0) -> "Tombstones":
         rows = tuple(rows)
         sessions = frozenset(row.id for row in rows if row.kind == "session")
-        values = tuple(row for row in rows if row.kind == "value")
+        values = tuple(row for row in rows if row.kind in ("value", "redaction"))
         return cls(version, rows, sessions, values, any(row.pending for row in rows))
+
+    def covers(self, session: Session) -> bool:
+        """Whether the session was erased, or goes with one that was."""
+        return session.id in self.sessions or goes_with(session) in self.sessions
+
+
+def goes_with(session: Session) -> str | None:
+    """The session whose erase takes this one too: a subagent's parent, or that which Baton made this copy of."""
+    parent = session.parent_session_id
+    return parent if parent and (session.is_subagent or session.id == copy_id(parent)) else None
+
+
+def need_feature(tombstones: Iterable[Tombstone]) -> bool:
+    """Whether Pond 0.1 would pass over any of them, and so let a value back in."""
+    return any(row.kind == "redaction" for row in tombstones)
 
 
 def load_tombstones(store: Store) -> Tombstones:
@@ -49,5 +69,7 @@ def load_tombstones(store: Store) -> Tombstones:
 
 
 def write_tombstones(store: Store, tombstones: Iterable[Tombstone]) -> None:
-    rows = {(row.kind, row.id): asdict(row) for row in tombstones}
-    store.table(TOMBSTONES).upsert(pa.Table.from_pylist(list(rows.values()), TOMBSTONES.schema))
+    rows = {(row.kind, row.id): row for row in tombstones}.values()
+    if need_feature(rows):
+        store.require(REDACTIONS)
+    store.table(TOMBSTONES).upsert(pa.Table.from_pylist([asdict(row) for row in rows], TOMBSTONES.schema))

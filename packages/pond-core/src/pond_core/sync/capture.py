@@ -12,7 +12,6 @@ from pond_core.adapters.protocol import Source
 from pond_core.store.originals import BLOCK_BYTES, Block, block_id, compress, decompress, digest
 from pond_core.sync.jobs import ArchivedBytes, ClientBytes, Job, NewBytes, Redactor
 
-_CHECK_ALL_BELOW = 16 * 2**20  # of a larger file that grew, only the first and last archived blocks are compared
 _REWRITE_TAIL = 16 * 2**10  # a rewritten source mostly changes at its end: the next revision can share all before it
 
 
@@ -64,10 +63,7 @@ class Capture:
     def _follow(self, file: IO[bytes], known: ClientBytes) -> Iterator[bytes]:
         size = file.seek(0, io.SEEK_END)
         own = known.own or ()
-        trusting = not known.verify and bool(own) and _CHECK_ALL_BELOW < own[-1].end < size
-        shared = (
-            own if trusting and matching_blocks(file, [own[0], own[-1]]) == 2 else own[: matching_blocks(file, own)]
-        )
+        shared = own[: matching_blocks(file, own)]
         if known.own is not None and len(shared) == len(own):
             self.change = "appended" if size > (own[-1].end if own else 0) else "none"
             self.start = self._job.head.checkpoint["offset"] if self._job.head.checkpoint else 0

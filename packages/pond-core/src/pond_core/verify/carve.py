@@ -56,6 +56,11 @@ def _linked(
 
 
 def _frames(data: bytes) -> Iterator[_Frame]:
+    return (_Frame(frame, len(plain), digest(plain)) for frame, plain in zstd_frames(data) if plain)
+
+
+def zstd_frames(data: bytes) -> Iterator[tuple[bytes, bytes | None]]:
+    """Each with its content. A broken one has none, and runs to where the next starts."""
     start = 0
     while (start := data.find(_MAGIC, start)) >= 0:
         reader, pieces, end = zstandard.ZstdDecompressor().decompressobj(), [], start
@@ -65,7 +70,9 @@ def _frames(data: bytes) -> Iterator[_Frame]:
                 end = min(end + _STEP, len(data))
         except zstandard.ZstdError:
             pass
-        if reader.eof and (plain := b"".join(pieces)):
+        if reader.eof:
             end -= len(reader.unused_data)
-            yield _Frame(data[start:end], len(plain), digest(plain))
-        start = end if reader.eof else start + 1
+        elif (end := data.find(_MAGIC, start + 1)) < 0:
+            end = len(data)
+        yield data[start:end], b"".join(pieces) if reader.eof else None
+        start = end

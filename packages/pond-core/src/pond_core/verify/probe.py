@@ -34,9 +34,10 @@ class StorageReport:
 
 
 def check_storage(
-    path: str | Path | None = None, *, config: Config | None = None, env: Mapping[str, str] = os.environ
+    path: str | Path | None = None, *, config: Config | None = None, env: Mapping[str, str] | None = None
 ) -> StorageReport:
     """Probe a folder or URL, by default the configured one, with a small object that is then removed."""
+    env = os.environ if env is None else env
     location = Location.resolve(path, config or Config.load(env=env), env)
     name, probes = f"probe-{os.urandom(6).hex()}", []
     try:

@@ -1,7 +1,8 @@
-"""Where repair puts damaged files. Pond never deletes them."""
+"""Where repair puts damaged files. Only an erase or a redaction takes anything out again."""
 
 from datetime import UTC, datetime
 
+from pond_core.store.heads import short_hash
 from pond_core.store.store import Store
 
 FOLDER = "quarantine"
@@ -13,7 +14,10 @@ def move_aside(store: Store, name: str) -> str:
     return place
 
 
-def quarantine_warnings(store: Store) -> list[str]:
-    if not store.files.names(FOLDER):
-        return []
-    return [f"damaged files that a repair moved to {store.location.uri}/{FOLDER} may hold it too; delete them yourself"]
+def block_file(source: str, offset: int, block_id: str) -> str:
+    """Where a block's frame is kept by itself."""
+    return f"{owner_prefix(source)}{offset:012}-{short_hash(block_id)[:8]}.zst"
+
+
+def owner_prefix(source: str) -> str:
+    return f"{FOLDER}/block-{short_hash(source)[:8]}-"

@@ -33,7 +33,7 @@ from pond_core.sync.rebuild import rebuild
 from pond_core.transfer.events import transcript_events
 from pond_core.verify.carve import carve
 from pond_core.verify.check import false_blocks, is_true
-from pond_core.verify.quarantine import FOLDER, move_aside
+from pond_core.verify.quarantine import block_file, move_aside
 from pond_core.verify.requests import Damage
 
 _LOST_TOMBSTONES = "tombstones may be lost, and sync would archive what they kept out; erase or redact that again"
@@ -118,8 +118,7 @@ def _set_aside(store: Store, ids: Collection[str], *, delete: bool) -> None:
     """Keep a copy of blocks that are false, or that follow a gap: the next erase drops what no head reaches."""
     table = store.table(ORIGINALS)
     for row in table.select("id", ids, ("id", "source", "offset", "data")).to_pylist():
-        name = f"{short_hash(row['source'] or '')[:8]}-{row['offset'] or 0:012}-{short_hash(row['id'])[:8]}"
-        store.files.write(f"{FOLDER}/block-{name}.zst", row["data"] or b"")
+        store.files.write(block_file(row["source"] or "", row["offset"] or 0, row["id"]), row["data"] or b"")
     if delete:
         table.delete(where.is_in("id", ids))
 

@@ -1,0 +1,139 @@
+"""What redacting some values would change, found without changing anything."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from attrs import Factory, define
+
+from pond_common.secrets import find_secrets
+from pond_core.context import Context
+from pond_core.erase.fragments import LEAD_BYTES, Fragments, piece_tombstone
+from pond_core.erase.outside import find_leftovers
+from pond_core.erase.redactor import redactor_of, value_tombstones
+from pond_core.erase.scrub import SourceBytes, each_source, without_values
+from pond_core.erase.structure import structural_values
+from pond_core.erase.weak import as_typed
+from pond_core.errors import InvalidRequest
+from pond_core.store.heads import INGEST
+from pond_core.store.tombstones import Tombstone
+from pond_core.store.vault import StoreVault
+from pond_core.sync.events import IngestAdapter
+
+_MAX_EXAMPLES = 3
+_SHOWN_BYTES, _SCANNED_BYTES = 32, 20_000
+
+
+@define
+class Effect:
+    """What becomes of one value. It cannot be blanked if it is `structural`, which names a session that shows it."""
+
+    tombstones: list[Tombstone]
+    occurrences: int = 0
+    sessions: set[str] = Factory(set)
+    spared: int = 0
+    examples: list[str] = Factory(list)
+    structural: str | None = None
+
+
+def survey(context: Context, guarded: Mapping[str, bool]) -> dict[str, Effect]:
+    """`guarded` says of each value whether it goes only where it stands as a credential."""
+    found = _Survey(context, guarded)
+    if guarded:
+        vault = StoreVault(context.store)
+        for source in each_source(vault, vault.heads()):
+            found.add_source(source)
+        for data in find_leftovers(context, dry_run=True).files.values():  # a handoff cuts what it quotes
+            found.add_pieces(data, found.fragments.inside(data), None)
+    return found.effects
+
+
+class _Survey:
+    def __init__(self, context: Context, guarded: Mapping[str, bool]) -> None:
+        self.effects = {value: Effect(value_tombstones(value, guarded=guard)) for value, guard in guarded.items()}
+        self.fragments = Fragments(value for value, guard in guarded.items() if not guard)
+        self._redactor = redactor_of(row for effect in self.effects.values() for row in effect.tombstones)
+        self._own = {value: redactor_of(effect.tombstones) for value, effect in self.effects.items()}
+        self._values = {row.id: value for value, effect in self.effects.items() for row in effect.tombstones}
+        self._adapters = {**context.registry().adapters, INGEST: IngestAdapter()}
+        self._pieces: set[tuple[bytes, str | None]] = set()
+
+    def add_source(self, source: SourceBytes) -> None:
+        """A value counts as often as it occurs in the revision that has it most."""
+        head, counts = source.heads[0], dict[str, tuple[int, int]]()
+        for blocks in source.chains:
+            spans: dict[str, set[tuple[int, int]]] = {}
+            spared: dict[str, set[int]] = {}
+            for offset, window in source.windows(blocks, self._redactor.reach):
+                end, places = offset + len(window), list[tuple[str, int, int]]()
+                for hit in self._redactor.hits(window):
+                    if hit.spared:
+                        spared.setdefault(self._values[hit.pattern.salt], set()).add(offset + hit.start)
+                    else:
+                        places.append((self._values[hit.pattern.salt], hit.start, hit.end))
+                # A piece at the window's edge may go on beyond it, and is judged in the window that has more.
+                pieces = (p for p in self.fragments.inside(window) if p[2] < len(window) and (p[1] or not offset))
+                places += self.add_pieces(window, pieces, None)
+                if end == blocks[-1].end:
+                    places += self.add_pieces(window, self.fragments.at_end(window), head.source)
+                for value, first, last in places:
+                    spans.setdefault(value, set()).add((offset + first, offset + last))
+                    self._add_example(self.effects[value], window, first, last)
+            for value in spans.keys() | spared.keys():
+                taken = spans.get(value, set())
+                left = spared.get(value, set()) - {start for start, _ in taken}
+                counts[value] = max(counts.get(value, (0, 0)), (_separate(taken), len(left)))
+        for value, (occurrences, stays) in counts.items():
+            self.effects[value].occurrences += occurrences
+            self.effects[value].spared += stays
+        changing = {value for value, (occurrences, _) in counts.items() if occurrences}
+        for copy in (copy for copy in source.heads if without_values(copy, self._redactor) != copy):
+            changing |= {value for value, own in self._own.items() if without_values(copy, own) != copy}
+        for value in changing:
+            self.effects[value].sessions |= source.sessions
+        if changing and not head.sidecar_of:
+            self._judge_structure(source, changing)
+
+    def add_pieces(
+        self, data: bytes, pieces: Iterable[tuple[str, int, int]], source: str | None
+    ) -> list[tuple[str, int, int]]:
+        for value, start, end in (found := list(pieces)):
+            if (key := (data[max(start - LEAD_BYTES, 0) : end], source)) not in self._pieces:
+                self._pieces.add(key)
+                self.effects[value].tombstones.append(piece_tombstone(data, start, end, source))
+        return found
+
+    def _judge_structure(self, source: SourceBytes, values: Iterable[str]) -> None:
+        head = source.heads[0]
+        if head.adapter not in self._adapters:
+            raise InvalidRequest(
+                f"sessions of {head.adapter} hold a value and must be parsed again; install its adapter"
+            )
+        if unjudged := {value: self._own[value] for value in values if not self.effects[value].structural}:
+            for value in structural_values(source, self._adapters[head.adapter], unjudged, self._redactor):
+                self.effects[value].structural = min(source.sessions, default=head.path)
+
+    def _add_example(self, effect: Effect, data: bytes, start: int, end: int) -> None:
+        """Whatever else is secret around the place is hidden before the text is cut."""
+        if len(effect.examples) >= _MAX_EXAMPLES:
+            return
+        first = max(start - _SCANNED_BYTES, 0)
+        near, start, end = data[first : end + _SCANNED_BYTES], start - first, end - first
+        hidden = [(found.start, found.end) for found in find_secrets(near.decode("latin-1"))]
+        hidden += ((hit.start, hit.end) for hit in self._redactor.hits(near) if not hit.spared)
+        hidden += (piece[1:] for piece in (*self.fragments.inside(near), *self.fragments.at_end(near)))
+        text = bytearray(near)
+        for begin, stop in hidden:
+            text[begin:stop] = bytes(stop - begin)
+        before, after = text[max(start - _SHOWN_BYTES, 0) : start], text[end : end + _SHOWN_BYTES]
+        shown = as_typed(bytes(before.rstrip(b"\0") + b"*" * min(end - start, 12) + after.lstrip(b"\0")))
+        example = "…" + " ".join(re.sub("\0+", "[masked]", shown).replace("\ufffd", "").split()) + "…"
+        if example not in effect.examples:
+            effect.examples.append(example)
+
+
+def _separate(spans: Iterable[tuple[int, int]]) -> int:
+    """How many there are, if those that overlap count as one."""
+    count = reached = 0
+    for start, end in sorted(spans):
+        count, reached = count + (start >= reached), max(reached, end)
+    return count
