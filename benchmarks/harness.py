@@ -8,9 +8,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+from pond_common.owner import credential
 
 MAKE_HOME = Path(__file__).resolve().parents[2] / "shared" / "tools" / "make_home.py"
 TOOLS = Path(os.environ.get("POND_TEST_TOOLS") or Path.home() / ".cache" / "pond-test-tools")
@@ -102,16 +104,22 @@ def disk_bytes(*folders: Path) -> int:
     return sum(path.stat().st_size for folder in folders for path in folder.rglob("*") if path.is_file())
 
 
+def as_owner(port: int, env: Mapping[str, str]) -> dict[str, str]:
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=300)) as connection:
+        return {"Authorization": f"Bearer {credential(connection, env)}"}
+
+
 class Server:
-    def __init__(self, process: subprocess.Popen[bytes], port: int) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], port: int, headers: dict[str, str]) -> None:
         self.process = process
         self._port = port
+        self._headers = {"Content-Type": "application/json"} | headers
 
     def request(self, path: str, **body: object) -> dict:
         connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=300)
         try:
             payload = json.dumps({"protocol_version": 1} | body).encode() if body else None
-            connection.request("POST" if body else "GET", path, payload, {"Content-Type": "application/json"})
+            connection.request("POST" if body else "GET", path, payload, self._headers)
             reply = connection.getresponse()
             data = reply.read()
         finally:
@@ -132,7 +140,7 @@ def serving(home: Path, port: int, *command: object) -> Iterator[Server]:
                 connection.close()
                 break
             time.sleep(0.1)
-        yield Server(process, port)
+        yield Server(process, port, as_owner(port, {"HOME": str(home)}) if command[0] == POND else {})
     finally:
         process.terminate()
         process.wait()

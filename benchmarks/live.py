@@ -26,6 +26,7 @@ from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
+from pond_common.owner import credential
 from pond_core import Archive
 
 POND = Path(sys.executable).with_name("pond")
@@ -34,11 +35,13 @@ FRESH_SECONDS = 3
 
 
 class Searcher:
-    def __init__(self, port):
+    def __init__(self, port, env):
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        self.headers = {"Authorization": f"Bearer {credential(self.connection, env)}"}
 
     def __call__(self, query):
-        self.connection.request("POST", "/v1/search", json.dumps({"protocol_version": 1, "query": query}).encode())
+        body = json.dumps({"protocol_version": 1, "query": query}).encode()
+        self.connection.request("POST", "/v1/search", body, self.headers)
         reply = self.connection.getresponse()
         return reply.status, json.loads(reply.read())
 
@@ -88,11 +91,11 @@ def wait_until_idle(pid):
             return
 
 
-def under_load(pid, port, clients, seconds, arrive):
+def under_load(pid, port, env, clients, seconds, arrive):
     deadline, statuses, latencies, memory = time.monotonic() + seconds, [], [], []
 
     def client(number):
-        search = Searcher(port)
+        search = Searcher(port, env)
         for query in cycle(QUERIES[number % len(QUERIES) :] + QUERIES):
             if (started := time.monotonic()) > deadline:
                 return
@@ -115,7 +118,7 @@ def under_load(pid, port, clients, seconds, arrive):
 
 
 def freshness(port, home, rounds=20):
-    search, session, delays = Searcher(port), str(uuid.uuid4()), []
+    search, session, delays = Searcher(port, {"HOME": str(home)}), str(uuid.uuid4()), []
     file = home / ".claude" / "projects" / "-live" / f"{session}.jsonl"
     file.parent.mkdir(parents=True)
     for _ in range(rounds):
@@ -134,7 +137,7 @@ def freshness(port, home, rounds=20):
 
 
 def warm(port, env):
-    search = Searcher(port)
+    search = Searcher(port, env)
     with Archive.open(env=env) as archive:
         pairs = [(timed(archive.search, query), timed(search, query)) for query in QUERIES * 21][len(QUERIES) :]
     print("warm search in the library:", spread(core for core, _ in pairs))
@@ -177,7 +180,7 @@ def main():
                 def arrive():
                     copy(later, given.home, home, pause=0.9 * given.seconds / len(later))
 
-                passed = under_load(server.pid, port, given.clients, given.seconds, arrive)
+                passed = under_load(server.pid, port, env, given.clients, given.seconds, arrive)
                 wait_until_idle(server.pid)
                 warm(port, env)
                 passed &= freshness(port, home)

@@ -45,7 +45,8 @@ def main():
             for session in numbers:
                 write(folder, session, *KINDS[kind])
         archive.sync("claude-code", path=scratch)
-        client = TestClient(create_app(archive), base_url="http://127.0.0.1")
+        headers = {"Authorization": f"Bearer {archive.tokens.create()[0]}"}
+        client = TestClient(create_app(archive), base_url="http://127.0.0.1", headers=headers)
         milliseconds(client, 0)
         print(f"{'Messages':18}{'First':>8}{'Again':>8}")
         for kind, numbers in sessions.items():

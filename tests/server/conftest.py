@@ -1,11 +1,9 @@
 import shutil
 
 import pytest
-from starlette.testclient import TestClient
 
 from pond_core import Archive
-from pond_server import create_app
-from support.serving import fill
+from support.serving import client_of, fill
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +17,7 @@ def store(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def api(store):
-    with Archive.open(store) as archive, TestClient(create_app(archive), base_url="http://127.0.0.1:9797") as client:
+    with Archive.open(store) as archive, client_of(archive) as client:
         yield client
 
 
@@ -32,5 +30,5 @@ def own_archive(store, tmp_path):
 
 @pytest.fixture
 def own_api(own_archive):
-    with TestClient(create_app(own_archive), base_url="http://127.0.0.1:9797") as client:
+    with client_of(own_archive) as client:
         yield client

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 from starlette.responses import PlainTextResponse
-from starlette.routing import Route
-from starlette.testclient import TestClient
+from starlette.routing import Mount, Route, WebSocketRoute
+from starlette.testclient import TestClient, WebSocketDenialResponse
 
 from pond_core import InvalidRequest, Scope
-from pond_server import caller_archive, create_app, sign_in
+from pond_server import OpenRoute, caller_archive, create_app, sign_in
 from pond_server.exports import Export
 from support.environment import pond, pond_json
-from support.serving import KEY, bearer, eventually, post, rpc, running_server, tool_text
+from support.serving import KEY, bearer, client_of, eventually, post, rpc, running_server, stranger, tool_text
 from support.sessions import events
 
 
@@ -25,25 +25,78 @@ def statuses(api, **options):
 
 def test_a_token_is_printed_once_stored_as_a_hash_and_revoked_at_once(own_api, own_archive):
     store = ("--storage-path", own_archive.location)
-    assert post(own_api, "search", query="walrus").status_code == 200
     secret = pond("token", "create", "--project-prefix", "/srv/app", "--source-agent", "beta", *store).stdout.strip()
 
-    assert statuses(own_api) == statuses(own_api, headers=bearer(secret[:-1] + "x")) == {401}
+    assert statuses(stranger(own_api)) == statuses(own_api, headers=bearer(secret[:-1] + "x")) == {401}
     hits = post(own_api, "search", query="walrus", headers=bearer(secret)).json()["sessions"]
     assert [hit["session_id"] for hit in hits] == ["ac-dune"]
     files = [path.read_bytes() for path in Path(own_archive.location).rglob("*") if path.is_file()]
     assert not any(secret.rpartition("_")[2].encode() in data for data in files)
-    assert "reads beta sessions in /srv/app and below" in pond("token", "list", *store).stdout
+    assert "reads beta sessions in /srv/app and below (1 session)" in pond("token", "list", *store).stdout
 
-    [listed] = pond_json("token", "list", *store)["tokens"]
-    pond("token", "revoke", listed["id"][:4], *store)
+    listed = pond_json("token", "list", *store)["tokens"][-1]
+    pond("token", "revoke", listed["id"][:6], *store)
     assert statuses(own_api, headers=bearer(secret)) == {401}
-    assert statuses(own_api) == {401}, "revoking the last token must not open the archive"
-    assert own_api.get("/health").status_code == 200
 
     pond("token", "reset", *store)
-    assert post(own_api, "search", query="walrus").status_code == 200
-    assert statuses(own_api, headers=bearer(secret)) == {401}
+    assert statuses(own_api) == statuses(stranger(own_api)) == {401}, "having no token must not open the archive"
+    assert stranger(own_api).get("/health").status_code == 200
+
+
+def test_routes_that_others_add_are_closed_unless_they_say_otherwise(own_archive):
+    def careless(request):
+        return PlainTextResponse(own_archive.sessions().render())
+
+    async def live(socket):
+        await socket.accept()
+        await socket.close()
+
+    routes = [Route("/added", careless), Mount("/below", routes=[Route("/it", careless)]), WebSocketRoute("/ws", live)]
+    owner = client_of(own_archive, routes=[*routes, OpenRoute("/logo", lambda request: PlainTextResponse("pond"))])
+    owner.app.add_route("/later", careless)
+    for path in ("/added", "/below/it", "/later", f"/~{'0' * 24}/added"):
+        assert (stranger(owner).get(path).status_code, owner.get(path).status_code) == (401, 200)
+    with pytest.raises(WebSocketDenialResponse) as refused, stranger(owner).websocket_connect("ws://localhost/ws"):
+        pass
+    assert refused.value.status_code == 401
+    assert stranger(owner).get("/logo").text == "pond"
+
+
+def test_a_scope_that_matches_no_session_says_so_to_the_tokens_maker_and_holder(own_api, own_archive):
+    store, said = ("--storage-path", own_archive.location), "matches no session"
+    made = pond("token", "create", "--project", "/srv/ap", *store)
+    assert said in made.stderr
+    assert [said in line for line in pond("token", "list", *store).stdout.splitlines()] == [False, True]
+
+    calls = {
+        "search": {"query": "walrus"},
+        "sql": {"query": "SELECT count(*) FROM sessions"},
+        "get-session": {"id": "zz"},
+        "get-message": {"id": "zz"},
+        "recall": {"text": "what of the quokka_census"},
+    }
+    matching = own_archive.tokens.create(Scope(projects="/srv/app"))[0]
+    for secret, is_empty in ((made.stdout.strip(), True), (matching, False)):
+        for route, arguments in calls.items():
+            assert (said in post(own_api, route, headers=bearer(secret), **arguments).text) == is_empty, route
+            call = {"name": f"pond_{route.replace('-', '_')}", "arguments": arguments}
+            if route != "recall":
+                assert (said in tool_text(rpc(own_api, "tools/call", call, bearer(secret)))) == is_empty, route
+        file = post(own_api, "sql", headers=bearer(secret), format="csv", **calls["sql"])
+        assert (said in file.headers.get("x-pond-warning", "")) == is_empty
+
+
+def test_replacing_a_folder_with_a_link_does_not_widen_a_token(own_api, own_archive, tmp_path):
+    granted, private, link = (tmp_path / name for name in ("granted", "private", "link"))
+    for folder in (granted, private):
+        folder.mkdir()
+        own_archive.ingest(events(folder.name, "a quokka", project=str(folder)))
+    link.symlink_to(granted)
+    holder = bearer(own_archive.tokens.create(Scope(project_prefixes=str(link)))[0])
+    link.unlink()
+    link.symlink_to(private)
+    hits = post(own_api, "search", query="quokka", headers=holder).json()["sessions"]
+    assert [hit["session_id"] for hit in hits] == ["granted"]
 
 
 def test_a_tokens_id_with_another_secret_is_refused(own_archive):
@@ -57,7 +110,7 @@ def test_a_restricted_handle_makes_no_token(own_archive):
         own_archive.restricted().tokens.create()
 
 
-def test_beyond_loopback_a_token_is_needed_before_any_exists(own_archive):
+def test_beyond_loopback_a_server_answers_to_any_address_but_no_other_name(own_archive):
     api = TestClient(create_app(own_archive, host="0.0.0.0"), base_url="http://192.0.2.7:9797")
     assert statuses(api) == {401}
     assert post(api, "search", query="x", headers=bearer(own_archive.tokens.create()[0])).status_code == 200
@@ -117,21 +170,21 @@ def test_a_cookie_opens_pages_and_never_the_api(own_archive):
         return PlainTextResponse(str(caller_archive(request).sessions().total))
 
     def login(request):
-        response = PlainTextResponse("welcome")
-        sign_in(request, response, request.query_params["token"])
-        return response
+        return sign_in(request, request.query_params["token"], "/page")
 
-    app = create_app(own_archive, routes=[Route("/page", page), Route("/login", login)], operator_secret="this-run")
-    browser = TestClient(app, base_url="http://localhost")
+    routes = [Route("/page", page), OpenRoute("/login", login)]
+    browser = TestClient(create_app(own_archive, routes=routes, operator_secret="this-run"), "http://localhost")
     secret, token = own_archive.tokens.create(Scope(projects=["/srv/app-secret"]))
     assert browser.get("/page").status_code == browser.get("/login?token=wrong").status_code == 401
-    assert "HttpOnly" in browser.get(f"/login?token={secret}").headers["set-cookie"]
-    assert browser.get("/page").text == "1"
-    assert statuses(browser) == {401}
+    shown = browser.get(f"/login?token={secret}")
+    assert shown.text == "1"
+    assert "HttpOnly" in shown.history[0].headers["set-cookie"]
+    assert {browser.post(shown.url.join(f".{path}"), json={}).status_code for path in data_routes(browser)} == {401}
+    [cookie] = browser.cookies.values()
+    assert statuses(browser, headers=bearer(cookie)) == {401}
     own_archive.tokens.revoke(token.id)
-    assert browser.get("/page").status_code == 401
-    browser.get("/login?token=this-run")
-    assert browser.get("/page").text == "7"
+    assert browser.get(shown.url).status_code == 401
+    assert browser.get("/login?token=this-run").text == "7"
 
 
 def test_a_masked_handle_masks_a_whole_transcript_too(own_archive):

@@ -48,6 +48,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_document(st
     with running_server("--storage-path", shutil.copytree(store, tmp_path / "store")) as server:
         command = [BIN / "schemathesis", "run", f"{server.url}/openapi.json", "--checks", checks, "--seed", "1"]
         command += ["--max-examples", str(examples), "--phases", "fuzzing" if examples < 100 else "coverage,fuzzing"]
+        command += ["--header", f"Authorization: {server.client.headers['authorization']}"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-6000:] + server.log()[-3000:]
         assert "Tested: 8" in done.stdout

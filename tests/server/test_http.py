@@ -5,12 +5,10 @@ import re
 
 import pyarrow.parquet
 import pytest
-from starlette.testclient import TestClient
 
 from pond_core import Archive, Config, from_json, to_json
-from pond_server import create_app
 from support.environment import pond
-from support.serving import KEY, SESSIONS, post, rpc, running_server, tool_text
+from support.serving import KEY, SESSIONS, bearer, client_of, post, rpc, running_server, tool_text
 from support.sessions import events
 
 TEXT = {"Accept": "text/plain"}
@@ -89,7 +87,7 @@ def test_plain_text_is_the_tools_text_and_no_form_shows_a_credential(api, route,
 
 def test_masking_can_be_turned_off(store):
     with Archive.open(store, config=from_json(Config, {"secrets": {"mask": False}})) as archive:
-        assert KEY in post(TestClient(create_app(archive), base_url="http://localhost"), "search", query="token").text
+        assert KEY in post(client_of(archive), "search", query="token").text
 
 
 def test_a_client_that_merely_tolerates_text_gets_json(api):
@@ -187,5 +185,7 @@ def test_a_unix_socket_is_for_its_owner(store, tmp_path):
     with running_server("--storage-path", store, "--socket", tmp_path / "s", "--bootstrap", "claude-code"):
         assert (tmp_path / "s").stat().st_mode & 0o777 == 0o600
         client = httpx2.Client(transport=httpx2.HTTPTransport(uds=str(tmp_path / "s")), base_url="http://localhost")
-        assert found(post(client, "search", query="onlyamber")) == ["ab-amber"]
+        assert post(client, "search", query="onlyamber").status_code == 401
+        owner = bearer(pond("token", "owner", "--socket", "s", cwd=tmp_path).stdout.strip())
+        assert found(post(client, "search", query="onlyamber", headers=owner)) == ["ab-amber"]
     assert not (tmp_path / "s").exists()

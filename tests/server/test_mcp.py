@@ -135,3 +135,12 @@ def test_the_skill_names_every_tool(api):
     skill = pond("skill").stdout
     assert skill.startswith("---\nname: pond\n")
     assert all(tool["name"] in skill for tool in rpc(api, "tools/list", {}).json()["result"]["tools"])
+
+
+def test_a_server_whose_scope_matches_no_session_says_so(store):
+    async def main():
+        async with mcp_over_stdio("mcp", "--storage-path", store, "--project", "/srv/ap") as client:
+            for tool, query in (("pond_search", "walrus"), ("pond_sql", "SELECT * FROM sessions")):
+                assert "scope matches no session" in await call(client, tool, query=query)
+
+    anyio.run(main)

@@ -65,15 +65,15 @@ calls = st.one_of(
 def admitted(*limits):
     """The rules of docs/access.md, written apart from the code that they test."""
 
-    def below(value, prefix, ends):
-        return value in (prefix, prefix.removesuffix("/")) or any(
-            value.startswith(prefix.removesuffix("/") + end) for end in ends
-        )
+    def below(value, prefix):
+        ends = "/" if prefix.startswith("/") else "/:"
+        return value == prefix or any(value.startswith(prefix + end) for end in ends)
 
     def admits(scope, agent, project):
         exact, prefixes, agents = (scope.get(key, []) for key in ("projects", "project_prefixes", "source_agents"))
-        here = project is not None and (project in exact or any(below(project, p, "/:") for p in prefixes))
-        return (here or not exact + prefixes) and (not agents or any(below(agent, a, "/") for a in agents))
+        exact, prefixes = ([name.removesuffix("/") for name in names] for names in (exact, prefixes))
+        here = project is not None and (project in exact or any(below(project, prefix) for prefix in prefixes))
+        return (here or not exact + prefixes) and (not agents or any(f"{agent}/".startswith(f"{a}/") for a in agents))
 
     return {id for id, (agent, project, _) in SESSIONS.items() if all(admits(s, agent, project) for s in limits)}
 

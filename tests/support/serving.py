@@ -1,15 +1,19 @@
 """A real `pond serve` process, the official MCP client, and a small archive with something to hide."""
 
 import json
+import os
 import re
 import subprocess
 import tempfile
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 
+from pond_common.owner import credential
 from support.environment import BIN
 from support.sessions import events
 
@@ -60,6 +64,26 @@ def bearer(secret):
     return {"Authorization": f"Bearer {secret}"}
 
 
+def owners_token(url, env=None):
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=120)) as connection:
+        return credential(connection, env or os.environ)
+
+
+def client_of(archive, **options):
+    """An application in this process, and a client whose token may do everything."""
+    from starlette.testclient import TestClient
+
+    from pond_server import create_app
+
+    headers = bearer(archive.tokens.create(ingest=True)[0])
+    return TestClient(create_app(archive, **options), base_url="http://127.0.0.1:9797", headers=headers)
+
+
+def stranger(client):
+    """Another client of the same application, with no credential."""
+    return type(client)(client.app, base_url=str(client.base_url))
+
+
 def eventually(check, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := check()):
@@ -70,7 +94,7 @@ def eventually(check, seconds=60):
 
 @contextmanager
 def running_server(*arguments, **options):
-    """The process, with `.log()` and, if it is on a port, `.url` and an HTTP `.client`."""
+    """The process, with `.log()` and, if it is on a port, `.url` and an HTTP `.client` that is the owner."""
     with tempfile.NamedTemporaryFile() as log, httpx2.Client(trust_env=False, timeout=120) as client:
         command = [BIN / "pond", "serve", "--port", "0", *map(str, arguments)]
         with subprocess.Popen(command, stderr=log, **options) as server:
@@ -80,6 +104,7 @@ def running_server(*arguments, **options):
                 assert server.poll() is None, server.log()
                 if address := re.search(r"http://\S+", server.log()):
                     server.url = client.base_url = address[0]
+                    client.headers.update(bearer(owners_token(server.url, options.get("env"))))
                     server.client = client
                 yield server
             finally:
@@ -88,6 +113,22 @@ def running_server(*arguments, **options):
                     server.wait(30)
                 finally:
                     server.kill()
+
+
+@contextmanager
+def running_ui(store, *program):
+    """What `pond ui` put on the browser's command line, and the address that it printed."""
+    with tempfile.TemporaryDirectory() as scratch, (log := Path(scratch, "log")).open("w") as stderr:
+        opened, opener = Path(scratch, "opened"), Path(scratch, "browser")
+        opener.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}\n')
+        opener.chmod(0o700)
+        command = [*(program or [BIN / "pond"]), "ui", "--storage-path", store]
+        with subprocess.Popen(command, env=os.environ | {"BROWSER": str(opener)}, stderr=stderr) as server:
+            try:
+                given = eventually(lambda: opened.exists() and opened.read_text())
+                yield given, re.search(r"http\S+", log.read_text())[0]
+            finally:
+                server.terminate()
 
 
 @asynccontextmanager

@@ -1,8 +1,10 @@
 """`pond ui` in a real browser. test_browser.py runs these, in a network namespace."""
 
-import os
 import re
-import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -11,8 +13,7 @@ from playwright.sync_api import expect
 from pond_core import Archive
 from pond_web import render_html
 from support.browser import chromium
-from support.environment import BIN
-from support.serving import eventually
+from support.serving import running_ui
 from support.story import HOSTILE_ID, fill
 
 expect.set_options(timeout=30_000)
@@ -20,32 +21,28 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The archive has a token, so the browser gets in only by what `pond ui` hands it."""
     folder = tmp_path_factory.mktemp("story")
     with Archive.open(folder / "store") as archive:
         fill(archive, folder / "claude")
-        archive.tokens.create()
         for name, session in (("plain", "plain"), ("hostile", HOSTILE_ID)):
             (folder / f"{name}.html").write_text(render_html(archive.export(session, everything=True)))
     return folder
 
 
+def enter(page, address):
+    page.goto(address, wait_until="commit")
+    expect(page.get_by_role("heading", name="Sessions", exact=True)).to_be_visible()
+    page.wait_for_load_state()
+
+
 @pytest.fixture(scope="module")
 def window(folder):
-    opened, opener = folder / "opened", folder / "browser"
-    opener.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}\n')
-    opener.chmod(0o700)
-    command = [BIN / "pond", "ui", "--storage-path", folder / "store"]
-    with subprocess.Popen(command, env=os.environ | {"BROWSER": str(opener)}) as server, chromium() as browser:
-        try:
-            context = browser.new_context(base_url="http://127.0.0.1:9798")
-            context.grant_permissions(["clipboard-read", "clipboard-write"])
-            page = context.new_page()
-            page.goto(eventually(lambda: opened.exists() and opened.read_text()), wait_until="commit")
-            expect(page.get_by_role("heading", name="Sessions", exact=True)).to_be_visible()
-            yield context
-        finally:
-            server.terminate()
+    with running_ui(folder / "store") as (opened, _), chromium() as browser:
+        first = browser.new_page()
+        enter(first, opened)
+        context = browser.new_context(base_url=first.url, storage_state=first.context.storage_state())
+        context.grant_permissions(["clipboard-read", "clipboard-write"])
+        yield context
 
 
 @pytest.fixture
@@ -62,7 +59,7 @@ def page(window):
 
 
 def test_search_open_a_hit_unfold_a_call_and_follow_a_subagent(page):
-    page.goto("/")
+    page.goto("./")
     page.keyboard.press("/")
     page.keyboard.type("deadlock\n")
     page.locator("mark", has_text="deadlock").click()
@@ -85,10 +82,10 @@ def test_search_open_a_hit_unfold_a_call_and_follow_a_subagent(page):
 
 
 def test_a_hit_is_in_view_wherever_it_lies(page):
-    page.goto("/search?q=narwhal&within=tools")
+    page.goto("./search?q=narwhal&within=tools")
     page.locator("mark").click()
     expect(page.get_by_text("1 narwhal failed")).to_be_in_viewport()
-    page.goto("/search?q=line+170.&mode=exact")
+    page.goto("./search?q=line+170.&mode=exact")
     page.locator("mark").click()
     expect(page.locator(".conversation").get_by_text("line 170.")).to_be_in_viewport()
     page.keyboard.press("[")
@@ -96,7 +93,7 @@ def test_a_hit_is_in_view_wherever_it_lies(page):
 
 
 def test_the_switch_works_by_keyboard(page):
-    page.goto("/session?id=rewound")
+    page.goto("./session?id=rewound")
     expect(page.get_by_text("wrong answer")).to_have_count(0)
     page.get_by_role("switch").press(" ")
     expect(page.locator(".abandoned", has_text="wrong answer")).to_be_visible()
@@ -104,7 +101,7 @@ def test_the_switch_works_by_keyboard(page):
 
 
 def test_the_charts_can_be_read(page):
-    page.goto("/overview")
+    page.goto("./overview")
     page.get_by_role("link", name="app", exact=True).click()
     tokens = page.locator(".panel", has_text="Tokens by day")
     heights = [tokens.locator(f"rect.series-{series}").bounding_box()["height"] for series in (1, 2)]
@@ -118,8 +115,8 @@ def test_the_charts_can_be_read(page):
 
 def test_hostile_text_is_inert_and_every_page_fits_a_phone(page, folder):
     page.set_viewport_size({"width": 360, "height": 740})
-    hostile = f"/session?{urlencode({'id': HOSTILE_ID, 'everything': 1})}"
-    for address in ("/", "/search?q=walrus&within=all", "/overview", (folder / "hostile.html").as_uri(), hostile):
+    hostile = f"./session?{urlencode({'id': HOSTILE_ID, 'everything': 1})}"
+    for address in ("./", "./search?q=walrus&within=all", "./overview", (folder / "hostile.html").as_uri(), hostile):
         page.goto(address)
         page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
         assert "<script>" in page.inner_text("main")
@@ -133,7 +130,7 @@ def test_hostile_text_is_inert_and_every_page_fits_a_phone(page, folder):
 
 def test_an_export_is_styled_like_the_pages_in_light_and_dark(page, folder):
     colours = set()
-    for address in ("/session?id=plain", (folder / "plain.html").as_uri()):
+    for address in ("./session?id=plain", (folder / "plain.html").as_uri()):
         page.goto(address)
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
@@ -145,8 +142,51 @@ def test_an_export_is_styled_like_the_pages_in_light_and_dark(page, folder):
 
 def test_the_policy_stops_a_script_that_got_into_a_page(window, folder):
     page = window.new_page()
-    for address in ("/", (folder / "plain.html").as_uri()):
+    for address in ("./", (folder / "plain.html").as_uri()):
         page.goto(address)
         with page.expect_console_message(lambda message: "Content Security Policy" in message.text):
             page.evaluate("document.body.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))")
         assert page.evaluate("window.ran") is None
+
+
+def test_a_bookmark_and_somebody_elses_link_lead_to_the_page(window):
+    page = window.new_page()
+    for start in ("", f"/~{'0' * 24}"):
+        page.goto(f"{start}/session?id=plain#content", wait_until="commit")
+        expect(page.locator(":target .prose strong").first).to_have_text("walrus")
+
+
+def test_another_port_of_this_machine_gets_no_cookie_and_no_path(window):
+    seen = []
+
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(str(self.headers))
+            self.send_error(404)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as neighbour:
+        threading.Thread(target=neighbour.serve_forever, daemon=True).start()
+        page, address = window.new_page(), f"http://127.0.0.1:{neighbour.server_port}/"
+        page.goto("./")
+        page.evaluate("address => { location = address }", address)
+        page.wait_for_url(address)
+        assert page.evaluate("[document.cookie, document.referrer, localStorage.length]") == ["", "", 0]
+        neighbour.shutdown()
+    assert seen and not re.search("(?i)cookie|/~", "".join(seen))
+
+
+def test_the_command_line_opens_once_and_the_printed_address_until_the_end(window, folder):
+    with running_ui(folder / "store") as (opened, printed):
+        assert printed.partition("#")[2] not in opened
+        enter(window.browser.new_page(), opened)
+        late = window.browser.new_page()
+        late.goto(opened)
+        expect(late.get_by_role("heading", name="Sign in")).to_be_visible()
+        enter(late, printed)
+
+
+def test_where_connections_have_no_known_owner_a_private_file_leads_in(window, folder):
+    under_wsl = "import platform, runpy; platform.release = lambda: 'microsoft'; runpy.run_module('pond_cli')"
+    with running_ui(folder / "store", sys.executable, "-c", under_wsl) as (opened, _):
+        assert Path(opened.removeprefix("file://")).parent.stat().st_mode & 0o077 == 0
+        enter(window.browser.new_page(), opened)

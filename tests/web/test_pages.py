@@ -4,13 +4,11 @@ import shutil
 import sys
 
 import pytest
-from starlette.testclient import TestClient
 
 from pond_cli.app import App
 from pond_cli.root import run
 from pond_core import Archive, Scope
-from pond_server import create_app
-from support.serving import KEY, bearer
+from support.serving import KEY, bearer, client_of, stranger
 from support.story import fill, ingest, session, text
 
 EVERY_PAGE = [
@@ -23,10 +21,6 @@ EVERY_PAGE = [
 ]
 
 
-def serve(archive):
-    return TestClient(create_app(archive), base_url="http://127.0.0.1:9797")
-
-
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
     folder = tmp_path_factory.mktemp("story")
@@ -37,7 +31,7 @@ def story(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def pages(story):
-    return serve(story)
+    return client_of(story)
 
 
 @pytest.fixture
@@ -62,9 +56,9 @@ def test_no_page_shows_a_secret_or_lacks_its_policy(pages, address):
         assert reply.headers["content-disposition"].startswith("attachment")
 
 
-def test_once_a_token_exists_pages_need_one_and_keep_to_its_scope(own, pages):
+def test_pages_need_a_token_and_keep_to_its_scope(own, pages):
     secret, _ = own.tokens.create(Scope(project_prefixes="/srv/app"))
-    client, outside = serve(own), re.compile("onlysecret|app-secret|SecretTool|secret-model|beta")
+    client, outside = stranger(client_of(own)), re.compile("onlysecret|app-secret|SecretTool|secret-model|beta")
     for address in EVERY_PAGE:
         assert client.get(address).status_code == 401
         scoped = client.get(address, headers=bearer(secret))
@@ -77,14 +71,29 @@ def test_once_a_token_exists_pages_need_one_and_keep_to_its_scope(own, pages):
 
 def test_signing_in_leads_only_to_our_own_pages_and_ends_with_the_token(own):
     secret, token = own.tokens.create()
-    client = serve(own)
+    client = stranger(client_of(own))
     assert client.post("/sign-in", data={"token": "wrong"}).status_code == 401
-    for onward, expected in (("/session?id=plain", "/session?id=plain"), ("//example.invalid/", "/")):
+    for onward in ("/session?id=plain", "//example.invalid/", "/../x", "/%2E%2e/x", "https://example.invalid/"):
         reply = client.post("/sign-in", data={"token": secret, "onward": onward}, follow_redirects=False)
-        assert reply.headers["location"] == expected
-    assert client.get("/").status_code == 200
+        home, rest = re.fullmatch("(/~[0-9a-f]+)(.*)", reply.headers["location"]).groups()
+        assert rest == (onward if "session" in onward else "/")
+    assert secret not in reply.headers["set-cookie"]
+    assert client.get(f"{home}/").status_code == 200
     own.tokens.revoke(token.id)
-    assert client.get("/").status_code == 401
+    refused = client.get(f"{home}/search?q=x", headers={"Accept": "text/html"})
+    assert refused.status_code == 401
+    assert 'name="onward" value="/search?q=x"' in refused.text
+
+
+@pytest.mark.parametrize("address", [address for address in EVERY_PAGE if "export" not in address])
+def test_no_link_leaves_the_path_that_a_browser_is_signed_in_at(pages, address):
+    assert re.findall(r'(?:href|action)="(/(?!static/)[^"]*)', pages.get(address).text) == []
+
+
+def test_pages_say_so_if_the_tokens_scope_matches_no_session(own):
+    headers = bearer(own.tokens.create(Scope(projects="/srv/typo"))[0])
+    for address in EVERY_PAGE:
+        assert "scope matches no session" in words(client_of(own).get(address, headers=headers))
 
 
 def test_a_transcript_shows_the_conversation_and_the_rest_behind_the_switch(pages):
@@ -138,7 +147,7 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(pages, address, status, 
 
 def test_an_empty_archive_says_what_to_do_and_odd_times_break_nothing(tmp_path):
     with Archive.open(tmp_path / "store") as archive:
-        client = serve(archive)
+        client = client_of(archive)
         for address in ("/", "/overview", "/search?q=anything"):
             assert "pond sync" in words(client.get(address))
         times = ("0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", None)

@@ -65,6 +65,8 @@ def _listening() -> Iterator[socket.socket]:
     folder = Path(relay.folder())
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.stat().st_uid != os.geteuid():  # as under `sudo -E`, where root could change its mode all the same
+        raise PermissionError("it belongs to another user")
     folder.chmod(0o700)
     name = f"{os.urandom(4).hex()}.sock"
     with ExitStack() as stack:
@@ -76,8 +78,8 @@ def _listening() -> Iterator[socket.socket]:
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(relay.address(descriptor, name))
         stack.callback((folder / name).unlink, missing_ok=True)
-        listener.listen(_MOST_AT_ONCE)
         (folder / name).chmod(0o600)
+        listener.listen(_MOST_AT_ONCE)
         yield listener
 
 

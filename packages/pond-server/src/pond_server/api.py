@@ -31,20 +31,38 @@ from pond_server.lanes import Lane, Lanes
 
 
 def _reply(caller: Caller, request: Any, as_text: bool) -> Response:
-    response = caller.archive.run(request)
+    response = caller.run(request)
     return _text(response.render()) if as_text else json_response(to_json(response))
 
 
+def _recall_reply(caller: Caller, request: RecallRequest, as_text: bool) -> Response:
+    """Its text goes into prompts, where a warning has no place."""
+    response = caller.run(request)
+    warnings = [] if response.pointers else caller.warnings()
+    return _warned(_text(response.render()) if as_text else _json(to_json(response), warnings), warnings)
+
+
 def _sql_reply(caller: Caller, call: SqlCall, as_text: bool) -> Response:
-    result = caller.archive.run(call.request)
+    result, warnings = caller.run(call.request), caller.warnings()
     if call.format != "text":
         headers = {"x-pond-truncated": str(result.truncated).lower()}
-        return Response(as_file(result, call.format), headers=headers, media_type=EXPORT_TYPES[call.format])
+        file = Response(as_file(result, call.format), headers=headers, media_type=EXPORT_TYPES[call.format])
+        return _warned(file, warnings)
     if as_text:
-        return _text(result.render())
+        return _warned(_text("\n".join([*warnings, result.render()])), warnings)
     body = to_json(result)
     rows = [{name: value for name, value in row.items() if value is not None} for row in body["rows"]]
-    return json_response(body | {"rows": rows})
+    return _warned(_json(body | {"rows": rows}, warnings), warnings)
+
+
+def _json(body: dict[str, Any], warnings: list[str]) -> Response:
+    return json_response(body | {"warnings": warnings} if warnings else body)
+
+
+def _warned(response: Response, warnings: list[str]) -> Response:
+    for warning in warnings:
+        response.headers.append("x-pond-warning", warning)
+    return response
 
 
 @frozen
@@ -61,7 +79,7 @@ class Operation:
 _SQL = Operation(arguments.sql, SqlCall, SqlResponse, "sql", _sql_reply)
 OPERATIONS = {
     "/v1/search": Operation(arguments.search, SearchRequest, SearchResponse),
-    "/v1/recall": Operation(arguments.recall, RecallRequest, RecallResponse),
+    "/v1/recall": Operation(arguments.recall, RecallRequest, RecallResponse, reply=_recall_reply),
     "/v1/get-session": Operation(arguments.get_session, GetSessionRequest, GetSessionResponse),
     "/v1/get-message": Operation(arguments.get_message, GetMessageRequest, GetMessageResponse),
     "/v1/sql": _SQL,
@@ -72,7 +90,7 @@ OPERATIONS = {
 
 def endpoint(operation: Operation, lanes: Lanes) -> Callable[[Request], Awaitable[Response]]:
     async def answer(request: Request) -> Response:
-        caller = await lanes.run("admit", lambda: api_caller(request))
+        caller = api_caller(request)
         if operation.lane == "write" and not caller.may_ingest:
             raise Forbidden(
                 "this token only reads; the operator makes one that writes with `pond token create --ingest`"

@@ -1,6 +1,8 @@
 """The ASGI application."""
 
-from collections.abc import Iterable, Sequence
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from importlib.metadata import entry_points
 
@@ -12,18 +14,22 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive, Scope, Send
 
+from pond_common.owner import Owner
 from pond_core import Archive, InvalidRequest, NotFound, PondError
 from pond_server.api import OPERATIONS, endpoint
 from pond_server.arguments import PROTOCOL_VERSION
+from pond_server.authentication import Authentication, OpenRoute
 from pond_server.bodies import error_response, json_response, parse_body, read_body
-from pond_server.callers import Doorkeeper, api_caller
+from pond_server.callers import Doorkeeper, api_caller, doorkeeper
 from pond_server.exports import Exports
-from pond_server.failures import reportable
+from pond_server.failures import Forbidden, reportable
 from pond_server.guard import Guard, is_loopback
 from pond_server.lanes import Lanes
 from pond_server.openapi import document
 
 ROUTES_GROUP = "pond_server.routes"
+
+_LOG = logging.getLogger("pond.server")
 
 
 def create_app(
@@ -33,28 +39,39 @@ def create_app(
     allowed_hosts: Iterable[str] = (),
     routes: Sequence[BaseRoute] | None = None,
     operator_secret: str | None = None,
+    read_only: bool = False,
+    env: Mapping[str, str] = os.environ,
 ) -> Starlette:
-    """The API and MCP over an open archive. `host` is the address served: beyond loopback, every caller needs a token.
+    """The API and MCP over an open archive, for callers with a token or the owner's credential.
 
-    `routes` are served too, behind the same Host and Origin checks, and get their data from `caller_archive`. By
-    default they are those that the functions in the entry-point group `pond_server.routes` return.
+    `host` is the address served, and `allowed_hosts` are further names to answer to.
+    `routes` are served too, behind the same checks unless they are an `OpenRoute`, and get their data from
+    `caller_archive`. By default they are those that the functions in the entry-point group `pond_server.routes` return.
     `operator_secret` passes for a token that reads everything, and is stored nowhere.
+    `read_only` refuses ingest, whatever the caller's rights.
+    `env` says where the owner's state folder is.
     """
-    lanes, public = Lanes(), not is_loopback(host)
+    lanes = Lanes()
     if routes is None:
         routes = [route for plugin in entry_points(group=ROUTES_GROUP) for route in plugin.load()()]
     app = Starlette(
         routes=[
-            *(Route(path, endpoint(operation, lanes), methods=["POST"]) for path, operation in OPERATIONS.items()),
+            *(
+                Route(path, _no_writing if read_only and op.lane == "write" else endpoint(op, lanes), methods=["POST"])
+                for path, op in OPERATIONS.items()
+            ),
             Route("/mcp", _McpEndpoint(lanes, Exports()), methods=["POST"]),
-            Route("/health", _health),
-            Route("/openapi.json", _openapi),
+            OpenRoute("/health", _health),
+            OpenRoute("/openapi.json", _openapi),
             *routes,
         ],
-        middleware=[Middleware(Guard, allowed_hosts=[host, *allowed_hosts], public=public)],
+        middleware=[
+            Middleware(Guard, allowed_hosts=[host, *allowed_hosts], public=not is_loopback(host)),
+            Middleware(Authentication, lanes=lanes),
+        ],
         exception_handlers={HTTPException: _refused, PondError: _failed, Exception: _failed},
     )
-    app.state.doorkeeper = Doorkeeper(archive, public, operator_secret)
+    app.state.doorkeeper = Doorkeeper(archive, Owner(env), operator_secret)
     return app
 
 
@@ -67,7 +84,7 @@ class _McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        caller = await self._lanes.run("admit", lambda: api_caller(request))
+        caller = api_caller(request)
         body = await read_body(request)
         await self._lanes.run("admit", lambda: parse_body(body))
         # The SDK takes seconds to import, which a server that is never asked for MCP is spared.
@@ -80,10 +97,17 @@ class _McpEndpoint:
         await mcp.answer_http(mcp.Service(lambda: caller, self._lanes, self._exports), scope, replay, send)
 
 
-async def _health(request: Request) -> Response:
+def _health(request: Request) -> Response:
     response = json_response({"status": "ok", "protocol_version": PROTOCOL_VERSION})
-    response.headers.update(request.app.state.doorkeeper.owner.proof(request.headers, request.scope.get("server")))
+    try:
+        response.headers.update(doorkeeper(request).owner.proof(request.headers, request.scope.get("server")))
+    except OSError as error:
+        _LOG.warning("only tokens get in, as the owner's key cannot be kept: %s", error)
     return response
+
+
+async def _no_writing(request: Request) -> Response:
+    raise Forbidden("this server only reads; `pond serve` takes ingest")
 
 
 async def _openapi(request: Request) -> Response:

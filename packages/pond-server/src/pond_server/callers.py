@@ -1,17 +1,28 @@
 """Who is asking, and which part of the archive is theirs."""
 
 import hmac
+import os
+import re
 from collections.abc import Iterable
+from typing import Any, TypeVar
 
-from attrs import evolve, field, frozen
+from attrs import Factory, evolve, field, frozen
 from starlette.requests import HTTPConnection
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from pond_common.owner import Owner
-from pond_core import Archive, Scope
+from pond_core import Archive, NotFound, Scope
+from pond_core.context import Request
 from pond_server.failures import Unauthorized
 
-_COOKIE = "pond_token"
+Result = TypeVar("Result")
+
+VISIT = re.compile(r"/~([0-9a-f]{24})(?=/)")
+"""What the addresses of a browser that has signed in begin with."""
+
+_WAYS_IN = "`pond token owner` prints the one for the user who runs this server; `pond token create` makes others"
+_EMPTY_SCOPE = "The scope matches no session, so nothing can be read; check its projects and clients."
+_ADMITTED = "pond.caller"
 
 
 @frozen(kw_only=True)
@@ -21,11 +32,28 @@ class Caller:
     archive: Archive
     may_ingest: bool = False
     identity: tuple[str | Scope | None, ...] = (None,)
+    is_scoped: bool = False
+
+    @classmethod
+    def within(cls, archive: Archive, scope: Scope | None, **rights: Any) -> "Caller":
+        is_scoped = scope is not None and bool(scope.projects or scope.project_prefixes or scope.source_agents)
+        return cls(archive=served(archive, scope), is_scoped=is_scoped, **rights)
 
     def narrowed(self, scope: Scope | None) -> "Caller":
         if scope is None:
             return self
-        return evolve(self, archive=self.archive.restricted(scope), identity=(*self.identity, scope))
+        return evolve(self, archive=self.archive.restricted(scope), identity=(*self.identity, scope), is_scoped=True)
+
+    def warnings(self) -> list[str]:
+        """What an empty reply must say if the scope is its cause, lest it be taken to mean that nothing happened."""
+        is_empty = self.is_scoped and not self.archive.sessions(limit=1, include_subagents=True).total
+        return [_EMPTY_SCOPE] if is_empty else []
+
+    def run(self, request: Request[Result]) -> Result:
+        try:
+            return self.archive.run(request)
+        except NotFound as error:
+            raise NotFound(next(iter(self.warnings()), error.message), **error.details) from None
 
 
 @frozen
@@ -33,24 +61,32 @@ class Doorkeeper:
     """Tokens are read from the store for each request, so making or revoking one takes effect at once."""
 
     archive: Archive
-    public: bool = False
+    owner: Owner
     operator_secret: str | None = field(default=None, repr=False)
-    owner: Owner = field(factory=Owner)
+    _salt: bytes = field(init=False, repr=False, default=Factory(lambda: os.urandom(32)))
+    _secrets_by_cookie: dict[str, str] = field(init=False, repr=False, default=Factory(dict))
 
     def admit(self, secret: str | None) -> Caller:
-        if secret is None:
-            if self.public or self.archive.tokens.required():
-                raise Unauthorized(
-                    "send `Authorization: Bearer TOKEN`; the operator makes one with `pond token create`"
-                )
-            return Caller(archive=served(self.archive), may_ingest=True)
+        if not secret:
+            raise Unauthorized(f"send a token, as `Authorization: Bearer TOKEN`: {_WAYS_IN}")
         if self.owner.recognises(secret):
             return Caller(archive=served(self.archive), may_ingest=True)
         if self.operator_secret and hmac.compare_digest(secret.encode(errors="replace"), self.operator_secret.encode()):
             return Caller(archive=served(self.archive))
         if (token := self.archive.tokens.find(secret)) is None:
-            raise Unauthorized("this token is unknown or was revoked; the operator makes one with `pond token create`")
-        return Caller(archive=served(self.archive, token.scope), may_ingest=token.ingest, identity=(token.id,))
+            raise Unauthorized(f"this token is unknown, was revoked, or was for a server that has stopped: {_WAYS_IN}")
+        return Caller.within(self.archive, token.scope, may_ingest=token.ingest, identity=(token.id,))
+
+    def begin_visit(self, secret: str) -> tuple[str, str]:
+        """A name and a cookie that stand for the secret until this server stops. Each secret has one pair."""
+        self.admit(secret)
+        digest = hmac.new(self._salt, secret.encode(), "sha256").hexdigest()
+        name, cookie = digest[:24], digest[24:]
+        self._secrets_by_cookie[cookie] = secret
+        return name, cookie
+
+    def admit_visitor(self, cookie: str) -> Caller:
+        return self.admit(self._secrets_by_cookie.get(cookie))
 
 
 def served(archive: Archive, scope: Scope | None = None) -> Archive:
@@ -59,32 +95,51 @@ def served(archive: Archive, scope: Scope | None = None) -> Archive:
 
 def api_caller(request: HTTPConnection) -> Caller:
     """The API takes no cookie, so a browser that has signed in lends its rights to no script."""
-    return _doorkeeper(request).admit(_bearer(request.headers.getlist("authorization")))
+    return _caller(request) if "authorization" in request.headers else doorkeeper(request).admit(None)
 
 
 def caller_archive(request: HTTPConnection) -> Archive:
     """What a page may show: the archive as the bearer token, or else the cookie of `sign_in`, allows.
 
-    Raises `Unauthorized`. It reads the store, so call it from a plain function, which Starlette runs on a thread.
+    In an `OpenRoute` it may raise `Unauthorized`.
     """
-    if "authorization" in request.headers or not (cookie := request.cookies.get(_COOKIE)):
-        return api_caller(request).archive
-    try:
-        return _doorkeeper(request).admit(cookie).archive
-    except Unauthorized:
-        # Cookies are shared between ports and outlive servers, so this one may have been meant for another.
-        return api_caller(request).archive
+    return _caller(request).archive
 
 
-def sign_in(request: HTTPConnection, response: Response, secret: str) -> None:
-    """Have the browser keep a token, for pages only. Raises `Unauthorized` if it is not a valid one."""
-    _doorkeeper(request).admit(secret)
-    response.set_cookie(_COOKIE, secret, httponly=True, samesite="strict", secure=request.url.scheme == "https")
+def caller_warnings(request: HTTPConnection) -> list[str]:
+    """Why a page has nothing to show, if the caller's scope is the reason."""
+    return _caller(request).warnings()
 
 
-def _doorkeeper(request: HTTPConnection) -> Doorkeeper:
-    doorkeeper: Doorkeeper = request.app.state.doorkeeper
-    return doorkeeper
+def sign_in(request: HTTPConnection, secret: str, onward: str = "/") -> Response:
+    """A reply that lets the browser see pages with a token's rights, and leads it to the path `onward`.
+
+    Raises `Unauthorized`. A browser sends a host's cookies to every port of that host, whoever listens there. So the
+    cookie is not the token, and goes only to addresses below a path that nobody else knows.
+    """
+    name, cookie = doorkeeper(request).begin_visit(secret)
+    home = f"{VISIT.sub('', request.scope.get('root_path', '') + '/')}~{name}/"
+    is_path = onward.startswith("/") and not re.search(r"\\|/[./]|%2e", onward.partition("?")[0], re.IGNORECASE)
+    response = RedirectResponse(home + (onward[1:] if is_path else ""), 303)
+    secure = request.url.scheme == "https"
+    response.set_cookie(f"pond_{name}", cookie, path=home, httponly=True, samesite="strict", secure=secure)
+    return response
+
+
+def doorkeeper(request: HTTPConnection) -> Doorkeeper:
+    found: Doorkeeper = request.app.state.doorkeeper
+    return found
+
+
+def _caller(request: HTTPConnection) -> Caller:
+    if _ADMITTED not in request.scope:
+        visit = VISIT.search(request.scope.get("root_path", "") + "/")
+        if visit and "authorization" not in request.headers:
+            request.scope[_ADMITTED] = doorkeeper(request).admit_visitor(request.cookies.get(f"pond_{visit[1]}", ""))
+        else:
+            request.scope[_ADMITTED] = doorkeeper(request).admit(_bearer(request.headers.getlist("authorization")))
+    caller: Caller = request.scope[_ADMITTED]
+    return caller
 
 
 def _bearer(headers: Iterable[str]) -> str | None:

@@ -85,10 +85,10 @@ class Service:
 
     def _answer(self, caller: Caller, request: Any) -> str:
         if isinstance(request, SqlCall):
-            return self._sql(caller, request)
+            return "\n".join([*caller.warnings(), self._sql(caller, request)])
         if isinstance(request, SearchRequest) and request.project == "." and self.folder:
             request = evolve(request, project=None, repository=Repository.around(self.folder))
-        text: str = caller.archive.run(request).render()
+        text: str = caller.run(request).render()
         return text
 
     def _sql(self, caller: Caller, call: SqlCall) -> str:

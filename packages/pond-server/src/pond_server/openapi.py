@@ -54,7 +54,7 @@ def document() -> Schema:
         "openapi": "3.1.0",
         "info": {"title": "Pond", "version": version("pond-server"), "description": limits},
         "paths": paths | {"/health": {"get": health}},
-        "security": [{"token": []}, {}],
+        "security": [{"token": []}],
         "components": {"schemas": named, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
 

@@ -61,7 +61,7 @@ def serve_stdio(archive: Callable[[], Archive], scope: Scope | None = None) -> N
     """
     from pond_server.mcp_server import Service, answer_stdio
 
-    service = Service(lambda: Caller(archive=served(archive(), scope)), Lanes(), Exports(), Path.cwd())
+    service = Service(lambda: Caller.within(archive(), scope), Lanes(), Exports(), Path.cwd())
     ended: Future[None] = Future()
 
     def serve() -> None:
@@ -95,7 +95,20 @@ def _on_port(host: str, port: int, stack: ExitStack) -> socket.socket:
     if os.name == "posix":
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     listener.bind(address)
+    if address[0] in ("127.0.0.1", "0.0.0.0"):
+        try:
+            _reserve_ipv6(listener.getsockname()[1], stack)
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                if port:
+                    raise OSError(error.errno, f"another program has [::1]:{port}, where `localhost` leads") from None
+                return _on_port(host, port, stack)
     return listener
+
+
+def _reserve_ipv6(port: int, stack: ExitStack) -> None:
+    """Clients try `localhost` at ::1 first, so whoever listened there would get their tokens. Held, it refuses them."""
+    stack.enter_context(socket.socket(socket.AF_INET6)).bind(("::1", port))
 
 
 def _on_path(path: Path, stack: ExitStack) -> socket.socket:

@@ -5,9 +5,12 @@ from urllib.parse import quote, urlencode
 
 
 def url(path: str, /, **query: object) -> str:
-    """Values that are empty, false or None are left out."""
+    """A page's address as another page gives it: relative, so that a signed-in browser stays below its own path.
+
+    Values that are empty, false or None are left out.
+    """
     given = urlencode({name: 1 if value is True else value for name, value in query.items() if value}, safe="/")
-    return f"{path}?{given}" if given else path
+    return f".{path}?{given}" if given else f".{path}"
 
 
 class PageLinks:

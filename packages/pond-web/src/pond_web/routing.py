@@ -7,11 +7,11 @@ from urllib.parse import parse_qs
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from pond_core import NotFound, PondError
-from pond_server import Unauthorized, caller_archive, http_status, sign_in
+from pond_server import OpenRoute, Unauthorized, caller_archive, caller_warnings, http_status, sign_in
 
 _POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self' data:; "
@@ -29,9 +29,9 @@ def _page(module: str, function: str) -> Callable[[Request], Response]:
     def endpoint(request: Request) -> Response:
         view = getattr(import_module(f"pond_web.pages.{module}"), function)
         try:
+            if warnings := caller_warnings(request):
+                raise NotFound(warnings[0].removesuffix("."))
             shown = view(caller_archive(request), request.query_params)
-        except Unauthorized:
-            return _html("sign_in.html", 401, onward=f"{request.url.path}?{request.url.query}".rstrip("?"))
         except PondError as error:
             return _html("error.html", http_status(error), error=error)
         return shown if isinstance(shown, Response) else HTMLResponse(shown, headers=_HEADERS)
@@ -47,19 +47,20 @@ def _html(template: str, status: int, **values: object) -> Response:
 
 async def _sign_in(request: Request) -> Response:
     if request.method != "POST":
-        return _html("sign_in.html", 200, onward="/")
+        asked = request.url.path.removeprefix(request.scope.get("root_path", ""))
+        if asked == "/sign-in":
+            return _html("sign_in.html", 200, onward="/")
+        return _html("sign_in.html", 401, onward=f"{asked}?{request.url.query}".rstrip("?"))
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > _LONGEST_FORM:
             break
     form = {name: values[0] for name, values in parse_qs(body.decode(errors="replace")).items()}
     onward = form.get("onward", "/")
-    response = RedirectResponse(onward if onward.partition("?")[0] in _PAGES else "/", 303)
     try:
-        await run_in_threadpool(sign_in, request, response, form.get("token", "").strip())
+        return await run_in_threadpool(sign_in, request, form.get("token", "").strip(), onward)
     except Unauthorized:
         return _html("sign_in.html", 401, onward=onward, refused=True)
-    return response
 
 
 def _static(request: Request) -> Response:
@@ -78,6 +79,6 @@ _PAGES = {
 }
 ROUTES = (
     *(Route(path, endpoint) for path, endpoint in _PAGES.items()),
-    Route("/sign-in", _sign_in, methods=["GET", "POST"]),
-    Route("/static/{name}", _static),
+    OpenRoute("/sign-in", _sign_in, methods=["GET", "POST"], name="sign-in"),
+    OpenRoute("/static/{name}", _static),
 )

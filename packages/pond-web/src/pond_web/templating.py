@@ -24,7 +24,7 @@ def static_text(name: str) -> Markup:
 
 
 def _static_url(name: str) -> str:
-    return links.url(f"/static/{name}", v=sha256(static_text(name).encode()).hexdigest()[:10])
+    return f"/static/{name}?v={sha256(static_text(name).encode()).hexdigest()[:10]}"
 
 
 @cache

@@ -66,8 +66,8 @@ def serve(
 ) -> None:
     """Serve the HTTP API, and MCP at /mcp, until interrupted.
 
-    While it runs, `pond search` and the other reading commands use it, and answer sooner. Beyond loopback, or once a
-    token exists, every caller needs one: see `pond token`.
+    While it runs, `pond search` and the other reading commands use it, and answer sooner. Every caller needs a token.
+    Your hooks and plugins find yours by themselves, and `pond token owner` prints it for a script.
     """
     require_server()
     import pond_server
@@ -90,7 +90,7 @@ def serve(
             threading.Event().wait()
             return
         names = [*names, *app.env.get("POND_ALLOWED_HOSTS", "").replace(",", " ").split()]
-        api = pond_server.create_app(archive, host="localhost" if socket else host, allowed_hosts=names)
+        api = pond_server.create_app(archive, host="localhost" if socket else host, allowed_hosts=names, env=app.env)
         _announce(app, archive, listener.getsockname())
         pond_server.serve_http(api, listener)
 
@@ -174,6 +174,6 @@ def _announce(app: App, archive: "Archive", address: str | tuple[str, int]) -> N
     host, port = address[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     app.note(f"Serving {archive.location} on {url} (MCP at {url}/mcp)")
-    if not ip_address(host).is_loopback and not archive.tokens.required():
+    if not ip_address(host).is_loopback and not any(not token.revoked_at for token in archive.tokens.all()):
         way_in = app.style.shell("token create")
-        app.note(f"Beyond loopback every caller needs a token, and there is none yet: run {way_in}.")
+        app.note(f"Callers on other machines need a token, and there is none yet: run {way_in}.")

@@ -2,13 +2,15 @@
 
 import hashlib
 import hmac
+import os
 import re
 import secrets
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from attrs import evolve, field, frozen
 
-from pond_core.access.scope import Scope
+from pond_core.access.scope import Scope, pinned
 from pond_core.errors import AmbiguousId, InvalidRequest, NotFound, StorageError, WriteFailed
 from pond_core.store.store import Store
 from pond_core.wire import OMIT_NONE, from_json, to_json
@@ -19,13 +21,17 @@ _FOLDER = "tokens"
 _SECRET = re.compile(r"pond_([0-9a-f]{12})_[0-9a-f]{48}")
 
 
+def _as_granted(scope: Scope) -> Scope:
+    return evolve(scope, follow_links=False)
+
+
 @frozen(kw_only=True)
 class Token:
     """Its holder reads what is in `scope`, and may add to it if `ingest` is set."""
 
     id: str
     name: str | None = field(default=None, metadata=OMIT_NONE)
-    scope: Scope
+    scope: Scope = field(converter=_as_granted)
     ingest: bool
     created_at: datetime
     revoked_at: datetime | None = field(default=None, metadata=OMIT_NONE)
@@ -40,14 +46,14 @@ class _Record:
 class Tokens:
     """Each token is a file of its own, so changing one needs no lease and never waits for a sync."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, env: Mapping[str, str] = os.environ) -> None:
         self._store = store
+        self._env = env
 
     def create(self, scope: Scope | None = None, *, ingest: bool = False, name: str | None = None) -> tuple[str, Token]:
         """A new secret, which cannot be had again, and its rights."""
-        token = Token(
-            id=secrets.token_hex(6), name=name, scope=scope or Scope(), ingest=ingest, created_at=datetime.now(UTC)
-        )
+        scope = pinned(scope or Scope(), self._store, self._env)
+        token = Token(id=secrets.token_hex(6), name=name, scope=scope, ingest=ingest, created_at=datetime.now(UTC))
         secret = f"pond_{token.id}_{secrets.token_hex(24)}"
         self._write(_Record(_digest(secret), token))
         return secret, token
@@ -58,10 +64,6 @@ class Tokens:
         if record and hmac.compare_digest(record.sha256, _digest(secret)) and not record.token.revoked_at:
             return record.token
         return None
-
-    def required(self) -> bool:
-        """Whether a token was ever made. Revoked ones count: revoking the last must not open the archive to all."""
-        return bool(self._files())
 
     def all(self) -> list[Token]:
         """Oldest first, revoked ones included."""
@@ -82,7 +84,7 @@ class Tokens:
         return token
 
     def reset(self) -> int:
-        """Forget every token, so that a server on loopback answers without one again. Returns how many there were."""
+        """Forget every token, revoked ones included. Returns how many there were."""
         files = self._files()
         try:
             for file in files:

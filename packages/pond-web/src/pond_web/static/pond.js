@@ -40,10 +40,19 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
-// `pond ui` passes its secret in the fragment, which reaches no log.
+// A browser is signed in only below a path of its own. Storage, unlike a cookie, is kept from other ports, so the path
+// can wait there for a bookmark or somebody else's link.
 const signIn = document.querySelector("form.sign-in");
-if (signIn && location.pathname === "/sign-in" && location.hash) {
-  signIn.elements.token.value = location.hash.slice(1);
-  history.replaceState(null, "", location.pathname);
-  signIn.submit();
+const visit = location.pathname.match(/^\/~[0-9a-f]+(?=\/)/)?.[0];
+if (!signIn) {
+  if (visit) localStorage.visit = visit;
+} else if (location.pathname === "/sign-in") {
+  // `pond ui` passes its secret in the fragment, which reaches no log.
+  if (location.hash) {
+    signIn.elements.token.value = location.hash.slice(1);
+    history.replaceState(null, "", location.pathname);
+    signIn.submit();
+  }
+} else if (localStorage.visit && localStorage.visit !== visit) {
+  location.replace(localStorage.visit + signIn.elements.onward.value + location.hash);
 }
