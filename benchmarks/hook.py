@@ -32,8 +32,8 @@ def timed(command, stdin=""):
     return (time.perf_counter() - started) * 1000, done.stdout
 
 
-def hook(prompt):
-    event = {"hook_event_name": "UserPromptSubmit", "session_id": str(uuid.uuid4()), "prompt": prompt}
+def hook(prompt, folder=None):
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": str(uuid.uuid4()), "prompt": prompt, "cwd": folder}
     return timed([POND, "hook"], json.dumps(event))
 
 
@@ -45,9 +45,12 @@ def main():
     with tempfile.TemporaryDirectory() as state:
         os.environ.update(POND_STORAGE_PATH=str(options.store.absolute()), XDG_STATE_HOME=state)
         listed = json.loads(timed([POND, "sessions", "--limit", "400", "--format", "json"])[1])["sessions"]
-        titles = dict.fromkeys(session.get("title") or session.get("preview") for session in listed)
-        prompts = [*UNRELATED, *filter(None, titles)][: options.rounds]
-        times = {BARE: [], TRIVIAL: [], "with a server": [], "without one": [hook(p)[0] for p in prompts[:8]]}
+        listed = [session for session in listed if session.get("project")]
+        folders = dict.fromkeys(UNRELATED, listed[0]["project"])
+        folders |= {session.get("title") or session.get("preview"): session["project"] for session in listed}
+        prompts = [*filter(None, folders)][: options.rounds]
+        alone = [hook(prompt, folders[prompt])[0] for prompt in prompts[:8]]
+        times = {BARE: [], TRIVIAL: [], "with a server": [], "without one": alone}
 
         with subprocess.Popen([POND, "serve", "--transport", "none"], stderr=subprocess.DEVNULL) as server:
             try:
@@ -59,7 +62,7 @@ def main():
                 for prompt in prompts:
                     times[BARE].append(timed([sys.executable, "-c", "pass"])[0])
                     times[TRIVIAL].append(hook("thanks")[0])
-                    milliseconds, output = hook(prompt)
+                    milliseconds, output = hook(prompt, folders[prompt])
                     times["with a server"].append(milliseconds)
                     answered += bool(output)
             finally:
