@@ -48,6 +48,11 @@ def test_a_prompt_recalls_from_its_own_folder_unless_the_config_widens_that(tmp_
         assert recalls(rival, "--config-file", config, cwd=str(rival))
 
 
+def test_a_pointer_is_dated_by_the_users_day(past, monkeypatch):
+    monkeypatch.setenv("TZ", "America/Los_Angeles")
+    assert "· 2026-01-01 ·" in hook("UserPromptSubmit", "--storage-path", past, prompt=QUESTION)
+
+
 def test_a_recalled_credential_is_masked(past):
     block = hook(
         "UserPromptSubmit", "--storage-path", past, cwd="/srv/ci", prompt="How does ci/publish_wheels.sh log in?"

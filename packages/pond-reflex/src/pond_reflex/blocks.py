@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 MAX_POINTERS, PREVIEW_LENGTH, MAX_BYTES = 5, 400, 3200
@@ -37,15 +38,21 @@ def from_pond(reply: Any) -> list[Pointer]:
             source="pond",
             mark=f"(session {row['session_id']}, message {row['message_id']})",
             title=row.get("title") or "",
-            detail=" · ".join(
-                filter(None, ((row.get("timestamp") or "")[:10], row.get("source_agent"), row.get("project")))
-            ),
+            detail=" · ".join(filter(None, (_day(row.get("timestamp")), row.get("source_agent"), row.get("project")))),
             preview=row.get("preview") or "",
             score=float(row.get("score") or 0),
             is_entity=row.get("kind") == "entity",
         )
         for row in reply["pointers"]
     ]
+
+
+def _day(timestamp: str | None) -> str:
+    """The user's day, or UTC's for a time that the system cannot convert."""
+    try:
+        return datetime.fromisoformat(timestamp or "").astimezone().date().isoformat()
+    except (OverflowError, ValueError, OSError):
+        return (timestamp or "")[:10]
 
 
 def compose(

@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 
 from pond_core.context import Context
 from pond_core.model.json import valid_text
+from pond_core.query.masking import masked_value
 from pond_core.search.ambient import ambient_filter
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
 from pond_core.search.highlights import Highlighter
@@ -93,7 +94,7 @@ def _leads(context: Context, condition: str | None, subject: Subject, limit: int
     topics = list(_best(said, np.where(support >= 1, support, 0), "topic", limit))
     yield from topics
     for postings in found if not topics else ():
-        if len(sessions := _project_sessions(said, postings)):
+        if len(sessions := _project_sessions(context, said, postings)):
             yield from _best(said, np.where(np.isin(said.session, sessions), support + 1e-6, 0), "entity", 1)
 
 
@@ -133,16 +134,17 @@ def _prominence(texts: Population, postings: Postings) -> Floats:
     return values
 
 
-def _project_sessions(texts: Population, postings: Postings) -> Sequence[int]:
+def _project_sessions(context: Context, texts: Population, postings: Postings) -> Sequence[int]:
     """The sessions of the project that a term names, unless the term is mostly used elsewhere."""
-    if "projects" not in texts.memo:
+    key = "masked projects" if context.masked else "projects"
+    if key not in texts.memo:
         names: dict[tuple[str, ...], list[str]] = {}
         for project in texts.sessions["project"].drop_null().unique().to_pylist():
-            name = re.split(r"[/\\]", project.rstrip("/\\"))[-1]
+            name = re.split(r"[/\\]", context.mask(project).rstrip("/\\"))[-1]
             if len(name) > 3 and name.lower() not in _COMMON_FOLDERS and not name.isdigit():
                 names.setdefault(tuple(words(name)), []).append(project)
-        texts.memo["projects"] = names
-    if not (projects := texts.memo["projects"].get(postings.term.spellings[0])):
+        texts.memo[key] = names
+    if not (projects := texts.memo[key].get(postings.term.spellings[0])):
         return ()
     inside = np.flatnonzero(pc.is_in(texts.sessions["project"], pa.array(projects)).to_numpy())
     uses = np.isin(texts.session[postings.places], inside)
@@ -176,8 +178,8 @@ def _pointer(context: Context, lead: Lead, mark: Highlighter) -> Pointer:
         message_id=passage.message_id,
         preview=preview,
         title=title_of(context, session),
-        project=session["project"],
-        source_agent=session["source_agent"],
+        project=masked_value(context, session["project"]),
+        source_agent=context.mask(session["source_agent"]),
         timestamp=passage.timestamp,
         kind=lead.kind,
         score=_score(lead),
