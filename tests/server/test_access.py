@@ -216,3 +216,13 @@ def test_an_erased_export_leaves_memory_though_nobody_asks_again(own_api, own_ar
     assert held()
     own_archive.erase(["ab-birch"])
     eventually(lambda: not held())
+
+
+def test_a_running_server_obeys_masking_and_exclusions_as_they_are_now(own_archive, home):
+    (config := home / ".config/pond/config.toml").parent.mkdir(parents=True)
+    config.write_text("[secrets]\nmask = false\n")
+    with running_server("--storage-path", own_archive.location) as server:
+        assert KEY in post(server.client, "search", query="token").text
+        config.write_text('[sync]\nexclude_projects = ["/private"]\n')
+        assert KEY not in post(server.client, "search", query="token").text
+        assert post(server.client, "ingest", events=events("new", "hi", project="/private")).json()["accepted"] == 0

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from importlib.metadata import entry_points
 
@@ -33,7 +33,7 @@ _LOG = logging.getLogger("pond.server")
 
 
 def create_app(
-    archive: Archive,
+    archive: Archive | Callable[[], Archive],
     *,
     host: str = "127.0.0.1",
     allowed_hosts: Iterable[str] = (),
@@ -44,6 +44,7 @@ def create_app(
 ) -> Starlette:
     """The API and MCP over an open archive, for callers with a token or the owner's credential.
 
+    `archive` may be a function, which is asked at each request.
     `host` is the address served, and `allowed_hosts` are further names to answer to.
     `routes` are served too, behind the same checks unless they are an `OpenRoute`, and get their data from
     `caller_archive`. By default they are those that the functions in the entry-point group `pond_server.routes` return.
@@ -71,7 +72,7 @@ def create_app(
         ],
         exception_handlers={HTTPException: _refused, PondError: _failed, Exception: _failed},
     )
-    app.state.doorkeeper = Doorkeeper(archive, Owner(env), operator_secret)
+    app.state.doorkeeper = Doorkeeper(archive if callable(archive) else lambda: archive, Owner(env), operator_secret)
     return app
 
 

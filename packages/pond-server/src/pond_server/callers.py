@@ -3,7 +3,7 @@
 import hmac
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from attrs import Factory, evolve, field, frozen
@@ -60,7 +60,7 @@ class Caller:
 class Doorkeeper:
     """Tokens are read from the store for each request, so making or revoking one takes effect at once."""
 
-    archive: Archive
+    current: Callable[[], Archive]
     owner: Owner
     operator_secret: str | None = field(default=None, repr=False)
     _salt: bytes = field(init=False, repr=False, default=Factory(lambda: os.urandom(32)))
@@ -69,13 +69,14 @@ class Doorkeeper:
     def admit(self, secret: str | None) -> Caller:
         if not secret:
             raise Unauthorized(f"send a token, as `Authorization: Bearer TOKEN`: {_WAYS_IN}")
+        archive = self.current()
         if self.owner.recognises(secret):
-            return Caller(archive=served(self.archive), may_ingest=True)
+            return Caller(archive=served(archive), may_ingest=True)
         if self.operator_secret and hmac.compare_digest(secret.encode(errors="replace"), self.operator_secret.encode()):
-            return Caller(archive=served(self.archive))
-        if (token := self.archive.tokens.find(secret)) is None:
+            return Caller(archive=served(archive))
+        if (token := archive.tokens.find(secret)) is None:
             raise Unauthorized(f"this token is unknown, was revoked, or was for a server that has stopped: {_WAYS_IN}")
-        return Caller.within(self.archive, token.scope, may_ingest=token.ingest, identity=(token.id,))
+        return Caller.within(archive, token.scope, may_ingest=token.ingest, identity=(token.id,))
 
     def begin_visit(self, secret: str) -> tuple[str, str]:
         """A name and a cookie that stand for the secret until this server stops. Each secret has one pair."""

@@ -90,7 +90,7 @@ def serve(
             threading.Event().wait()
             return
         names = [*names, *app.env.get("POND_ALLOWED_HOSTS", "").replace(",", " ").split()]
-        api = pond_server.create_app(archive, host="localhost" if socket else host, allowed_hosts=names, env=app.env)
+        api = pond_server.create_app(current, host="localhost" if socket else host, allowed_hosts=names, env=app.env)
         _announce(app, archive, listener.getsockname())
         pond_server.serve_http(api, listener)
 
