@@ -29,6 +29,9 @@ STAND_INS = {
             -l) /bin/cat "$here/table" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; };;
             -) /bin/cat > "$here/table";;
         esac""",
+    "ps": """
+        echo "    1 init"
+        [ -e "$here/no-daemon" ] || echo "  311 crond\"""",
 }
 
 

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import subprocess
 import sys
 import tomllib
 
@@ -65,6 +66,7 @@ def test_init_connects_syncs_and_schedules_once_and_undo_leaves_no_trace(user, m
     "codex",
     [
         'model = "x"\n',
+        '#:schema ./codex.json\nmodel = "x"\n',
         'model = "x"\r\n\r\n[tui]\r\ntheme = "dark"\r\n',
         'mcp_servers = { other = { command = "other" } }\n',
         'mcp_servers.other.command = "other"\n\n[tui]\ntheme = "dark"\n',
@@ -78,6 +80,7 @@ def test_any_layout_of_codexs_configuration_keeps_its_meaning(user, machine, mon
     machine.pond("init", "--yes", "--no-schedule")
     now, was = tomllib.loads(file.read_text()), tomllib.loads(codex)
     assert now["mcp_servers"].pop("pond")["env"] == {"XDG_DATA_HOME": str(user / ".local/data")}
+    assert now.pop("mcp_optional_startup_grace_ms") == 10_000
     assert now == {"mcp_servers": {}} | was
     machine.pond("init", "--yes", "--undo")
     assert tomllib.loads(file.read_text()) == was
@@ -139,7 +142,7 @@ def test_a_linked_file_stays_a_link_and_keeps_its_mode(user, machine):
 def test_a_machine_with_no_client_and_no_scheduler_is_told_so(home, machine):
     shown = machine.pond("init", "--yes")
     assert "Neither Claude Code nor Codex" in shown
-    assert "No schedule" in shown
+    assert "No schedule" in shown and "nothing keeps the archive current" in shown
     assert settings(home) == {}
 
 
@@ -151,3 +154,48 @@ def test_without_the_server_package_commands_say_what_is_missing(user, machine, 
     assert "pond-server package" in machine.pond("init", "--yes")
     assert (user / ".claude.json").read_text() == CLAUDE
     assert "sync" in (machine.folder / "table").read_text()
+
+
+def test_init_mends_an_entry_that_made_codex_depend_on_pond(user, machine):
+    entry = f'[mcp_servers.pond]\ncommand = "{BIN}/pond"\nargs = ["mcp"]\nrequired = true\nstartup_timeout_sec = 60\n'
+    (user / ".codex/config.toml").write_text(f"{CODEX}\n{entry}")
+    old = {"type": "command", "command": f"{BIN}/pond hook --client claude-code", "timeout": 10}
+    (user / ".claude/settings.json").write_text(json.dumps({"hooks": {"UserPromptSubmit": [{"hooks": [old]}]}}))
+    machine.pond("init", "--yes")
+    assert entries(user)[1] == {"command": f"{BIN}/pond", "args": ["mcp"], "startup_timeout_sec": 60}
+    hooks = json.loads((user / ".claude/settings.json").read_text())["hooks"]
+    assert hooks == {"UserPromptSubmit": [{"hooks": [old | {"command": old["command"] + " || exit 1"}]}]}
+
+
+def test_the_users_own_wait_for_servers_stays(user, machine):
+    file, own = user / ".codex/config.toml", "mcp_optional_startup_grace_ms = 10000\n"
+    file.write_text(own)
+    machine.pond("init", "--yes")
+    assert file.read_text().count("grace") == 1
+    machine.pond("init", "--yes", "--undo")
+    assert file.read_text() == own
+
+
+def test_undo_empties_a_linked_file_that_held_only_ponds_entries(home, machine):
+    (home / ".codex").mkdir()
+    links = {home / name: home / f"real-{at}" for at, name in enumerate((".claude.json", ".codex/config.toml"))}
+    for link, real in links.items():
+        real.touch()
+        link.symlink_to(real)
+    machine.pond("init", "--yes", "--recall")
+    machine.pond("init", "--yes", "--undo")
+    assert [(link.is_symlink(), real.read_text()) for link, real in links.items()] == [(True, "{}\n"), (True, "")]
+
+
+def test_a_disabled_entry_is_not_called_ready(user, machine):
+    (user / ".codex/config.toml").write_text('[mcp_servers.pond]\ncommand = "pond"\nargs = ["mcp"]\nenabled = false\n')
+    shown = machine.pond("init", "--yes", status=1)
+    assert "Codex will not start Pond" in shown and "Ready" not in shown
+
+
+def test_a_pond_that_starts_only_in_this_shell_is_written_nowhere(user, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    before, env = settings(user), os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([tmp_path / "bin/python", "-m", "pond_cli", "init", "-y"], env=env, capture_output=True)
+    assert (done.returncode, b"PYTHONPATH" in done.stderr) == (1, True)
+    assert settings(user) == before

@@ -1,6 +1,8 @@
 import plistlib
 import shlex
+import shutil
 import subprocess
+import sysconfig
 
 import pytest
 
@@ -10,6 +12,7 @@ from support.serving import eventually
 from support.sessions import conversation, write_session
 
 JSON = ("--format", "json")
+ANALYZE = shutil.which("systemd-analyze")
 AWKWARD = 'my "100%" $tore'
 
 
@@ -76,6 +79,7 @@ def test_cron_stands_in_for_a_missing_user_manager_and_keeps_other_lines(machine
     [line] = table.read_bytes().removeprefix(others).decode().splitlines()
     assert line.startswith("*/15 * * * * ")
     assert "%" not in line.replace("\\%", "")
+    shutil.rmtree(home / ".local/state")
     bare = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
     subprocess.run(line.split(" ", 5)[5].replace("\\%", "%"), shell=True, check=True, env=bare)
     with Archive.open(home / AWKWARD) as archive:
@@ -95,3 +99,52 @@ def test_a_crontab_that_cannot_be_read_is_not_replaced(machine):
 def test_with_no_scheduler_the_way_out_is_named(machine):
     assert "pond serve --with-sync" in machine.pond("schedule", "start", status=1)
     assert "5m" in machine.pond("schedule", "start", "--every", "often", status=2)
+
+
+@pytest.mark.parametrize(
+    ("every", "when", "said"),
+    [
+        ("45m", "*/30 * * * *", "every 30 minutes"),
+        ("7", "*/6 * * * *", "every 6 minutes"),
+        ("90m", "0 */1 * * *", "every hour"),
+        ("5H", "0 */4 * * *", "every 4 hours"),
+        ("1d", "0 12 * * *", "every 24 hours"),
+    ],
+)
+def test_cron_gets_the_next_shorter_interval_that_it_can_keep_and_that_is_what_is_said(machine, every, when, said):
+    machine.has("crontab")
+    assert said in machine.pond("init", "--dry-run", "--every", every)
+    assert said in machine.pond("schedule", "start", "--every", every)
+    assert (machine.folder / "table").read_text().startswith(when + " ")
+
+
+def test_a_crontab_that_no_daemon_reads_is_not_called_on(machine):
+    machine.has("crontab", "ps")
+    assert "Ready" in machine.pond("init", "--yes")
+    (machine.folder / "no-daemon").touch()
+    shown = machine.pond("init", "--yes")
+    assert "No cron daemon" in shown and "Ready" not in shown
+    assert machine.pond("schedule", "status", *JSON)["running"] is False
+
+
+@pytest.mark.skipif(not ANALYZE, reason="systemd is not installed")
+@pytest.mark.parametrize("folder", ["my tools", "o'brien", AWKWARD, "a\\b"])
+def test_systemd_accepts_the_unit_wherever_pond_is_installed(machine, home, monkeypatch, folder):
+    machine.has("systemctl")
+    (home / folder).mkdir()
+    (home / folder / "pond").symlink_to(BIN / "pond")
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: str(home / folder))
+    machine.pond("schedule", "start")
+    unit = home / ".config/systemd/user/pond.service"
+    assert str(BIN) not in unit.read_text()
+    checked = subprocess.run([ANALYZE, "verify", unit], capture_output=True, text=True)
+    assert checked.returncode == 0 and "pond.service" not in checked.stderr, checked.stderr
+
+
+def test_a_cron_job_whose_program_has_gone_is_not_called_on(machine):
+    machine.has("crontab")
+    machine.pond("schedule", "start")
+    table = machine.folder / "table"
+    table.write_text(table.read_text().replace(str(BIN), "/moved/bin"))
+    assert "installed but not running" in machine.pond("schedule", "status")
+    assert "The schedule is on" in machine.pond("schedule", "start")

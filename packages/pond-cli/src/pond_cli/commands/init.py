@@ -46,6 +46,7 @@ def init(
     from pond_cli.setup.schedulers import Job
 
     launch, clients = Launch.like(app), installed_clients(app.env)
+    launch = launch if undo else launch.proven(app.env)
     plan, last = Plan(), Plan()  # the schedule starts last, so that the first sync is the one with a progress bar
     if not (undo or skip_mcp or find_spec("pond_server")):
         plan.notes.append("The MCP server needs the pond-server package, which is not installed; see docs/install.md.")
@@ -68,13 +69,15 @@ def init(
         synced = None if undo else _sync(app, plan)
         made += _apply(last)
     problems, notes = plan.problems + last.problems, plan.notes + last.notes
+    troubled = bool(problems or (synced and synced.failed))
     if app.format == "json":
         facts = {"found": found, "changes": made if go else changes, "applied": go, "sync": synced}
         app.print_json(facts | {"problems": problems, "notes": notes})
     else:
         _show_outcome(app, synced, notes, problems)
-        app.print(_last_word(go, undo, bool(made), bool(problems), [] if skip_mcp else [c.title for c in clients]))
-    return 1 if problems or (synced and synced.failed) or not (go or dry_run) else 0
+        agents = [] if skip_mcp else [client.title for client in clients]
+        app.print(_last_word(go, undo, bool(made), troubled, last.syncs, agents))
+    return 1 if troubled or not (go or dry_run) else 0
 
 
 def _found(app: App) -> dict[str, list[str]]:
@@ -128,13 +131,15 @@ def _show_outcome(app: App, synced: "SyncReport | None", notes: list[str], probl
         app.print(f"{app.style.warning('Not done:')} {problem}")
 
 
-def _last_word(went: bool, undo: bool, changed: bool, troubled: bool, agents: list[str]) -> str:
+def _last_word(went: bool, undo: bool, changed: bool, troubled: bool, syncs: bool, agents: list[str]) -> str:
     if not went:
         return "Nothing was changed."
     if troubled:
         return "The rest is done. Run this again when that is mended."
     if undo:
         return f"{'Undone' if changed else 'There is nothing to undo'}. The archive is as it was."
+    if not syncs:
+        return "The rest is done, but nothing keeps the archive current, and clients delete old sessions."
     if changed and agents:
         return f'Ready. In a new session of {" or ".join(agents)}, ask: "How did we fix this before?"'
     return "Ready." if changed else "Everything was set up already."

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def _minutes(context: click.Context, option: click.Parameter, value: str) -> int:
-    match = re.fullmatch(r"(\d{1,4})([mhd]?)", value)
+    match = re.fullmatch(r"(\d{1,4}) ?([mhd]?)", value.strip().lower())
     minutes = int(match[1]) * {"h": 60, "d": 1440}.get(match[2], 1) if match else 0
     if not 1 <= minutes <= 1440:
         raise click.BadParameter("give a time from 1m to 1d, such as 5m or 2h.")
@@ -37,11 +37,12 @@ def start(app: App, every: int) -> None:
     from pond_cli.setup import schedulers
     from pond_cli.setup.launch import Launch
 
-    launch = Launch.like(app)
+    job = schedulers.Job(Launch.like(app).proven(app.env), every)
     scheduler = schedulers.choose(app.env)
-    scheduler.start(schedulers.Job(launch, every))
-    if launch.credentials:
-        app.note(f"The schedule cannot see {', '.join(launch.credentials)}; put the store's keys in the configuration.")
+    scheduler.start(job)
+    app.note(f"{scheduler.name} is set to sync {scheduler.pace(job)}.")
+    for obstacle in scheduler.obstacles(job):
+        app.note(obstacle)
     _report(app, scheduler)
 
 

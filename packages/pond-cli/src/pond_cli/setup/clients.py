@@ -1,6 +1,7 @@
 """Registering Pond's MCP server in Claude Code and Codex. Each edit maps a file's text to its new text."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Mapping, MutableMapping
@@ -15,6 +16,8 @@ from pond_cli.setup.launch import Launch
 from pond_common.folders import expand_home
 
 _NAME = "pond"
+_GRACE = "mcp_optional_startup_grace_ms"
+_GRACE_LINE = f"{_GRACE} = 10000  # added by `pond init`"
 
 
 class ForeignEntry(Exception):
@@ -23,12 +26,16 @@ class ForeignEntry(Exception):
 
 @frozen(kw_only=True)
 class Client:
-    """`register` takes None for a missing file and for no launch, and raises `ValueError` if it cannot parse."""
+    """`register` takes None for a missing file and for no launch, and raises `ValueError` if it cannot parse.
+
+    `root_names` holds every path by which the client may come to know `root`.
+    """
 
     name: str
     title: str
     program: str
     root: Path
+    root_names: tuple[Path, ...]
     mcp_file: Path
     register: Callable[[str | None, Launch | None], str | None]
 
@@ -38,14 +45,17 @@ class Client:
 
 
 def installed_clients(env: Mapping[str, str]) -> list[Client]:
-    claude = expand_home(env.get("CLAUDE_CONFIG_DIR") or "~/.claude", env)
-    codex = expand_home(env.get("CODEX_HOME") or "~/.codex", env)
+    claude = _folder(env.get("CLAUDE_CONFIG_DIR") or "~/.claude", env)
+    codex = _folder(env.get("CODEX_HOME") or "~/.codex", env)
+    # Codex follows the links to its folder only if CODEX_HOME is set, which one shell may do and the next may not.
+    usual, real = _folder("~/.codex", env), Path(os.path.realpath(codex))
     known = [
         Client(
             name="claude-code",
             title="Claude Code",
             program="claude",
             root=claude,
+            root_names=(claude,),
             mcp_file=(claude if env.get("CLAUDE_CONFIG_DIR") else claude.parent) / ".claude.json",
             register=_in_claude,
         ),
@@ -54,11 +64,24 @@ def installed_clients(env: Mapping[str, str]) -> list[Client]:
             title="Codex",
             program="codex",
             root=codex,
+            root_names=(real, usual) if usual != real == Path(os.path.realpath(usual)) else (real,),
             mcp_file=codex / "config.toml",
             register=_in_codex,
         ),
     ]
     return [c for c in known if c.root.is_dir() or c.mcp_file.exists() or shutil.which(c.program, path=env.get("PATH"))]
+
+
+def is_disabled(client: Client) -> bool:
+    """Whether the user has switched Pond's entry off. Only Codex has such a switch."""
+    if client.name != "codex-cli" or not client.mcp_file.exists():
+        return False
+    servers = tomlkit.parse(client.mcp_file.read_bytes()).unwrap().get("mcp_servers", {})
+    return servers.get(_NAME, {}).get("enabled") is False
+
+
+def _folder(path: str, env: Mapping[str, str]) -> Path:
+    return Path(os.path.normpath(expand_home(path, env).absolute()))
 
 
 def _in_claude(text: str | None, launch: Launch | None) -> str | None:
@@ -75,18 +98,28 @@ def _in_claude(text: str | None, launch: Launch | None) -> str | None:
 
 
 def _in_codex(text: str | None, launch: Launch | None) -> str | None:
-    # Unless a server is required, Codex starts its first turn without waiting for the tools.
-    defaults: dict[str, Any] = {"required": True, "startup_timeout_sec": 60}
+    defaults: dict[str, Any] = {"startup_timeout_sec": 60}
     if launch and launch.credentials:
         defaults["env_vars"] = list(launch.credentials)
     try:
         settings = tomlkit.parse(text or "")
-        if not _update(settings, "mcp_servers", launch, defaults, lambda: tomlkit.table(is_super_table=True)):
-            return text
-        changed = tomlkit.dumps(settings)
+        stale = _update(settings, "mcp_servers", launch, defaults, lambda: tomlkit.table(is_super_table=True))
+        # Codex does not start at all when a required server fails.
+        if launch and settings.unwrap()["mcp_servers"][_NAME].get("required"):
+            del settings["mcp_servers"][_NAME]["required"]
+            stale = True
+        changed = tomlkit.dumps(settings) if stale else text or ""
+        # Any other server is left out of the first turn unless it is up within a second, which Python may not be.
+        if launch and _GRACE not in settings:
+            line = _GRACE_LINE + ("\r\n" if "\r\n" in changed else "\n")
+            changed = re.sub(r"\A(#:schema .*\n)?", rf"\1{line}", changed, count=1)  # editors want that line first
+        elif not launch:
+            changed = re.sub(rf"(?m)^{re.escape(_GRACE_LINE)}\r?\n", "", changed)
         tomlkit.parse(changed)
     except TOMLKitError as error:
         raise ValueError(str(error)) from error
+    if changed == (text or ""):
+        return text
     # The blank line that set the table apart goes with it.
     return (changed if launch else re.sub(r"(\r?\n)\s*\Z", r"\1", changed)) if changed.strip() else None
 

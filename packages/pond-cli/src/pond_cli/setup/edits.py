@@ -19,6 +19,13 @@ def read(path: Path) -> str | None:
         raise InvalidRequest(f"{path} is not UTF-8 text, so it was left alone") from None
 
 
+def write_settings(path: Path, text: str | None) -> None:
+    """Like `write`, but a linked file is emptied and not removed, which would leave the old text at the link's end."""
+    if text is None and path.is_symlink():
+        text = "{}\n" if path.suffix == ".json" else ""
+    write(path, text)
+
+
 def write(path: Path, text: str | None) -> None:
     """Replace a file at one stroke, keeping its mode and any link that leads to it. None removes it."""
     if text is None:

@@ -4,8 +4,6 @@ import hashlib
 import json
 import re
 import shlex
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,10 +12,11 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from pond_cli.hook import HANDOFF_SECONDS, RECALL_SECONDS
+from pond_cli.setup import edits
+from pond_cli.setup.clients import Client
 from pond_core import InvalidRequest
 
 _FILES = {"claude-code": "settings.json", "codex-cli": "hooks.json"}
-CLIENTS = tuple(_FILES)
 _OURS = re.compile(r"pond\S* hook --client (?:claude-code|codex-cli)\b")
 
 
@@ -36,35 +35,56 @@ _EVENTS = {
 }
 
 
-def installed(client: str, root: Path) -> frozenset[str]:
-    """Which of `recall` and `handoff` the client at `root` has."""
-    hooks = _hooks(_settings(root / _FILES[client]))
+def installed(client: Client) -> frozenset[str]:
+    """Which of `recall` and `handoff` the client has."""
+    hooks = _hooks(_settings(client.root / _FILES[client.name]))
     return frozenset(_EVENTS[at.event].feature for at in hooks if _is_ours(at.handler) and at.event in _EVENTS)
 
 
 def configure(
-    client: str, root: Path, command: Sequence[str], *, recall: bool, handoff: bool, dry_run: bool = False
+    client: Client, command: Sequence[str], *, recall: bool, handoff: bool, dry_run: bool = False
 ) -> list[Path]:
     """Make Pond's hooks be just those asked for, and return the files that this changes.
 
     `command` starts Pond: the program, and then any global options.
     """
-    path = root / _FILES[client]
+    path = client.root / _FILES[client.name]
     before, after = _settings(path), _settings(path)
     split = next((at for at, word in enumerate(command) if word.startswith("--")), len(command))
-    line = shlex.join([*command[:split], "hook", "--client", client, *command[split:]])
+    # Status 2 would block the prompt or the compaction, and it is what Python and sh give for a missing script.
+    # With 1, the client says that the hook failed, ignores what it printed, and goes on.
+    line = shlex.join([*command[:split], "hook", "--client", client.name, *command[split:]]) + " || exit 1"
     for name, event in _EVENTS.items():
         wanted = {"recall": recall, "handoff": handoff}[event.feature]
         _place(after, name, _group(event, line) if wanted else None)
 
-    changes = {}
+    changes: dict[Path, str | None] = {}
     if after != before:
-        changes[path] = json.dumps(after, indent=2, ensure_ascii=False) + "\n" if after else ""
-    if client == "codex-cli":
-        changes |= _trust(root / "config.toml", path, before, after)
+        changes[path] = json.dumps(after, indent=2, ensure_ascii=False) + "\n" if after else None
+    if client.name == "codex-cli":
+        changes |= _trust(client, before, after)
     for target, text in {} if dry_run else changes.items():
-        _write(target, text)
+        edits.write_settings(target, text)
     return list(changes)
+
+
+def switched_off(client: Client) -> Iterator[str]:
+    """The client's own settings that keep Pond's hooks from running."""
+    path = client.root / _FILES[client.name]
+    settings = _settings(path)
+    if client.name == "claude-code":
+        if settings.get("disableAllHooks"):
+            yield f"`disableAllHooks` is set in {path}"
+        return
+    config = _config(client).unwrap()
+    for name in ("hooks", "codex_hooks"):
+        if config.get("features", {}).get(name) is False:
+            yield f"`features.{name}` is false in {client.mcp_file}"
+    state = config.get("hooks", {}).get("state", {})
+    for hook in _hooks(settings):
+        entries = (state.get(_key(root, hook), {}) for root in client.root_names)
+        if _is_ours(hook.handler) and any(entry.get("enabled") is False for entry in entries):
+            yield f"its {hook.event} hook is disabled under `hooks.state` in {client.mcp_file}"
 
 
 class _Placed(NamedTuple):
@@ -117,33 +137,45 @@ def _settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _trust(config: Path, hooks_file: Path, before: dict[str, Any], after: dict[str, Any]) -> dict[Path, str]:
-    """Codex runs a hook only if its config holds the hook's hash, under a key made of the hook's position.
+def _config(client: Client) -> tomlkit.TOMLDocument:
+    try:
+        document = tomlkit.parse(_read(client.mcp_file))
+        dict(document.get("features", {}))
+        list(map(dict, document.get("hooks", {}).get("state", {}).values()))
+    except (TOMLKitError, ValueError, TypeError, AttributeError) as error:
+        message = f"{client.mcp_file} is not a config file that Pond can read ({error}): mend it first"
+        raise InvalidRequest(message) from error
+    return document
+
+
+def _key(root: Path, hook: _Placed) -> str:
+    return f"{root / _FILES['codex-cli']}:{_snake_case(hook.event)}:{hook.position}"
+
+
+def _trust(client: Client, before: dict[str, Any], after: dict[str, Any]) -> dict[Path, str | None]:
+    """Codex runs a hook only if its config holds the hook's hash, under a key made of the hook's file and position.
 
     Pond trusts its own hooks and no others. What the user decided about the others follows them if they move.
     """
-
-    def key(hook: _Placed) -> str:
-        return f"{hooks_file.parent.resolve() / hooks_file.name}:{_snake_case(hook.event)}:{hook.position}"
-
-    try:
-        document = tomlkit.parse(_read(config))
-        stored = document.unwrap().get("hooks", {}).get("state", {})
-        old, new = list(_hooks(before)), list(_hooks(after))
-        wanted = {name: entry for name, entry in stored.items() if name not in map(key, old)}
-        others = ([key(hook) for hook in hooks if not _is_ours(hook.handler)] for hooks in (old, new))
-        wanted |= {now: stored[was] for was, now in zip(*others, strict=True) if was in stored}
-        own = {key(hook): stored.get(key(hook), {}) for hook in old if _is_ours(hook.handler)}
-        wanted |= {key(hook): own.get(key(hook), {}) | _approval(hook) for hook in new if _is_ours(hook.handler)}
-    except (TOMLKitError, ValueError, TypeError, AttributeError) as error:
-        raise InvalidRequest(f"{config} is not a config file that Pond can read ({error}): mend it first") from error
+    document = _config(client)
+    stored = document.unwrap().get("hooks", {}).get("state", {})
+    wanted, old, new = dict(stored), list(_hooks(before)), list(_hooks(after))
+    for root in client.root_names:
+        was = [(hook, wanted.pop(_key(root, hook), None)) for hook in old]
+        others = (entry for hook, entry in was if not _is_ours(hook.handler))
+        own = {hook.event: entry for hook, entry in was if entry and _is_ours(hook.handler)}
+        for hook in new:
+            entry = own.get(hook.event, {}) | _approval(hook) if _is_ours(hook.handler) else next(others)
+            if entry is not None:
+                wanted[_key(root, hook)] = entry
     if wanted == stored:
         return {}
     state = document.setdefault("hooks", tomlkit.table(True)).setdefault("state", tomlkit.table(True))
     for name in stored.keys() - wanted.keys():
         del state[name]
     state.update({name: entry for name, entry in wanted.items() if stored.get(name) != entry})
-    return {config: tomlkit.dumps(document).rstrip("\n") + "\n"}
+    text = tomlkit.dumps(document)
+    return {client.mcp_file: text.rstrip("\n") + "\n" if text.strip() else None}
 
 
 def _approval(hook: _Placed) -> dict[str, str]:
@@ -157,18 +189,4 @@ def _snake_case(name: str) -> str:
 
 
 def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig") if path.exists() else ""
-
-
-def _write(path: Path, text: str) -> None:
-    """Replace a file whole, through any link and with its mode kept. One left with nothing in it goes."""
-    if not text.strip() and not path.is_symlink():
-        path.unlink(missing_ok=True)
-        return
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=target.parent, suffix=".tmp", delete=False) as draft:
-        draft.write(text or "{}\n")
-    if target.exists():
-        shutil.copymode(target, draft.name)
-    Path(draft.name).replace(target)
+    return (edits.read(path) or "").removeprefix("\ufeff")

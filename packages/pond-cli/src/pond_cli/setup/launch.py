@@ -1,19 +1,29 @@
 """How another program starts this Pond, so that it finds the same store and the same clients."""
 
 import os
+import shlex
 import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pond_cli.app import App
 from pond_common.folders import expand_home
+from pond_core import PondError
 from pond_core.adapters.registry import Registry
 
-_SETTINGS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "POND_EMBEDDINGS_ENABLED")
+_SETTINGS = (
+    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"),
+    *("POND_EMBEDDINGS_ENABLED", "HF_HOME", "HF_HUB_CACHE"),
+)
+# All that a client or a scheduler can be counted on to pass on.
+_INHERITED = ("HOME", "PATH", "LANG", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
+# Clients start Pond in the user's project, whose files -P keeps from being imported.
+_AS_MODULE = (sys.executable, "-P", "-m", "pond_cli")
 _CREDENTIALS = ("AWS_", "AZURE_STORAGE_", "GOOGLE_SERVICE_", "POND_CREDS_")
 
 
@@ -44,11 +54,25 @@ class Launch:
             credentials=tuple(sorted(name for name in app.env if is_remote and name.startswith(_CREDENTIALS))),
         )
 
+    def proven(self, env: Mapping[str, str]) -> "Launch":
+        """A launch that was seen to start away from this shell. The script of a moved environment does not."""
+        bare = {name: env[name] for name in _INHERITED if name in env} | self.env
+        options = self.command[len(_program()) :]
+        for program in dict.fromkeys((tuple(_program()), _AS_MODULE)):
+            try:
+                subprocess.run([*program, "--version"], env=bare, capture_output=True, check=True, timeout=60)
+            except (OSError, subprocess.SubprocessError):
+                continue
+            return evolve(self, command=(*program, *options))
+        raise PondError(
+            f"`{shlex.join(_program())}` starts only with this shell's variables, such as PYTHONPATH, so no other "
+            "program could start it; nothing was changed; install Pond as docs/install.md says"
+        )
+
 
 def _program() -> list[str]:
     script = shutil.which("pond", path=sysconfig.get_path("scripts"))
-    # Clients start it in the user's project, whose files -P keeps from being imported.
-    return [script] if script else [sys.executable, "-P", "-m", "pond_cli"]
+    return [script] if script else list(_AS_MODULE)
 
 
 def _absolute(path: str, app: App) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from attrs import Factory, define, field, frozen
 
 from pond_cli.setup import edits, hooks, schedulers
-from pond_cli.setup.clients import Client, ForeignEntry
+from pond_cli.setup.clients import Client, ForeignEntry, is_disabled
 from pond_cli.setup.launch import Launch
 from pond_cli.setup.skill import is_managed, skill_text
 from pond_core import InvalidRequest, PondError
@@ -24,11 +25,15 @@ class Change:
 
 @define
 class Plan:
-    """`problems` kept a change from being made. `notes` are only for the user to know."""
+    """`problems` kept a change from being made, or from working.
+
+    `notes` are only for the user to know. `syncs` is false if nothing will keep the archive current.
+    """
 
     changes: list[Change] = Factory(list)
     problems: list[str] = Factory(list)
     notes: list[str] = Factory(list)
+    syncs: bool = True
 
     @contextmanager
     def carrying_on(self) -> Iterator[None]:
@@ -47,6 +52,8 @@ class Plan:
             edit = partial(_registered, client, launch)
             try:
                 self._edit(f"{verb.format('the MCP server')} {client.title}", client.mcp_file, edit)
+                if launch and is_disabled(client):
+                    self.problems.append(f"{client.title} will not start Pond: it is disabled in {client.mcp_file}")
             except ForeignEntry:
                 self.notes.append(f"{client.mcp_file} has a `pond` server of your own, which was left as it is.")
         with self.carrying_on():
@@ -59,29 +66,33 @@ class Plan:
     def hook(self, client: Client, launch: Launch, *, recall: bool | None, handoff: bool | None) -> None:
         """None leaves a hook as it is."""
         with self.carrying_on():
-            present = hooks.installed(client.name, client.root)
+            present = hooks.installed(client)
             asked = {"recall": recall, "handoff": handoff}
             wanted = {name: name in present if choice is None else choice for name, choice in asked.items()}
-            configure = partial(hooks.configure, client.name, client.root, launch.command, **wanted)
+            configure = partial(hooks.configure, client, launch.command, **wanted)
             if files := configure(dry_run=True):
                 names = " and ".join(name for name, on in wanted.items() if on)
                 summary = f"Hook {names} into {client.title}" if names else f"Remove the hooks from {client.title}"
                 self.changes.append(Change(summary, ", ".join(map(str, files)), configure))
+            for reason in hooks.switched_off(client) if any(wanted.values()) else ():
+                self.problems.append(f"{client.title} will not run Pond's hooks: {reason}")
+            if wanted["handoff"] and not find_spec("pond_baton"):
+                self.problems.append(f"handoffs in {client.title} need the pond-baton package; see docs/install.md")
 
     def schedule(self, env: Mapping[str, str], job: schedulers.Job) -> None:
         try:
             scheduler = schedulers.choose(env)
         except PondError as error:
             self.notes.append(f"No schedule: {error.message}.")
+            self.syncs = False
             return
         with self.carrying_on():
             if scheduler.installed() != scheduler.entry(job) or not scheduler.is_running():
-                how = "as clients write" if scheduler.watches else f"every {job.minutes} minutes"
-                summary = f"Have {scheduler.name} sync {how}"
+                summary = f"Have {scheduler.name} sync {scheduler.pace(job)}"
                 self.changes.append(Change(summary, scheduler.place, partial(scheduler.start, job)))
-        if job.launch.credentials:
-            names = ", ".join(job.launch.credentials)
-            self.notes.append(f"The schedule cannot see {names}; put the store's keys in the configuration.")
+        if obstacles := scheduler.obstacles(job):
+            self.notes += obstacles
+            self.syncs = False
 
     def unschedule(self, env: Mapping[str, str]) -> None:
         with self.carrying_on():
@@ -91,7 +102,7 @@ class Plan:
     def _edit(self, summary: str, path: Path, edit: Callable[[str | None], str | None]) -> None:
         # The file is read again when the change is made: a running client may have written it meanwhile.
         if edit(old := edits.read(path)) != old:
-            self.changes.append(Change(summary, str(path), lambda: edits.write(path, edit(edits.read(path)))))
+            self.changes.append(Change(summary, str(path), lambda: edits.write_settings(path, edit(edits.read(path)))))
 
 
 def _registered(client: Client, launch: Launch | None, text: str | None) -> str | None:

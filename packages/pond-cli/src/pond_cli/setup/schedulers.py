@@ -5,6 +5,7 @@ The first two keep `pond serve --with-sync` running, on no port. Cron runs `pond
 
 import os
 import plistlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -59,6 +60,15 @@ class Scheduler(ABC):
         has_program = shutil.which(self.program, path=self._env.get("PATH")) is not None
         return has_program and (not self.watches or find_spec("pond_server") is not None)
 
+    def pace(self, job: Job) -> str:
+        """How often the job really syncs, in words."""
+        return "as clients write"
+
+    def obstacles(self, job: Job) -> list[str]:
+        """What would keep the job from syncing though it is installed, in sentences."""
+        names = ", ".join(job.launch.credentials)
+        return [f"The schedule cannot see {names}; put the store's keys in the configuration."] if names else []
+
     @abstractmethod
     def entry(self, job: Job) -> str:
         """What `start` writes down."""
@@ -91,6 +101,7 @@ class Scheduler(ABC):
 
     def _make_log_folder(self) -> None:
         Path(self.log).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        Path(self.log).touch(mode=0o600)
 
 
 class Systemd(Scheduler):
@@ -110,12 +121,16 @@ class Systemd(Scheduler):
         return super().is_usable() and self._try("--user", "show-environment").returncode == 0
 
     def entry(self, job: Job) -> str:
+        # systemd refuses quotes and the like in a program's path, and reads `$` there by other rules than in arguments.
+        is_plain = re.fullmatch(r"[\w/.+@ -]+", job.watching[0])
+        words = job.watching if is_plain else ["/bin/sh", "-c", 'exec "$@"', "pond", *job.watching]
         lines = [
             "[Unit]",
             "Description=Pond: keep the archive of AI agent sessions current",
             "",
             "[Service]",
-            "ExecStart=" + " ".join(self._quoted(word.replace("$", "$$")) for word in job.watching),
+            "Type=exec",
+            "ExecStart=" + " ".join(self._quoted(word.replace("$", "$$")) for word in words),
             *(f"Environment={self._quoted(f'{name}={value}')}" for name, value in job.env.items()),
             "Restart=on-failure",
             "RestartSec=30",
@@ -199,13 +214,25 @@ class Cron(Scheduler):
     def place(self) -> str:
         return "your crontab"
 
+    def pace(self, job: Job) -> str:
+        hours, minutes = divmod(self._interval(job), 60)
+        count, unit = (hours, "hour") if hours else (minutes, "minute")
+        return f"every {unit}" if count == 1 else f"every {count} {unit}s"
+
+    def obstacles(self, job: Job) -> list[str]:
+        idle = [] if self._has_daemon() else ["No cron daemon is running, so nothing runs the schedule; start one."]
+        return super().obstacles(job) + idle
+
     def entry(self, job: Job) -> str:
-        hours = min(job.minutes // 60, 24)
-        when = f"0 */{hours} * * *" if hours else f"*/{job.minutes} * * * *"
-        words = ["env", *(f"{name}={value}" for name, value in job.env.items()), *job.launch.command, "sync"]
-        line = f"{shlex.join(words)} >{shlex.quote(self.log)} 2>&1"
-        if "\n" in line:
-            raise InvalidRequest("cron cannot run a command with a line break in one of its paths")
+        hours, minutes = divmod(self._interval(job), 60)
+        # Cron skips what falls due while the machine sleeps, so a daily job runs at noon.
+        when = "0 12 * * *" if hours == 24 else f"0 */{hours} * * *" if hours else f"*/{minutes} * * * *"
+        words = [f"{name}={shlex.quote(value)}" for name, value in job.env.items()]
+        words += [shlex.join([*job.launch.command, "sync"]), f">{shlex.quote(self.log)}", "2>&1"]
+        # Without the log's folder, the shell would not run the command.
+        line = f"mkdir -p -m 700 {shlex.quote(str(Path(self.log).parent))}; {' '.join(words)}"
+        if "\n" in line or "\\" in line:
+            raise InvalidRequest("cron cannot run a command with a line break or a backslash in one of its paths")
         return when + " " + line.replace("%", "\\%") + self._MARK
 
     def installed(self) -> str | None:
@@ -213,7 +240,13 @@ class Cron(Scheduler):
         return next((line for line in lines if line.endswith(self._MARK)), None)
 
     def is_running(self) -> bool:
-        return self.installed() is not None
+        """Cron starts the job anew each time, and tells nobody when its program has gone."""
+        command = (self.installed() or "").replace("\\%", "%").rpartition(self._MARK)[0]
+        try:
+            paths = [word for word in shlex.split(command) if word.startswith("/") and not word.endswith(";")]
+        except ValueError:  # a quote left open by an edit, which the shell refuses too
+            return False
+        return bool(paths) and os.access(paths[0], os.X_OK) and self._has_daemon()
 
     def start(self, job: Job) -> None:
         self._make_log_folder()
@@ -221,6 +254,24 @@ class Cron(Scheduler):
 
     def stop(self) -> None:
         self._replace_ours([])
+
+    @staticmethod
+    def _interval(job: Job) -> int:
+        """Cron counts anew each hour and each day, so it keeps an even pace only at what divides them."""
+        even = (
+            minutes for minutes in range(1, job.minutes + 1) if 60 % minutes == 0 or minutes % 60 == 1440 % minutes == 0
+        )
+        return max(even)
+
+    def _has_daemon(self) -> bool:
+        """Containers and WSL often have `crontab` and no daemon. Where processes are hidden, there may well be one."""
+        try:
+            listed = subprocess.run(
+                ["ps", "-A", "-o", "pid=", "-o", "comm="], env=self._env, capture_output=True
+            ).stdout
+        except OSError:
+            return True
+        return bool(re.search(rb"(?m)crond?$", listed)) or not re.search(rb"(?m)^ *1 ", listed)
 
     def _replace_ours(self, ours: list[str]) -> None:
         lines = [line for line in self._table() if not line.endswith(self._MARK)] + ours
