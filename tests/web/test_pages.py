@@ -117,6 +117,13 @@ def test_a_long_session_comes_in_pages_and_a_link_finds_the_right_one(pages):
     assert "tail</p>" in pages.get("/session?id=long&at=m249&alone=1").text
 
 
+@pytest.mark.parametrize("address", ["/", "/overview?days=all"])
+def test_a_projects_link_leaves_out_one_whose_name_only_begins_alike(pages, address):
+    [link] = re.findall(r'<a href="\.([^"]*)">app</a>', pages.get(address).text)
+    assert "app-secret" in pages.get(address).text
+    assert "app-secret" not in pages.get(html.unescape(link)).text
+
+
 def test_filters_narrow_the_list_and_the_search(pages):
     assert "Walrus deadlock" in words(pages.get("/?client=alpha&project=/srv&from=2026-03-02"))
     assert "No session matches" in words(pages.get("/?client=alpha&to=2026-03-01"))

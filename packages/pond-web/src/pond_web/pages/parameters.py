@@ -31,5 +31,8 @@ def client_names(archive: Archive, query: Query) -> list[str]:
 
 
 def project_filter(project: str) -> str:
-    """What finds this project, even if its name would mean something else as a filter."""
-    return f"lit:{project}" if project == "." or project.startswith(("re:", "lit:")) else project
+    """What finds this project and those below it, even if its name would mean something else as a filter.
+
+    Without the slash, `/srv/app` would find `/srv/app-secret` too.
+    """
+    return f"{'lit:' * project.startswith(('.', 're:', 'lit:'))}{project.removesuffix('/')}/"
