@@ -183,7 +183,7 @@ class Archive:
     def tokens(self) -> "pond_core.Tokens":
         """The bearer tokens that servers of this store accept."""
         self._context.require_operator("managing tokens")
-        return pond_core.Tokens(self._context.store)
+        return pond_core.Tokens(self._context.store, self._context.env)
 
     def erasure_mark(self) -> int:
         """A number that changes with every erase and redaction. Whoever keeps results must drop them when it does."""

@@ -73,7 +73,7 @@ def unknown_agent(context: Context, name: str) -> list[str]:
     agent, known = source_agent(context, name), {labels.source_agent for labels in context.labels()}
     if any(f"{each}/".startswith(f"{agent}/") for each in known):
         return []
-    kinds = [each for each in known if each.startswith(f"{agent.partition('/')[0]}/")]
+    kinds = [context.mask(each) for each in known if each.startswith(f"{agent.partition('/')[0]}/")]
     return [f"No session is from {agent!r}.{_named(' There are sessions from', sorted(kinds or _clients(known)))}"]
 
 
