@@ -5,10 +5,9 @@ This runs before every prompt, so it imports little. Whatever goes wrong, it pri
 
 import json
 import os
-import re
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,15 +36,6 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def state_folder(env: Mapping[str, str]) -> Path:
-    base = env.get("XDG_STATE_HOME") or env.get("LOCALAPPDATA") or Path(env.get("HOME") or Path.home(), ".local/state")
-    return Path(base, "pond")
-
-
-def state_file(env: Mapping[str, str], session_id: str, suffix: str) -> Path:
-    return state_folder(env) / "hooks" / (re.sub(r"[^\w-]", "_", session_id)[-200:] + suffix)
-
-
 class _Hook:
     def __init__(self, event: dict[str, Any], arguments: list[str]) -> None:
         words = [word for argument in arguments for word in argument.split("=", argument.startswith("--"))]
@@ -55,7 +45,9 @@ class _Hook:
         self.started = time.monotonic()
 
     def state(self, suffix: str) -> Path:
-        return state_file(os.environ, self.session_id, suffix)
+        from pond_common.leftovers import hook_file
+
+        return hook_file(os.environ, self.session_id, suffix)
 
     def pond(self, seconds: float, command: str, *arguments: str) -> Any:
         """A command's JSON reply: from the running server, or else from a process of its own."""

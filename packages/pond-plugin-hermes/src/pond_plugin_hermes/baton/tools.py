@@ -1,7 +1,7 @@
 """The engine's tools, and the file in which the agent's notes wait for the next handoff."""
 
-import hashlib
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -45,12 +45,17 @@ class Notes:
     """One session's notes. They are on disk because every resume makes a new engine."""
 
     def __init__(self, root: Path, session_id: str) -> None:
-        self._path = root / ".baton" / "notes" / f"{hashlib.sha256(session_id.encode()).hexdigest()[:16]}.jsonl"
+        from pond_common.leftovers import notes_file
+
+        self._root, self._path = root, notes_file(root, session_id)
 
     def add(self, note: dict[str, Any]) -> None:
+        from pond_common.leftovers import remember_root
+
         baton = self._path.parent.parent
         baton.mkdir(mode=0o700, exist_ok=True)
         self._path.parent.mkdir(exist_ok=True)
+        remember_root(self._root, os.environ)
         if not (baton / ".gitignore").exists():
             (baton / ".gitignore").write_text("*\n")
         with self._path.open("a", encoding="utf-8") as stream:
