@@ -119,7 +119,7 @@ def test_a_long_session_comes_in_pages_and_a_link_finds_the_right_one(pages):
 
 @pytest.mark.parametrize("address", ["/", "/overview?days=all"])
 def test_a_projects_link_leaves_out_one_whose_name_only_begins_alike(pages, address):
-    [link] = re.findall(r'<a href="\.([^"]*)">app</a>', pages.get(address).text)
+    [link] = re.findall(r'<a href="\.([^"]*=/srv/app[^"]*)">app</a>', pages.get(address).text)
     assert "app-secret" in pages.get(address).text
     assert "app-secret" not in pages.get(html.unescape(link)).text
 
