@@ -5,7 +5,7 @@ from attrs import fields
 
 from pond_core.context import Context
 from pond_core.model.parts import JsonObject
-from pond_core.query.filters import session_filter
+from pond_core.query.filters import session_filter, unmatched
 from pond_core.query.requests import SessionsRequest
 from pond_core.query.responses import SessionsResponse
 from pond_core.query.views import session_summary
@@ -24,6 +24,7 @@ def list_sessions(context: Context, request: SessionsRequest) -> SessionsRespons
         sessions=[session_summary(context, session_from_row(row)) for row in page.to_pylist()],
         total=found.num_rows,
         has_more=following < found.num_rows,
+        warnings=[] if found.num_rows else unmatched(context, request),
         arguments=_given(request),
     )
 

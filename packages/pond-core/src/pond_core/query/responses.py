@@ -40,11 +40,15 @@ class SessionSummary:
 
 @frozen(kw_only=True)
 class SessionsResponse:
-    """`total` counts all the sessions that the filters leave. `arguments` are those that the request set."""
+    """`total` counts all the sessions that the filters leave. `arguments` are those that the request set.
+
+    `warnings` name a filter or a scope that no session at all matches.
+    """
 
     sessions: list[SessionSummary]
     total: int
     has_more: bool
+    warnings: list[str] = Factory(list)
     arguments: JsonObject = field(factory=dict, metadata=LOCAL)
 
     def render(self, style: Style = PLAIN) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime, timedelta, timezone
 
+from pond_core.days import local
 from pond_core.query.responses import SessionSummary
 from pond_core.query.text.layout import one_line, session_name
 from pond_core.reports.inert import fenced, inert_markdown, literal
@@ -96,4 +97,8 @@ def _name(session: SessionSummary) -> str:
 
 
 def _time(time: datetime | None) -> str | None:
-    return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC") if time else None
+    """On the user's clock, and with its offset, as the file may be read anywhere: `2026-03-01 01:30 UTC+09:00`."""
+    if time is None:
+        return None
+    shown = local(time)
+    return f"{shown:%Y-%m-%d %H:%M} {timezone(shown.utcoffset() or timedelta())}"

@@ -38,12 +38,16 @@ class UsageRow:
 
 @frozen(kw_only=True)
 class UsageResponse:
-    """Periods come in order, and other rows the largest first. `unpriced_models` has None for unnamed ones."""
+    """Periods come in order, and other rows the largest first. `unpriced_models` has None for unnamed ones.
+
+    `warnings` name a filter or a scope that no session at all matches.
+    """
 
     by: Grouping
     rows: list[UsageRow]
     total: UsageRow
     unpriced_models: list[str | None]
+    warnings: list[str] = Factory(list)
 
     def render(self, style: Style = PLAIN) -> str:
         from pond_core.reports.usage_table import render_usage

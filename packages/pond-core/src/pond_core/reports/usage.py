@@ -13,6 +13,7 @@ from attrs import Factory, define
 
 from pond_core.context import Context
 from pond_core.model.records import TOKEN_FIELDS
+from pond_core.query.filters import unmatched
 from pond_core.query.masking import masked_title, masked_value
 from pond_core.reports.prices import Prices
 from pond_core.reports.requests import UsageRequest
@@ -79,7 +80,13 @@ def usage(context: Context, request: UsageRequest) -> UsageResponse:
     rows = sorted((found.row(key, titles.get(key)) for key, found in sums.items()), key=lambda row: row.key or "")
     if request.by not in _PERIODS:
         rows.sort(key=lambda row: -row.total_tokens)
-    return UsageResponse(by=request.by, rows=rows, total=total.row(None), unpriced_models=sorted(unpriced, key=str))
+    return UsageResponse(
+        by=request.by,
+        rows=rows,
+        total=total.row(None),
+        unpriced_models=sorted(unpriced, key=str),
+        warnings=[] if rows else unmatched(context, request),
+    )
 
 
 def _responses(context: Context, selection: Selection) -> pa.Table:

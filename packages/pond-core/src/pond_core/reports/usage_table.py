@@ -18,8 +18,10 @@ _GAP = "  "
 
 
 def render_usage(response: UsageResponse, style: Style) -> str:
+    if response.warnings:
+        return "\n".join(map(style.warning, response.warnings))
     if not response.rows:
-        return f"No tokens are recorded for this selection. Widen the filters, or run `{style.shell('sync')}`."
+        return f"No tokens are recorded for this selection. Widen the filters, or run {style.shell('sync')}."
     labels = [row.key or _UNKNOWN.get(response.by, "(no time)") for row in response.rows]
     labels = ["Week of" if response.by == "week" else response.by.title(), *labels, "Total"]
     rows, wanted = [*response.rows, response.total], max(map(cells, labels))

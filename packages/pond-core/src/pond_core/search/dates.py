@@ -2,10 +2,11 @@
 
 import re
 from contextlib import suppress
-from datetime import date
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 import numpy as np
 
+from pond_core import days
 from pond_core.search.population import Floats, Integers
 
 _MONTHS = (
@@ -24,6 +25,8 @@ _FORMS = (
 )
 _HINT = re.compile(rf"{_MONTH}|[0-9]-[0-9]{{2}}-", re.IGNORECASE)
 _DAY_IN_MICROSECONDS = 86_400 * 10**6
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_DATABLE = (-100_000, 100_000)
 _HALF_LIFE_DAYS = 7
 """People speak of a day's events for a while after it."""
 
@@ -41,12 +44,22 @@ def named_date(query: str) -> tuple[int | None, int, int | None] | None:
     return None
 
 
-def nearness(times: Integers, year: int | None, month: int, day: int | None) -> Floats:
-    """1 for a time within the period, fading after it. Without a year, any year will do."""
-    days = (times // _DAY_IN_MICROSECONDS).astype("datetime64[D]")
-    years = np.full(len(days), year - 1970) if year else days.astype("datetime64[Y]").astype(np.int64)
+def nearness(times: Integers, zone: tzinfo | None, year: int | None, month: int, day: int | None) -> Floats:
+    """1 for a time within the period on the user's clock, fading after it. Without a year, any year will do."""
+    held = _local_days(times, zone).astype("datetime64[D]")
+    years = np.full(len(held), year - 1970) if year else held.astype("datetime64[Y]").astype(np.int64)
     months = (years * 12 + month - 1).astype("datetime64[M]")
     first = months.astype("datetime64[D]") + np.timedelta64((day or 1) - 1, "D")
     last = first if day else (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
-    late = np.maximum((days - last).astype(np.int64), 0)
-    return np.where(days >= first, 0.5 ** np.minimum(late / _HALF_LIFE_DAYS, 60), 0)
+    late = np.maximum((held - last).astype(np.int64), 0)
+    return np.where(held >= first, 0.5 ** np.minimum(late / _HALF_LIFE_DAYS, 60), 0)
+
+
+def _local_days(times: Integers, zone: tzinfo | None) -> Integers:
+    """Each time's day, counted from 1970. It is the day in UTC, or the one before or after."""
+    in_utc, places = np.unique(np.clip(times // _DAY_IN_MICROSECONDS, *_DATABLE), return_inverse=True)
+    starts, ends = (
+        np.array([(edge(_EPOCH.date() + timedelta(day), zone) - _EPOCH) // _MICROSECOND for day in in_utc.tolist()])
+        for edge in (days.start_of, days.end_of)
+    )
+    return np.asarray(in_utc[places] - (times < starts[places]) + (times >= ends[places]), np.int64)

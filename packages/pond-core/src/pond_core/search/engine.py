@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from attrs import evolve
 
+from pond_core import days
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest
 from pond_core.model.json import valid_text
+from pond_core.query.filters import unmatched
 from pond_core.search import ranking
 from pond_core.search.errors import ModelUnavailable
 from pond_core.search.exact import find_exact
@@ -68,7 +70,7 @@ def _response(
         has_more=matched_sessions > len(hits),
         mode=mode,
         within=request.within,
-        warnings=warnings,
+        warnings=warnings if len(texts) else [*unmatched(context, request), *warnings],
         coverage=_partial_coverage(context, texts) if mode in ("vector", "hybrid") else None,
         tool_matches=_tool_matches(context, texts.condition, request.query, mode, found) if in_conversation else None,
         term_weights={each.term.label: round(weight, 2) for each, weight in weights if len(each.places)} or None,
@@ -119,7 +121,7 @@ def _evidence(
     if mode != "vector":
         words = [
             ranking.by_words(texts, postings, beside_meaning=mode == "hybrid"),
-            *ranking.by_date(texts, request.query),
+            *ranking.by_date(texts, request.query, days.time_zone(request.timezone)),
         ]
     if mode == "fts":
         return ranking.fused(*words), None

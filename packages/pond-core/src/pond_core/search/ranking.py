@@ -1,6 +1,7 @@
 """From the texts that matched to the sessions that matter."""
 
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 
 import numpy as np
 from attrs import frozen
@@ -67,9 +68,9 @@ def by_meaning(texts: Population, closeness: Floats, stand_in: Floats) -> Eviden
     return Evidence(np.maximum(_scaled(closeness), stand_in), {"meaning": best})
 
 
-def by_date(texts: Population, query: str) -> list[Evidence]:
+def by_date(texts: Population, query: str, zone: tzinfo | None) -> list[Evidence]:
     """If the query names a day or a month, how near to it each session was held. That alone makes no match."""
-    if (named := named_date(query)) is None or not (near := nearness(texts.time, *named)).any():
+    if (named := named_date(query)) is None or not (near := nearness(texts.time, zone, *named)).any():
         return []
     return [Evidence(np.zeros(len(texts)), {"date": texts.best_of_each_session(near)})]
 

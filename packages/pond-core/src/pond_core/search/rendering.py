@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pond_core.days import local
 from pond_core.query.text.layout import flowed, one_line
 from pond_core.search.responses import Match, Pointer, SearchResponse, SessionHit
 from pond_core.style import PLAIN, Style, counted
@@ -37,7 +38,7 @@ def render_block(pointers: Sequence[Pointer]) -> str:
         return ""
     lines = [_BLOCK_NOTICE]
     for pointer in pointers:
-        day = pointer.timestamp.date().isoformat() if pointer.timestamp else None
+        day = local(pointer.timestamp).date().isoformat() if pointer.timestamp else None
         facts = ", ".join(filter(None, (pointer.source_agent, pointer.project, day)))
         lines.append(
             f"- {pointer.title or 'Untitled'} ({facts}; session {pointer.session_id}, message {pointer.message_id})"

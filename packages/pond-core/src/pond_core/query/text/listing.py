@@ -8,11 +8,12 @@ from pond_core.style import Style, counted
 def render_sessions(response: SessionsResponse, style: Style) -> str:
     offset, arguments = response.arguments.get("offset", 0), response.arguments
     if not response.sessions:
+        if response.warnings:
+            return "\n".join(map(style.warning, response.warnings))
         if response.total:
             return f"There {'is' if response.total == 1 else 'are'} only {counted(response.total, 'session')}."
         if arguments.keys() - {"limit", "offset", "include_subagents"}:
-            clients = f" {style.shell('status')} names the clients." if "source_agent" in arguments else ""
-            return f"No session matches these filters.{clients}"
+            return "No session matches these filters."
         return f"No sessions yet. {style.shell('sync')} archives what your clients have written."
     lines = [line for session in response.sessions for line in _entry(session, style)]
     last = offset + len(response.sessions)
