@@ -69,6 +69,7 @@ def test_a_scope_that_matches_no_session_says_so_to_the_tokens_maker_and_holder(
     assert [said in line for line in pond("token", "list", *store).stdout.splitlines()] == [False, True]
 
     calls = {
+        "search": {"query": "walrus"},
         "sql": {"query": "SELECT count(*) FROM sessions"},
         "get-session": {"id": "zz"},
         "get-message": {"id": "zz"},

@@ -140,7 +140,7 @@ def test_the_skill_names_every_tool(api):
 def test_a_server_whose_scope_matches_no_session_says_so(store):
     async def main():
         async with mcp_over_stdio("mcp", "--storage-path", store, "--project", "/srv/ap") as client:
-            for tool, query in (("pond_sql", "SELECT * FROM sessions"),):
+            for tool, query in (("pond_search", "walrus"), ("pond_sql", "SELECT * FROM sessions")):
                 assert "scope matches no session" in await call(client, tool, query=query)
 
     anyio.run(main)

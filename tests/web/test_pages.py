@@ -142,6 +142,8 @@ def test_filters_narrow_the_list_and_the_search(pages):
         ("/export?id=plain&format=pdf", 400, "must be one of"),
         ("/overview?days=3", 400, "must be one of"),
         ("/?from=soon", 400, "not a date"),
+        ("/?project=nowhere", 200, "No session has a project"),
+        ("/overview?client=nobody", 200, "No session is from"),
         ("/search?q=a&project=re:(", 200, "project pattern"),
         ("/search?q=a&mode=vector", 200, "embeddings"),
     ],
