@@ -105,9 +105,9 @@ def test_the_charts_can_be_read(page):
     page.get_by_role("link", name="app", exact=True).click()
     tokens = page.locator(".panel", has_text="Tokens by day")
     heights = [tokens.locator(f"rect.series-{series}").bounding_box()["height"] for series in (1, 2)]
-    assert heights[0] / heights[1] == pytest.approx(1000 / 207, rel=0.02)
+    assert heights[0] / heights[1] == pytest.approx(1000 / 200, rel=0.02)
     tokens.get_by_text("As a table").click()
-    expect(tokens.get_by_role("row").last).to_have_text(re.compile(r"2 Mar 2026\s*1,000\s*207"))
+    expect(tokens.get_by_role("row").last).to_have_text(re.compile(r"2 Mar 2026\s*1,000\s*200"))
     expect(page.get_by_role("row", name="own-model")).to_contain_text("unpriced")
     expect(page.locator(".panel", has_text="failure rate").get_by_role("row").first).to_contain_text("Bash 100%")
     expect(page.locator(".host")).to_contain_text("healthy")
