@@ -66,15 +66,14 @@ def test_the_usage_of_a_changed_record_counts_once(archive, root):
     assert archive.sql("SELECT sum(output_tokens) AS n FROM messages WHERE NOT replayed").to_pylist() == [{"n": 9}]
 
 
-def test_a_rewrite_deep_in_a_large_file_that_also_grew_needs_verify(archive, root):
+def test_a_rewrite_deep_in_a_large_file_that_also_grew_is_found(archive, root):
     filler = [os.urandom(1_000_000).hex() for _ in range(9)]
     data = [lines(record(n, f"turn {n}", padding=padding)) for n, padding in enumerate(filler)]
     path = write_session(root, b"".join(data))
     archive.sync()
     path.write_bytes(b"".join(data).replace(b"turn 4", b"TURN 4") + conversation("last", start=9))
 
-    assert archive.sync().messages_added == 1
-    assert archive.sync(verify=True).messages_added == 1
+    assert archive.sync().messages_added == 2
     assert said(archive)[4:6] == ["(turn 4)", "TURN 4"]
 
 

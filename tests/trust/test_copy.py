@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from pond_core import Archive, StorageError, VerificationFailed
+from pond_core import Archive, InvalidRequest, StorageError, VerificationFailed
 from support.environment import pond, pond_json
 from support.sessions import append, canonical_rows, conversation, events, restored, said, write_session
 from support.traces import files_holding
@@ -123,3 +123,13 @@ def test_a_folder_named_like_a_backup_is_a_store(archive, home):
     archive.ingest(events("s1", "one"))
     (home / ".pond").mkdir()
     assert archive.copy(to="~/.pond").sessions == 1
+
+
+def test_events_never_replace_a_file_of_another_kind(tmp_path):
+    own = write_session(tmp_path, conversation("a client's own"))
+    with Archive.open(tmp_path / "store") as archive:
+        archive.ingest(events("s1", "one"))
+        with pytest.raises(InvalidRequest, match="other than Pond's events"):
+            archive.copy(to=own)
+        assert [archive.copy(to=tmp_path / "events.jsonl").sessions for _ in range(2)] == [1, 1]
+    assert own.read_bytes() == conversation("a client's own")

@@ -57,6 +57,7 @@ class RolloutParser(RecordParser):
     session_id: str = ""
     rollout_id: str = ""
     has_project: bool = False
+    cwd: str | None = None
     model: str | None = None
     total: list[int] | None = None
     total_is_inherited: bool = False  # until the model has answered in this file
@@ -166,8 +167,8 @@ class RolloutParser(RecordParser):
         self._locate(payload.get("cwd"), events)
 
     def _locate(self, cwd: Json, events: list[Event]) -> None:
-        if not self.has_project and as_label(cwd):
-            self.has_project = True
+        if cwd != self.cwd and as_label(cwd):
+            self.has_project, self.cwd = True, cwd
             events.append(SessionUpdate(session_id=self.session_id, project=cwd))
 
     def _compacted(self, payload: JsonObject, message: Message, events: list[Event]) -> None:

@@ -93,9 +93,10 @@ class EventParser(RecordParser):
             yield from self._usage(message, as_object(data.get("modelMetrics")))
         elif kind == "session.title_changed" and (title := as_str(data.get("title"))):
             yield SessionUpdate(session_id=session_id, title=title)
-        elif kind in ("session.resume", "session.context_changed") and not self.project:
-            self.project = as_str(as_object(data.get("context", data)).get("cwd"))
-            yield SessionUpdate(session_id=self.session_id, project=self.project)
+        elif kind in ("session.resume", "session.context_changed"):
+            cwd = as_str(as_object(data.get("context", data)).get("cwd"))
+            self.project = self.project or cwd
+            yield SessionUpdate(session_id=self.session_id, project=cwd)
 
     def _session(self, data: JsonObject) -> Session:
         context = as_object(data.get("context"))

@@ -1,5 +1,6 @@
 """Where Cursor keeps its sessions: agent transcripts in `~/.cursor`, and the editor's database."""
 
+import re
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,6 +25,7 @@ from pond_core.adapters import (
 )
 
 _TRANSCRIPTS = "agent-transcripts"
+_FROM_THE_ROOT = re.compile(r"(?:Users|Volumes|home|root|mnt|media|opt|srv|tmp|var|workspaces?|[A-Za-z])-")
 _APP_DATA = {"darwin": "Library/Application Support", "win32": "AppData/Roaming", "linux": ".config"}
 _DATABASE = Path("User", "globalStorage", "state.vscdb")
 
@@ -64,6 +66,12 @@ class CursorAdapter:
         if original.name.startswith(f"{database.FOLDER}/"):
             return composer.parse(original)
         return TranscriptParser.parse(original, state)
+
+    def project_slug(self, name: str) -> str | None:
+        top, _, below = name.partition("/")
+        slug = below.partition("/")[0]
+        # Cursor also names these folders after a window, and a copied one may have any name.
+        return slug if top == "projects" and _FROM_THE_ROOT.match(slug) else None
 
 
 def _databases(root: Path) -> list[Path]:

@@ -7,7 +7,7 @@ import attrs
 
 from pond_adapter_pi.entries import EntryParser
 from pond_adapter_pi.lanes import as_version_3
-from pond_adapter_pi.layout import file_for, folder_for, source_key
+from pond_adapter_pi.layout import file_for, folder_for, is_stamped, source_key
 from pond_adapter_pi.render import render_entries, replace_header
 from pond_core.adapters import (
     Event,
@@ -45,6 +45,10 @@ class PiAdapter:
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         return EntryParser.parse(original, state)
+
+    def claims(self, path: Path, start: bytes) -> bool:
+        """OpenClaw writes the same format, but names a file after its session alone."""
+        return is_stamped(path.name)
 
     def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
         cwd = target.cwd or str(Path.cwd())

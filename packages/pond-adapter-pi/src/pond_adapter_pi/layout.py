@@ -22,9 +22,13 @@ def session_id_in(path: str) -> str:
     return stamped[1] if (stamped := _STAMPED.fullmatch(stem)) else stem
 
 
+def is_stamped(name: str) -> bool:
+    return bool(_STAMPED.fullmatch(_stem(name)))
+
+
 def source_key(name: str) -> str:
     """pi's own file names are unique wherever they lie; others, such as `session.jsonl`, only with their folder."""
-    return _stem(name) if _STAMPED.fullmatch(_stem(name)) else name
+    return _stem(name) if is_stamped(name) else name
 
 
 def _stem(path: str) -> str:

@@ -55,6 +55,10 @@ class ClaudeCodeAdapter:
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         return TranscriptParser.parse(original, state)
 
+    def project_slug(self, name: str) -> str | None:
+        folder = Place.of(name).folder.rpartition("/")[2]
+        return folder if folder.startswith("-") or folder[1:3] == "--" else None  # else a stray file's
+
     def advise(self, root: Path) -> Iterable[str]:
         if not (root / "projects").is_dir():
             return

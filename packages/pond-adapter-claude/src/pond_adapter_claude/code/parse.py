@@ -53,6 +53,7 @@ class TranscriptParser(RecordParser):
     is_agent: bool = False
     helpers: list[str] = Factory(list)  # sessions that the client runs for itself, in which nothing is conversation
     has_project: bool = False
+    cwd: str | None = None
     has_branch: bool = False
     has_lineage: bool = False
     title_rank: int = 0
@@ -77,6 +78,10 @@ class TranscriptParser(RecordParser):
             session_id = self._sidechain(record, session_id, events)
         elif not (self.has_project and self.has_branch):
             self._locate(value, session_id, events)
+        if (cwd := value.get("cwd")) != self.cwd and self.has_project and as_label(cwd):
+            if not any(type(event) is SessionUpdate and event.project == cwd for event in events):
+                events.append(SessionUpdate(session_id=self.session_id or session_id, project=cwd))
+            self.cwd = cwd
         uuid = take_str(value, "uuid")
         message = Message(
             id=uuid or f"{session_id}:{record.position}",

@@ -16,7 +16,9 @@ from pond_cli.options import command
 )
 @click.option("--from", "origin", metavar="PLACE", help="Where to copy from.  [default: your store]")
 @click.option("--to", "destination", metavar="PLACE", help="Where to copy to.  [default: your store]")
-def copy(app: App, origin: str | None, destination: str | None) -> int:
+@click.option("--include-excluded", is_flag=True, help="Also copy the sessions of excluded projects.")
+@click.option("--include-unknown", is_flag=True, help="Also copy those that may be, as their project is unknown.")
+def copy(app: App, origin: str | None, destination: str | None, include_excluded: bool, include_unknown: bool) -> int:
     """Copy what is missing from one place to another, checking every byte. Erasures and redactions travel along.
 
     A PLACE is a store's folder or URL, a .pond backup file, or a .jsonl file of canonical events.
@@ -31,8 +33,12 @@ def copy(app: App, origin: str | None, destination: str | None) -> int:
         raise click.UsageError("One end of a copy must be a store.")
     app.storage_path = (destination if inward else origin) or app.storage_path
     with app.archive(create=inward, required=not inward) as archive, app.progress() as progress:
-        report = (
-            archive.copy(from_=origin, progress=progress) if inward else archive.copy(to=destination, progress=progress)
+        report = archive.copy(
+            from_=origin if inward else None,
+            to=None if inward else destination,
+            include_excluded=include_excluded,
+            include_unknown=include_unknown or origin is None,
+            progress=progress,
         )
     app.emit(report)
     return 1 if report.problems else 0

@@ -18,13 +18,16 @@ _ray = click.option("--ray", metavar="ADDRESS", help="Spread the work over a Ray
 @click.option("--path", type=click.Path(), help="Read this client root, folder or file instead of the usual roots.")
 @click.option("--dry-run", is_flag=True, help="Say what would be archived, and write nothing.")
 @click.option("--verify", is_flag=True, help="Compare every byte with the archive, even of files that look unchanged.")
-def sync(app: App, adapter: str | None, path: str | None, dry_run: bool, verify: bool) -> int:
+@click.option("--include-unknown", is_flag=True, help="Archive sessions that wait because their project is unknown.")
+def sync(app: App, adapter: str | None, path: str | None, dry_run: bool, verify: bool, include_unknown: bool) -> int:
     """Archive what your clients have written since the last sync.
 
     Reads every installed adapter's folders, or those of ADAPTER. The clients' files are never changed.
     """
     with app.archive(create=not dry_run, quiet=True) as archive, app.progress() as progress:
-        report = archive.sync(adapter, path=path, dry_run=dry_run, verify=verify, progress=progress)
+        report = archive.sync(
+            adapter, path=path, dry_run=dry_run, verify=verify, include_unknown=include_unknown, progress=progress
+        )
     app.emit(report)
     return 1 if report.failed else 0
 

@@ -1,6 +1,7 @@
 """Everything that an adapter needs, and all of Pond that it may import."""
 
 from pond_common.folders import home_dir
+from pond_common.paths import is_absolute
 from pond_core.adapters.exports import ExportAdapter
 from pond_core.adapters.fields import (
     as_count,
@@ -24,12 +25,15 @@ from pond_core.adapters.parts import data_url, file_from_url, mark_injected, spl
 from pond_core.adapters.protocol import (
     Adapter,
     Advisor,
+    Claimant,
     FormatJudge,
     NativeRestorer,
     Original,
+    ProjectJudge,
     Renderer,
     RestoredFile,
     Skipped,
+    SlugReader,
     Source,
     Target,
     hookimpl,
@@ -57,6 +61,7 @@ __all__ = [
     "Adapter",
     "Advisor",
     "Checkpoint",
+    "Claimant",
     "Event",
     "ExportAdapter",
     "File",
@@ -70,6 +75,7 @@ __all__ = [
     "Original",
     "Part",
     "Problem",
+    "ProjectJudge",
     "Provenance",
     "Reasoning",
     "Record",
@@ -82,6 +88,7 @@ __all__ = [
     "Session",
     "SessionUpdate",
     "Skipped",
+    "SlugReader",
     "Snapshot",
     "Source",
     "Target",
@@ -105,6 +112,7 @@ __all__ = [
     "find_files",
     "home_dir",
     "hookimpl",
+    "is_absolute",
     "iso_time",
     "json_hash",
     "json_lines",

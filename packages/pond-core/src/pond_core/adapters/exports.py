@@ -23,6 +23,7 @@ from pond_core.adapters.protocol import Original, RestoredFile, Skipped, Source,
 from pond_core.model.events import Event, Problem
 from pond_core.model.json import load_json
 from pond_core.model.parts import Json, JsonObject
+from pond_core.model.records import Session
 
 _CONVERSATIONS = re.compile(r"conversations(?:[-_ ].*)?\.json")
 _FILE_ID = re.compile(r"file[-_][A-Za-z0-9]{8,}")
@@ -52,6 +53,10 @@ class ExportAdapter(ABC):
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         return ()
+
+    def may_lie_in(self, session: Session, project: str) -> bool:
+        """A chat on the web is in no project."""
+        return False
 
     def fingerprint(self, root: Path) -> str:
         return file_fingerprint(*_files(root))

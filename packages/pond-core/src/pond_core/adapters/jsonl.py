@@ -118,6 +118,11 @@ def record_bytes(line: bytes) -> bytes:
     return line.strip(_PADDING).removeprefix(_BOM)
 
 
+def records_in(line: bytes) -> list[bytes]:
+    """The bytes of each whole record in a line, which may be damaged."""
+    return [raw for raw, _ in _read_line(line + b"\n", lambda value: "type" in value)[0]]
+
+
 def _as_record(value: Json) -> JsonObject:
     return value if type(value) is dict else {"value": value}
 

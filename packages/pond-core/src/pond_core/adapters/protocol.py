@@ -10,7 +10,7 @@ from attrs import Factory, frozen
 
 from pond_core.model.events import Event, Problem
 from pond_core.model.parts import Json, JsonObject
-from pond_core.model.records import Transcript
+from pond_core.model.records import Session, Transcript
 
 hookimpl = pluggy.HookimplMarker("pond")
 """Marks a plugin module's `pond_adapters()`, which returns its adapters."""
@@ -91,6 +91,30 @@ class Advisor(Protocol):
 
     def advise(self, root: Path) -> Iterable[str]:
         """One-line warnings about the client at `root`. Sync shows each once."""
+
+
+@runtime_checkable
+class ProjectJudge(Protocol):
+    """An adapter with sessions that never get a project. Without this, they wait while any project is excluded."""
+
+    def may_lie_in(self, session: Session, project: str) -> bool:
+        """Whether a session that names no project could all the same belong at or below this one."""
+
+
+@runtime_checkable
+class SlugReader(Protocol):
+    """An adapter whose client names a folder after each project."""
+
+    def project_slug(self, name: str) -> str | None:
+        """The project's path as a source's `name` has it, such as `-srv-app`. Only its letters and digits count."""
+
+
+@runtime_checkable
+class Claimant(Protocol):
+    """An adapter whose client shares its format with another."""
+
+    def claims(self, path: Path, start: bytes) -> bool:
+        """Whether a file, which begins with these bytes, bears a mark that only this client leaves."""
 
 
 @frozen(kw_only=True)

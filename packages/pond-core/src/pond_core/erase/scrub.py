@@ -12,6 +12,7 @@ from pond_core.store.heads import STALE, Head
 from pond_core.store.originals import Block, chain, compress, decompress, digest
 from pond_core.store.tombstones import Tombstones
 from pond_core.store.vault import Vault
+from pond_core.sync.jobs import Redactor
 
 _BUNDLE_BYTES = 64 * 2**20
 
@@ -88,7 +89,7 @@ def blanked(source: SourceBytes, blanks: Blanks) -> Iterator[tuple[Block, bytes]
             yield evolve(block, digest=new, redacted=True), compress(data)
 
 
-def without_values(head: Head, redactor: ValueRedactor | None) -> Head:
+def without_values(head: Head, redactor: Redactor | None) -> Head:
     """The head with redacted values blanked in what it says of its source."""
     if redactor is None:
         return head

@@ -12,7 +12,10 @@ from pond_core.wire import OMIT_NONE
 
 @define(kw_only=True)
 class SessionUpdate:
-    """Facts that a source reveals late. A `title` replaces the earlier one; any other field only fills a null."""
+    """Facts that a source reveals late. A `title` replaces the earlier one; any other field only fills a null.
+
+    Give `project` whenever a session moves to another folder: the first is kept, but exclusions apply to each.
+    """
 
     session_id: str
     title: str | None = None

@@ -24,7 +24,7 @@ REASONS = {
     "part_role_mismatch": "a message of this role cannot hold a part of this type",
     "invalid_provenance": "provenance must be conversational or injected",
     "erased": "the session was erased; lift its tombstone to archive it again",
-    "excluded": "the configuration excludes this project",
+    "excluded": "the configuration excludes this project; what was stored of the session stays until it is erased",
     "out_of_scope": "the session lies outside the caller's scope",
 }
 

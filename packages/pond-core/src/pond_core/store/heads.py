@@ -38,7 +38,8 @@ class Revision:
 class Head:
     """`source` is the same for all copies of a source. A copy that only ever repeated another has no `revisions`.
 
-    `sessions` are those that its bytes hold. `withheld` says why it is not archived: "erased" or "excluded".
+    `sessions` are those that its bytes hold. `withheld` says why its latest bytes are not archived: "erased", or a
+    verdict of the exclusions.
     """
 
     id: str

@@ -14,10 +14,11 @@ from pond_core.store import where
 from pond_core.store.heads import INGEST, short_hash
 from pond_core.store.rows import MESSAGE_COLUMNS, PART_COLUMNS, message_from_row, part_from_row
 from pond_core.store.schema import MESSAGES, PARTS
-from pond_core.sync.events import KINDS, LATE, PartEvent, decode, record_hash
+from pond_core.sync.events import KINDS, LATE, IngestAdapter, PartEvent, decode, record_hash
 from pond_core.sync.gate import Gate
 from pond_core.sync.ledger import variant_id
 from pond_core.sync.reports import EventError, EventResult
+from pond_core.sync.screen import Candidate, Screen, key_of
 from pond_core.sync.sessions import archive_id, client_of, declared, stored_sessions
 
 
@@ -34,7 +35,8 @@ class _Record:
 class Admission:
     """`lines` has what is to be archived, by session. `extended` sessions get parts for messages stored earlier.
 
-    `ids` maps the ids that callers use to those in the archive, and grows.
+    `ids` maps the ids that callers use to those in the archive, and grows. `excluded` has the verdicts to remember,
+    by `<id>~<client>`.
     """
 
     def __init__(
@@ -57,6 +59,9 @@ class Admission:
         self._validator = Validator(
             name for name, s in self._sessions.items() if context.admits(s.project, s.source_agent)
         )
+        self.screen = gate.exclusions and Screen(gate.exclusions, [context.store])
+        self._verdicts = self._screened(self.screen, decoded) if self.screen else {}
+        self.excluded: dict[str, str] = {}
         self._stored = self._load({_message_id(event) for event in decoded} - {""})
         for event, given, result in zip(decoded, events, self.results, strict=True):
             try:
@@ -77,6 +82,19 @@ class Admission:
             return event.id, f"{event.id}~{client_of(event.source_agent)}"
         return (self._ids.get(event.session_id, event.session_id),) if event else ()
 
+    def _screened(self, screen: Screen, decoded: Sequence[Session | Message | PartEvent | None]) -> dict[str, str]:
+        """The whole batch is judged first: a session may come before its parent, or be given its project late."""
+        for session in (*self._sessions.values(), *(event for event in decoded if isinstance(event, Session))):
+            screen.add(_qualified(session), Candidate(IngestAdapter(), client_of(session.source_agent)))
+            screen.note(_qualified(session), [session])
+        return screen.settle()
+
+    def _admit(self, session: Session) -> None:
+        if self._gate.is_erased(session):
+            raise Refusal("erased")
+        if _qualified(session) in self._verdicts:
+            raise Refusal("excluded")
+
     def _session(self, session: Session, given: Json, result: EventResult) -> None:
         self._current, result.pk = None, session.id
         try:
@@ -84,9 +102,11 @@ class Admission:
             name = archive_id(self._sessions, session.id, client_of(session.source_agent))
             stored = self._sessions.get(name)
             merged = declared(stored, session, overrides=False) if stored else evolve(session, id=name)
-            if reason := self._gate.withholds(merged):
-                raise Refusal(reason)
-            if not all(self._context.admits(s.project, s.source_agent) for s in (merged, stored or merged)):
+            in_scope = all(self._context.admits(s.project, s.source_agent) for s in (merged, stored or merged))
+            if in_scope and (verdict := self._verdicts.get(_qualified(merged))):
+                self.excluded[_qualified(merged)] = verdict
+            self._admit(merged)
+            if not in_scope:
                 raise Refusal("out_of_scope")
         except Refusal as refusal:
             if refusal.reason in ("erased", "excluded", "out_of_scope"):
@@ -141,8 +161,8 @@ class Admission:
         if given in self._refused:
             raise self._refused[given]
         name = self._ids.get(given, given)
-        if name in self._validator.sessions and (reason := self._gate.withholds(self._sessions[name])):
-            raise Refusal(reason)
+        if name in self._validator.sessions:
+            self._admit(self._sessions[name])
         if name in self._gate.tombstones.sessions:
             raise Refusal("erased")
         return name
@@ -221,6 +241,10 @@ def _decode(event: Json, result: EventResult) -> Session | Message | PartEvent |
     except Refusal as refusal:
         _refuse(result, refusal)
         return None
+
+
+def _qualified(session: Session) -> str:
+    return "~".join(key_of(session.id, client_of(session.source_agent)))
 
 
 def _refuse(result: EventResult, refusal: Refusal) -> None:

@@ -11,6 +11,8 @@ from pond_core.model.json import dump_json, load_json
 from pond_core.store.files import write_private
 from pond_core.store.heads import short_hash
 
+_RULES = "2"  # raised when sync would judge an unchanged source differently
+
 
 class RootSummary(TypedDict):
     """How many sources a root held, and the reason for each file that was skipped."""
@@ -23,7 +25,7 @@ class RootSummary(TypedDict):
 class SyncCache:
     """True of the store as it was at `mark`.
 
-    `sources` has a hash for each source that is archived as it stands, with the reason if it is withheld. `roots` has
+    `sources` has a hash for each source that is archived as it stands, with the verdict if it is withheld. `roots` has
     a summary of each root whose adapter can fingerprint it whole. `cleanup_due` is in epoch seconds.
     """
 
@@ -38,7 +40,7 @@ def store_mark(context: Context) -> str | None:
     versions = context.store.version_mark("sources", "tombstones")
     settings = context.config.sync
     adapters = (f"{adapter.name}={adapter.version}" for adapter in context.registry().adapters.values())
-    return versions and short_hash(versions, settings.host, *adapters, *settings.exclude_projects)
+    return versions and short_hash(_RULES, versions, settings.host, *adapters, *settings.exclude_projects)
 
 
 def load_cache(context: Context) -> SyncCache:

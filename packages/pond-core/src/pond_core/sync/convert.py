@@ -68,13 +68,13 @@ def _run(job: Job, output: _Output) -> Iterator[None]:
     try:
         with ExitStack() as stack:
             file = stack.enter_context(open_source(job.input.source)) if isinstance(job.input, ClientBytes) else None
-            capture = Capture(job, file, output.add_block)
+            capture = Capture(job, file, (lambda *_: None) if job.labels_only else output.add_block)
             parse = _Parse(job, output, resumed=capture.start > 0)
             wanted = capture.change != "none" or not job.settled or isinstance(job.input, ArchivedBytes)
             if wanted and job.head.sidecar_of is None:
                 output.pieces[-1].whole = capture.start == 0
                 yield from parse.run(capture)
-            if wanted:
+            if wanted and not job.labels_only:
                 yield from (None for _ in capture.finish() if output.is_full())
     except Exception as error:
         cause = capture.failure if capture and capture.failure else error
@@ -100,6 +100,7 @@ class _Parse:
         self.complete = False
         self._validator = Validator(self.checkpoint["sessions"] if self.checkpoint else ())
         self._open_calls: dict[str, list[Any]] = dict(self.checkpoint["calls"]) if self.checkpoint else {}
+        self._projects: set[str] = set(self.checkpoint.get("projects", ()) if self.checkpoint else ())
         self._message: Message | None = None
         self._opened: set[str] = set()
         self._problems = 0
@@ -142,21 +143,26 @@ class _Parse:
             self._report(event)
         elif isinstance(event, Checkpoint):
             remembered = {"calls": dict(self._open_calls), "sessions": sorted(self._validator.sessions)}
+            remembered["projects"] = sorted(self._projects)  # an exclusion that is set later must know where it was
             self.checkpoint = {"offset": event.offset, "state": json_copy(event.state)} | remembered
         elif isinstance(event, Session):
             self._validator.session(_without_senseless_labels(event, event.id))
-            self._output.pieces[-1].steps.append(event)
+            self._label(event)
         elif isinstance(event, SessionUpdate):
             self._validator.update(_without_senseless_labels(event, event.session_id))
-            self._output.pieces[-1].steps.append(event)
+            self._label(event)
         elif isinstance(event, Retract):
             self._output.pieces[-1].steps.append(event)
         else:
             raise Refusal("invalid_field", "it is no event")
 
+    def _label(self, event: Session | SessionUpdate) -> None:
+        self._projects.update([event.project] if event.project else ())
+        self._output.pieces[-1].steps.append(event)
+
     def _close_message(self) -> None:
         message, self._message = self._message, None
-        if message is None:
+        if message is None or self._job.labels_only:
             return
         for part in tuple(message.parts):
             try:

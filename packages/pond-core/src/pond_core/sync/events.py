@@ -87,6 +87,10 @@ class IngestAdapter:
     def discover(self, root: Path) -> Iterator[Source]:
         return iter(())
 
+    def may_lie_in(self, session: Session, project: str) -> bool:
+        """Events cannot wait as a file can, so a session that its sender gives no project has none."""
+        return False
+
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         """A part may come in a later batch than its message, so nothing is yielded until all is read."""
         records: list[tuple[Event, list[bytes]]] = []

@@ -34,6 +34,9 @@ def ingest(context: Context, events: Iterable[Json]) -> IngestReport:
             _rebuild_unfinished(context, gate)
             admission = Admission(context, gate, batch, first_index=len(results), ids=ids)
             archive_lines(context, gate, admission.lines, admission.extended)
+            if admission.screen and admission.excluded:
+                _remember_excluded(context, admission.excluded)
+                admission.screen.label_late(gate.redactor(""), among=admission.excluded)
             _rebuild_unfinished(context, gate)
         results += admission.results
         relabeled |= admission.relabeled
@@ -59,6 +62,21 @@ def _batches(events: Iterable[Json]) -> Iterator[Sequence[Json]]:
         batch.append(event)
     if batch:
         yield batch
+
+
+def _remember_excluded(context: Context, verdicts: Mapping[str, str]) -> None:
+    """A later batch need not name the project again, nor need a subagent's or a fork's."""
+    heads = {
+        (head := new_head(context, INGEST, IngestAdapter.version, name, "withheld")).id: evolve(
+            head, key="", name="", path="", sessions=(name,), withheld=verdict
+        )
+        for name, verdict in verdicts.items()
+    }
+    for known in select_heads(context.store, "id", heads):
+        if (head := heads.pop(known.id)).withheld != known.withheld:
+            heads[known.id] = evolve(head, generation=known.generation)
+    if heads:
+        advance_heads(context.store, heads.values())
 
 
 def _rebuild_unfinished(context: Context, gate: Gate) -> None:

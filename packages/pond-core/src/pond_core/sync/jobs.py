@@ -22,6 +22,8 @@ class Redactor(Protocol):
 
     def apply(self, data: bytes) -> bytes: ...
 
+    def in_name(self, name: str) -> str: ...
+
 
 @frozen
 class ClientBytes:
@@ -64,6 +66,8 @@ class Job:
     settled: bool = False
     """The stored rows are what this adapter and context make of the archived bytes."""
     redactor: Redactor | None = None
+    labels_only: bool = False
+    """Only what the bytes say of their sessions is wanted: no blocks and no messages."""
 
 
 @frozen

@@ -44,10 +44,9 @@ def plan(context: Context, pending: Sequence[Found], gate: Gate, *, verify: bool
         copies[head.source].append(head)
     result, changed = Plan(), []
     for found in pending:
-        head = _head_at_path(context, found, copies[_source_id(found)])
+        head = _head_at_path(context, found, copies[_source_id(found)], gate.redactor(_source_id(found)))
         same = head.fingerprint == found.fingerprint and head.adapter_version == found.adapter.version
-        # What is excluded depends on the configuration, so such a source is looked at again.
-        if same and not verify and head.withheld != "excluded":
+        if same and not verify and _is_decided(head, gate):
             result.current.append(head)
         else:
             changed.append((found, head))
@@ -59,7 +58,7 @@ def plan(context: Context, pending: Sequence[Found], gate: Gate, *, verify: bool
             head = _moved_here(found, head, copies[head.source], chains) or head
         redactor = gate.redactor(head.source)
         if _is_repeat(context, found.source, chains.values(), redactor):
-            result.repeats.append(_as_found(head, found))
+            result.repeats.append(_as_found(head, found, redactor))
         else:
             own = chains.pop(head.id, None)
             wanted = ClientBytes(found.source, own, list(chains.values()), verify)
@@ -67,6 +66,13 @@ def plan(context: Context, pending: Sequence[Found], gate: Gate, *, verify: bool
             torn = bool(own and own[-1].id in continued and not any(own[-1] in other[:-1] for other in wanted.others))
             result.jobs.append(_job(len(result.jobs), found, head, wanted, redactor, torn=torn))
     return result
+
+
+def _is_decided(head: Head, gate: Gate) -> bool:
+    """A source is looked at again if it waits, its exclusion is gone, or only a part of it is erased."""
+    if head.withheld == "erased":
+        return not head.revisions
+    return head.withheld is None or bool(gate.exclusions and gate.exclusions.stands(head.withheld))
 
 
 def _job(number: int, found: Found, head: Head, wanted: ClientBytes, redactor: Redactor | None, *, torn: bool) -> Job:
@@ -79,7 +85,7 @@ def _job(number: int, found: Found, head: Head, wanted: ClientBytes, redactor: R
     return Job(
         number=number,
         adapter=found.adapter,
-        head=_as_found(head if settled else evolve(head, checkpoint=None), found),
+        head=_as_found(head if settled else evolve(head, checkpoint=None), found, redactor),
         context=facts,
         input=wanted,
         size=max(source.size - archived, 0),
@@ -88,9 +94,9 @@ def _job(number: int, found: Found, head: Head, wanted: ClientBytes, redactor: R
     )
 
 
-def _as_found(head: Head, found: Found) -> Head:
+def _as_found(head: Head, found: Found, redactor: Redactor | None) -> Head:
     source = found.source
-    return evolve(
+    head = evolve(
         head,
         path=valid_text(str(source.path)),
         name=valid_text(source.name),
@@ -98,6 +104,11 @@ def _as_found(head: Head, found: Found) -> Head:
         fingerprint=found.fingerprint,
         adapter_version=found.adapter.version,
     )
+    if redactor is None:
+        return head
+    from pond_core.erase.scrub import without_values
+
+    return without_values(head, redactor)
 
 
 def tasks(jobs: Iterable[Job]) -> Iterator[Task]:
@@ -144,11 +155,12 @@ def _source_id(found: Found) -> str:
     return short_hash(found.adapter.name, found.source.key)
 
 
-def _head_at_path(context: Context, found: Found, copies: Sequence[Head]) -> Head:
+def _head_at_path(context: Context, found: Found, copies: Sequence[Head], redactor: Redactor | None) -> Head:
     """This host's head for the path, or a new one. That of a withheld source has no path, but the id that it gives."""
     head = new_head(context, found.adapter.name, found.adapter.version, found.source.key, str(found.source.path))
+    paths = (head.path, redactor.in_name(head.path)) if redactor else (head.path,)
     for copy in copies:
-        if copy.host == head.host and (copy.path == head.path or (copy.id == head.id and not copy.path)):
+        if copy.host == head.host and (copy.path in paths or (copy.id == head.id and not copy.path)):
             return evolve(copy, key=head.key, path=head.path)
     while any(copy.id == head.id for copy in copies):
         head = evolve(head, id=short_hash(head.id))

@@ -47,7 +47,7 @@ def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
 
 def rebuild_outdated(context: Context, progress: Progress | None) -> list[Problem]:
     """Finish a rebuild that was cut short, and redo what an older version of an adapter parsed."""
-    gate, adapters = open_gate(context), _adapters(context)
+    gate, adapters = open_gate(context), adapters_of(context)
     host = where.equals("host", context.config.sync.host)  # another may well have an older adapter
     older = [
         f"({where.equals('adapter', name)} AND (adapter_version = {STALE} OR ({host} AND adapter_version < {version})))"
@@ -60,7 +60,7 @@ def rebuild_outdated(context: Context, progress: Progress | None) -> list[Proble
 
 
 def is_rebuild_unfinished(context: Context) -> bool:
-    unfinished = f"adapter_version = {STALE} AND sidecar_of IS NULL AND {where.is_in('adapter', _adapters(context))}"
+    unfinished = f"adapter_version = {STALE} AND sidecar_of IS NULL AND {where.is_in('adapter', adapters_of(context))}"
     return any(head.revisions for head in load_heads(context.store, unfinished))
 
 
@@ -72,7 +72,7 @@ def rebuild(
     runner: Runner | None = None,
 ) -> Tally:
     """Replace the rows of the chosen heads' sessions. Sources that share a session are redone together."""
-    tally, adapters = Tally(), _adapters(context)
+    tally, adapters = Tally(), adapters_of(context)
     with context.store.lease():
         heads = [head for head in load_heads(context.store) if head.revisions and not head.sidecar_of]
         groups = []
@@ -99,7 +99,7 @@ def rebuild(
     return tally
 
 
-def _adapters(context: Context) -> dict[str, Adapter]:
+def adapters_of(context: Context) -> dict[str, Adapter]:
     return {**context.registry().adapters, INGEST: IngestAdapter()}
 
 

@@ -11,7 +11,12 @@ from pond_core.model.events import Problem
 from pond_core.style import PLAIN, Style, counted
 from pond_core.wire import OMIT_NONE
 
-WITHHELD = {"erased": "the session was erased", "excluded": "the project is excluded by the configuration"}
+WITHHELD = {
+    "erased": "the session was erased",
+    "excluded": "the project is excluded by the configuration",
+    "mixed": "part of its work was done in a project that is excluded by the configuration",
+    "waiting": "its project is not known yet, and may be an excluded one",
+}
 
 _MAX_LISTED = 20
 
@@ -20,7 +25,8 @@ _MAX_LISTED = 20
 class SyncReport:
     """Each source found is counted once: in `archived`, `unchanged`, `skipped` or `failed`.
 
-    `problems` lists the failures, and damaged records, whose bytes are archived all the same.
+    `problems` lists the failures, and damaged records, whose bytes are archived all the same. `waiting` names the
+    skipped sources whose project must be known before they can be archived.
     """
 
     sessions_added: int = 0
@@ -31,6 +37,7 @@ class SyncReport:
     failed: int = 0
     embedded: int = 0
     skipped: list[Skipped] = Factory(list)
+    waiting: list[str] = Factory(list)
     problems: list[Problem] = Factory(list)
     warnings: list[str] = Factory(list)
     dry_run: bool = False
@@ -44,7 +51,8 @@ class SyncReport:
         if changed:
             headline = f"Would archive {changes}." if self.dry_run else f"Archived {changes}."
         else:
-            headline = "Nothing new was archived." if self.failed or not self.unchanged else "Up to date."
+            complete = self.unchanged and not (self.failed or self.waiting)
+            headline = "Up to date." if complete else "Nothing new was archived."
         counts = {
             "read": self.archived,
             "unchanged": self.unchanged,
@@ -56,6 +64,10 @@ class SyncReport:
             lines.append(style.faint("Sources: " + ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) + "."))
         reasons = Counter(skipped.reason for skipped in self.skipped)
         lines += [style.faint(f"  skipped {count:,}: {reason}") for reason, count in reasons.most_common(_MAX_LISTED)]
+        if self.waiting:
+            lines.append(style.warning("Waiting for a project to be recorded, and lost if the client deletes them:"))
+            lines += shortlist(self.waiting)
+            lines.append("If none is an excluded project's, archive them with `pond sync --include-unknown`.")
         if self.embedded:
             lines.append(f"Embedded {counted(self.embedded, 'text')}.")
         lines += _listed(self.problems, style)
@@ -137,10 +149,13 @@ class IngestReport:
         return "\n".join([style.strong(f"{headline}, {self.rejected:,} refused."), *_listed(refused, style)])
 
 
+def shortlist(names: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {name}" for name in names[:_MAX_LISTED])
+    if len(names) > _MAX_LISTED:
+        yield f"  and {len(names) - _MAX_LISTED:,} more; --format json lists them all"
+
+
 def _listed(problems: Sequence[Problem], style: Style) -> Iterator[str]:
     if problems:
         yield style.warning(f"{counted(len(problems), 'problem')}:")
-    for problem in problems[:_MAX_LISTED]:
-        yield f"  {problem.path}{f':{problem.line}' if problem.line else ''}: {problem.reason}"
-    if len(problems) > _MAX_LISTED:
-        yield f"  and {len(problems) - _MAX_LISTED:,} more; --format json lists them all"
+    yield from shortlist([f"{p.path}{f':{p.line}' if p.line else ''}: {p.reason}" for p in problems])

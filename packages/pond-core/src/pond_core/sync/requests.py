@@ -29,12 +29,14 @@ class SyncRequest:
 
     `path` is a client's root, a folder below it or one file, to read in place of the usual roots. `verify` compares
     every byte with the archive, whatever the files' fingerprints say. `embed=False` leaves embedding for later.
+    While a project is excluded, sessions whose own is not known wait; `include_unknown` archives them.
     """
 
     adapter: str | None = None
     path: str | Path | None = field(default=None, kw_only=True)
     dry_run: bool = field(default=False, kw_only=True)
     verify: bool = field(default=False, kw_only=True)
+    include_unknown: bool = field(default=False, kw_only=True)
     embed: bool = field(default=True, kw_only=True)
     progress: Progress | None = field(default=None, kw_only=True)
 

@@ -11,6 +11,7 @@ from pond_core.adapters.protocol import Adapter
 from pond_core.config import AdapterConfig
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, NotFound
+from pond_core.sync.misfits import Fit, best_fit, misfit
 
 
 @frozen
@@ -58,7 +59,11 @@ def requested_roots(context: Context, name: str | None, path: str | Path | None)
 
 
 def _refuse_another_clients_root(context: Context, adapter: Adapter, path: Path) -> None:
-    """An adapter archives even files that it cannot parse, so this slip would leave a junk session for each."""
+    """This slip would leave a junk session for each file. Where no adapter reads any, the folder's name decides."""
+    if not path.exists():
+        return
+    if reason := misfit(context.registry(), adapter, path):
+        raise InvalidRequest(f"{path} {reason}")
     given = path.resolve()
 
     def is_given(root: Root) -> bool:
@@ -68,7 +73,7 @@ def _refuse_another_clients_root(context: Context, adapter: Adapter, path: Path)
         return
     others = (other for other in context.registry().adapters.values() if other.name != adapter.name)
     for root in (root for other in others for root in usual_roots(context, other)):
-        if is_given(root):
+        if is_given(root) and best_fit(adapter, path) == Fit.NOTHING:
             instead = shlex.join(["pond", "sync", root.adapter.name, "--path", str(path)])
             raise InvalidRequest(f"{path} is a root of {root.adapter.name}, not of {adapter.name}: run `{instead}`")
         if root.path.exists() and given in root.path.resolve().parents:

@@ -7,14 +7,17 @@ from datetime import UTC, datetime
 from pond_core.adapters.protocol import Advisor, Skipped
 from pond_core.context import Context
 from pond_core.errors import PondError
+from pond_core.model.events import Problem
 from pond_core.store.heads import short_hash
 from pond_core.store.last_sync import LastSync, record_sync
 from pond_core.style import counted
 from pond_core.sync.cache import load_cache, save_cache
+from pond_core.sync.exclusions import EXCLUDED, WAITING, Exclusions, is_quiet, reason_of
+from pond_core.sync.misfits import misfit
 from pond_core.sync.reports import WITHHELD, SyncReport
 from pond_core.sync.requests import SyncRequest
 from pond_core.sync.roots import Root, requested_roots
-from pond_core.sync.survey import survey
+from pond_core.sync.survey import Found, survey
 
 
 def sync(context: Context, request: SyncRequest) -> SyncReport:
@@ -22,13 +25,15 @@ def sync(context: Context, request: SyncRequest) -> SyncReport:
     report = SyncReport(dry_run=request.dry_run)
     report.warnings += [f"plugin {p.name} failed to load: {p.reason}" for p in context.registry().broken]
     try:
-        _archive(context, request, roots, report)
+        overdue = _archive(context, request, roots, report)
     except PondError as error:
         with suppress(PondError):
             _record(context, request, report, error.message)
         raise
     failures = [f"{counted(report.failed, 'source')} failed; {p.path}: {p.reason}" for p in report.problems[:1]]
-    _record(context, request, report, failures[0] if report.failed else None)
+    # Nobody reads the report of a scheduled sync, so `pond status` must tell of what has waited for long.
+    waited = f"{counted(overdue, 'source')} cannot be told from an excluded project's; `pond sync` names them"
+    _record(context, request, report, failures[0] if report.failed else waited if overdue else None)
     if not (report.archived or report.unchanged or report.skipped or report.failed):
         looked = ", ".join(str(root.path) for root in roots if request.adapter or root.path.exists())
         report.warnings.append(f"no sessions were found in {looked or 'any usual place; see `pond adapters`'}")
@@ -43,29 +48,53 @@ def sync(context: Context, request: SyncRequest) -> SyncReport:
     return report
 
 
-def _archive(context: Context, request: SyncRequest, roots: list[Root], report: SyncReport) -> None:
-    cache = load_cache(context)
+def _archive(context: Context, request: SyncRequest, roots: list[Root], report: SyncReport) -> int:
+    """Fill in the report, and return how many sources wait although their client is done with them."""
+    cache, exclusions = load_cache(context), Exclusions.of(context)
     found = survey(roots, {} if request.verify else cache.roots)
+    for root in found.barren if request.path is None else ():
+        if reason := misfit(context.registry(), root.adapter, root.path):
+            found.failures.append(Problem(f"it {reason}", path=str(root.path)))
     report.skipped, report.problems, report.failed = [*found.skipped], found.failures, len(found.failures)
     report.unchanged = found.unchanged
-    pending = []
+    pending, withheld = [], {}
     for item in found.found:
-        if request.verify or (withheld := cache.sources.get(item.state, "unknown")) == "unknown":
+        verdict = "unknown" if request.verify else cache.sources.get(item.state, "unknown")
+        if verdict == "unknown" or (verdict == WAITING and (request.include_unknown or _has_cleared(exclusions, item))):
             pending.append(item)
-        elif withheld:
-            report.skipped.append(Skipped(str(item.source.path), WITHHELD[withheld]))
+        elif verdict:
+            withheld[item] = verdict
         else:
             report.unchanged += 1
-    if pending or cache.mark is None or (cache.cleanup_due or float("inf")) < time.time():
+    stale = bool(pending) or cache.mark is None or (cache.cleanup_due or float("inf")) < time.time()
+    if stale:
         from pond_core.sync.pipeline import archive_sources
 
-        cache = archive_sources(context, request, pending, cache, report)
-    elif found.roots.keys() <= cache.roots.keys():
-        return
-    if not request.dry_run:
-        if not report.failed and len(report.skipped) == len(found.skipped):
+        cache = archive_sources(context, request, pending, withheld, cache, report)
+    if not request.dry_run and (stale or not found.roots.keys() <= cache.roots.keys()):
+        if not report.failed and not withheld:
             cache.roots = dict([*cache.roots.items(), *found.roots.items()][-100:])
         save_cache(context, cache)
+    return _report_withheld(exclusions, withheld, report)
+
+
+def _has_cleared(exclusions: Exclusions | None, item: Found) -> bool:
+    return not exclusions or (exclusions.filed(item.adapter, item.source.name) == "elsewhere" and is_quiet(item.source))
+
+
+def _report_withheld(exclusions: Exclusions | None, withheld: dict[Found, str], report: SyncReport) -> int:
+    overdue = 0
+    for item, verdict in withheld.items():
+        source, reason = item.source, reason_of(verdict)
+        if reason == WAITING and is_quiet(source):
+            if exclusions and exclusions.filed(item.adapter, source.name) == "inside":
+                reason = EXCLUDED
+            else:
+                overdue += 1
+        report.skipped.append(Skipped(str(source.path), WITHHELD[reason]))
+        if reason == WAITING:
+            report.waiting.append(f"{source.path} ({source.key})" if source.read else str(source.path))
+    return overdue
 
 
 def _record(context: Context, request: SyncRequest, report: SyncReport, failure: str | None) -> None:

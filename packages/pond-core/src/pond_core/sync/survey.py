@@ -12,13 +12,14 @@ from pond_core.sync.cache import RootSummary
 from pond_core.sync.roots import Root
 
 
-@frozen
+@frozen(eq=False)
 class Found:
-    """A source as it stands. `fingerprint` covers all that discovery says of it."""
+    """A source as it stands. `fingerprint` covers all that discovery says of it. The user `named` its root."""
 
     adapter: Adapter
     source: Source
     fingerprint: str
+    named: bool = False
 
     @property
     def state(self) -> str:
@@ -27,13 +28,17 @@ class Found:
 
 @define
 class Survey:
-    """`roots` sums up each fingerprinted root; the sources of `unchanged` ones were not listed again."""
+    """`roots` sums up each fingerprinted root; the sources of `unchanged` ones were not listed again.
+
+    `barren` are the named roots that hold no source.
+    """
 
     found: list[Found] = Factory(list)
     skipped: list[Skipped] = Factory(list)
     failures: list[Problem] = Factory(list)
     roots: dict[str, RootSummary] = Factory(dict)
     unchanged: int = 0
+    barren: list[Root] = Factory(list)
 
 
 def source_state(adapter_version: int, fingerprint: str) -> str:
@@ -49,7 +54,10 @@ def survey(roots: Iterable[Root], known_roots: Mapping[str, RootSummary]) -> Sur
     for root in roots:
         try:
             if root.path.exists():
+                before = len(result.found) + result.unchanged
                 _survey_root(root, known_roots, result)
+                if root.named and len(result.found) + result.unchanged == before:
+                    result.barren.append(root)
             elif root.named:
                 result.failures.append(Problem("the configured root does not exist", path=str(root.path)))
         except Exception as error:
@@ -72,7 +80,7 @@ def _survey_root(root: Root, known_roots: Mapping[str, RootSummary], result: Sur
     for item in adapter.discover(root.path):
         if isinstance(item, Source):
             facts = (adapter.name, item.key, str(item.path), item.name, item.fingerprint, item.context)
-            result.found.append(Found(adapter, item, state_hash(*facts)))
+            result.found.append(Found(adapter, item, state_hash(*facts), root.named))
         elif isinstance(item, Skipped):
             result.skipped.append(item)
         else:

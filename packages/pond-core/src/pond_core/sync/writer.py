@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from attrs import Factory, define, evolve
 
-from pond_core.adapters.protocol import Skipped
 from pond_core.context import Context
 from pond_core.model.events import Problem
 from pond_core.store.heads import Head, Revision, advance_heads, select_heads
@@ -20,15 +19,18 @@ from pond_core.sync.batch import Batch, Run, Share, stored_variants
 from pond_core.sync.encode import Encoder
 from pond_core.sync.gate import Gate
 from pond_core.sync.jobs import ArchivedBytes, Chunk, Job, Outcome
-from pond_core.sync.reports import WITHHELD
 from pond_core.sync.rows import delete_sessions, write_batch
+from pond_core.sync.screen import Screen
 
 _BATCH_BYTES = 96 * 2**20
 
 
 @define
 class Tally:
-    """What a writer has done. `contested` jobs were dropped because another writer got in between."""
+    """What a writer has done. `contested` jobs were dropped because another writer got in between.
+
+    `withheld` has the verdict on each source that was left out, by its fingerprint.
+    """
 
     sessions_added: set[str] = Factory(set)
     sessions_updated: set[str] = Factory(set)
@@ -37,32 +39,33 @@ class Tally:
     unchanged: int = 0
     failures: list[Problem] = Factory(list)
     problems: list[Problem] = Factory(list)
-    skipped: list[Skipped] = Factory(list)
+    withheld: dict[str, str] = Factory(dict)
+    warnings: list[str] = Factory(list)
     heads: list[Head] = Factory(list)
     contested: list[Head] = Factory(list)
 
 
 class Writer:
-    def __init__(self, context: Context, gate: Gate, tally: Tally, *, dry_run: bool = False) -> None:
+    """A `screen` has judged the jobs already, and judges again what a client has written since."""
+
+    def __init__(
+        self, context: Context, gate: Gate, tally: Tally, *, dry_run: bool = False, screen: Screen | None = None
+    ) -> None:
         self._store, self._gate, self._tally, self._dry_run = context.store, gate, tally, dry_run
         self._runs: dict[int, Run] = {}
         self._chunks: list[Chunk] = []
         self._repeats: list[Head] = []
         self._rebuilt: set[str] = set()
         self._variants: dict[str, set[str]] = {}
-        self._withheld: dict[str, str] = {}
+        self._screen = screen
 
-    def expect(self, job: Job) -> Job:
-        self._runs[job.number] = Run(job)
+    def expect(self, job: Job, withheld: str | None = None) -> Job:
+        self._runs[job.number] = Run(job, withheld=withheld)
         return job
 
     def note_repeats(self, heads: Sequence[Head]) -> None:
         """Heads that move without adding a byte."""
         self._repeats += heads
-
-    def note_withheld(self, heads: Sequence[Head]) -> None:
-        """Heads that stand, so that the sidecars of withheld sessions stay out too."""
-        self._withheld |= {session: head.withheld for head in heads if head.withheld for session in head.sessions}
 
     def add(self, chunk: Chunk) -> None:
         self._chunks.append(chunk)
@@ -105,14 +108,15 @@ class Writer:
         batch = Batch(self._store, shares, tables[MESSAGES.name], forgotten)
         for share in shares:
             batch.settle_sessions(share)
-        for share in shares:
-            share.run.withheld = self._reason_to_withhold(share.run, batch)
+            if self._screen:
+                self._screen.note(share.run.job.head.id, share.piece.steps)
+        verdicts = self._screen.settle() if self._screen else {}
+        for run in (share.run for share in shares):
+            run.withheld = "erased" if self._is_erased(run, batch) else run.withheld or verdicts.get(run.job.head.id)
         admitted = [share for share in shares if not share.run.withheld]
         batch.settle_messages(admitted, self._variants)
         open_to = {name for share in admitted for name in share.run.sessions}
-        names = [
-            name for name in batch.ledgers if name in open_to and self._gate.withholds(batch.sessions[name]) != "erased"
-        ]
+        names = [name for name in batch.ledgers if name in open_to and not self._gate.is_erased(batch.sessions[name])]
         heads = [head for share in shares if (head := self._finish(share, batch))]
         self._count(batch, names)
         if not self._dry_run:
@@ -145,20 +149,13 @@ class Writer:
             self._tally.failures.append(Problem(outcome.failure, path=path))
             del self._runs[share.piece.job]
 
-    def _reason_to_withhold(self, run: Run, batch: Batch) -> str | None:
-        """New bytes that may hold a withheld session are not archived. Archived bytes are parsed in any case."""
-        head = run.job.head
+    def _is_erased(self, run: Run, batch: Batch) -> bool:
+        """New bytes that may hold an erased session are not archived. Archived bytes are parsed in any case."""
         if isinstance(run.job.input, ArchivedBytes):
-            return None
-        if head.sidecar_of:
-            return (
-                "erased" if head.sidecar_of in self._gate.tombstones.sessions else self._withheld.get(head.sidecar_of)
-            )
-        reasons = (self._gate.withholds(batch.sessions[name]) for name in run.ids.values() if name in batch.sessions)
-        reason = run.withheld or next(filter(None, reasons), None)
-        if reason:
-            self._withheld |= dict.fromkeys(run.sessions, reason)
-        return reason
+            return False
+        if run.job.head.sidecar_of:
+            return run.job.head.sidecar_of in self._gate.tombstones.sessions
+        return any(self._gate.is_erased(batch.sessions[name]) for name in run.ids.values() if name in batch.sessions)
 
     def _finish(self, share: Share, batch: Batch) -> Head | None:
         """The head that this piece leads to, if it is a job's last."""
@@ -173,7 +170,7 @@ class Writer:
             return evolve(job.head, sessions=sessions, checkpoint=checkpoint) if job.input.last else None
         head = evolve(job.head, sessions=run.sessions, withheld=run.withheld)
         if run.withheld:
-            self._tally.skipped.append(Skipped(head.path, WITHHELD[run.withheld]))
+            self._tally.withheld[head.fingerprint] = run.withheld
             # Even a file's name can say what a session was about.
             return evolve(head, checkpoint=None) if head.revisions else evolve(head, key="", name="", path="")
         self._tally.archived += outcome.parsed

@@ -14,9 +14,10 @@ from pond_core.model.json import dump_json, load_json
 from pond_core.store.heads import Head, Revision
 from pond_core.store.originals import Block
 from pond_core.store.store import FORMAT_VERSION
-from pond_core.store.tombstones import Tombstone, Tombstones
+from pond_core.store.tombstones import Tombstone, Tombstones, need_feature
 
 _APPLICATION_ID = 0x504F4E44  # "POND"
+_REDACTIONS = 1 << 16  # set in the version, so that a release which would pass over them refuses the backup
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
@@ -42,7 +43,7 @@ def open_backup(path: Path, *, write: bool) -> Iterator["Backup"]:
                 connection.executescript(_SCHEMA)
             if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise StorageError(f"{path} is not a Pond backup")
-            if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+            if connection.execute("PRAGMA user_version").fetchone()[0] & ~_REDACTIONS > FORMAT_VERSION:
                 raise UnsupportedStore(f"a later Pond wrote {path}; upgrade Pond to use it")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -97,6 +98,8 @@ class Backup:
         self._db.executemany("DELETE FROM heads WHERE id = ?", ((name,) for name in ids))
 
     def put_tombstones(self, tombstones: Sequence[Tombstone]) -> None:
+        if need_feature(tombstones):
+            self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION | _REDACTIONS}")
         rows = ((row.kind, row.id, row.created_at.isoformat(), row.pending, row.data) for row in tombstones)
         self._db.executemany("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?, ?, ?)", rows)
 

@@ -1,6 +1,6 @@
 """Bringing one vault's originals and heads into another. The destination's tombstones hold for all that enters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from attrs import Factory, define, evolve
 
@@ -26,8 +26,13 @@ class Merged:
     withheld: list[str] = Factory(list)
 
 
-def merge(origin: Vault, destination: Vault, progress: Progress | None) -> Merged:
-    """Blocks are checked against their hashes as they are read, and read back before any head names them."""
+def merge(
+    origin: Vault, destination: Vault, left_out: Callable[[list[Head]], list[Head]], progress: Progress | None
+) -> Merged:
+    """Blocks are checked against their hashes as they are read, and read back before any head names them.
+
+    `left_out` picks the heads that must stay behind, from those that have something new.
+    """
     result, tombstones = Merged(), destination.tombstones()
     present, known = destination.blocks(), {head.id: head for head in destination.heads()}
     heads, everywhere = [head for head in origin.heads() if head.revisions], origin.blocks() | present
@@ -44,6 +49,8 @@ def merge(origin: Vault, destination: Vault, progress: Progress | None) -> Merge
         else:
             new = evolve(new, sessions=tuple(name for name in new.sessions if name not in tombstones.sessions))
             wanted[head.id] = head, without_values(new, redactor_for(tombstones, head.source))
+    for head in left_out([head for head, _ in wanted.values()]):
+        del wanted[head.id]
 
     batch: list[tuple[Block, bytes, bytes]] = []
     for number, source in enumerate(each_source(origin, (head for head, _ in wanted.values()))):
@@ -100,4 +107,5 @@ def _merged_head(known: Head | None, arriving: Head, blocks: Mapping[str, Block]
         revisions=revisions,
         checkpoint=None,
         withheld=None,
+        fingerprint="" if latest.withheld else latest.fingerprint,  # which is then that of bytes that were left out
     )

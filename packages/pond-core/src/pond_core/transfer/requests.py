@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from pond_common.folders import expand_home
 from pond_core.context import Context, Progress
 from pond_core.errors import InvalidRequest
 from pond_core.model.events import Problem
 from pond_core.style import PLAIN, Style, counted
+from pond_core.sync.reports import shortlist
 
 __all__ = ["CopyReport"]
 
@@ -23,7 +24,10 @@ def file_kind(place: str, env: Mapping[str, str]) -> str | None:
 
 @frozen(kw_only=True)
 class CopyReport:
-    """`sources` were copied and `sessions` parsed or written. `withheld` names what the destination has erased."""
+    """`sources` were copied and `sessions` parsed or written. `withheld` names what the destination has erased.
+
+    `excluded` names what the exclusions kept out, and `waiting` what they did because its project is not known.
+    """
 
     sources: int = 0
     unchanged: int = 0
@@ -31,6 +35,8 @@ class CopyReport:
     bytes: int = 0
     tombstones: int = 0
     withheld: list[str] = Factory(list)
+    excluded: list[str] = Factory(list)
+    waiting: list[str] = Factory(list)
     problems: list[Problem] = Factory(list)
 
     def render(self, style: Style = PLAIN) -> str:
@@ -40,7 +46,16 @@ class CopyReport:
         if self.unchanged:
             lines.append(style.faint(f"{counted(self.unchanged, 'source')} already there."))
         lines += (f"Left out, as the destination has erased it: {name}" for name in self.withheld)
-        return "\n".join(lines + [style.warning(f"{p.path}: {p.reason}") for p in self.problems[:20]])
+        for names, why, flag in (
+            (self.excluded, "that sync.exclude_projects keeps out", "--include-excluded"),
+            (self.waiting, "whose project is not known, and may be an excluded one", "--include-unknown"),
+        ):
+            if names:
+                lines.append(style.warning(f"Left out {len(names):,} {why}; {flag} copies them too:"))
+                lines += shortlist(names)
+        if self.problems:
+            lines.append(style.warning(f"{counted(len(self.problems), 'problem')}:"))
+        return "\n".join([*lines, *shortlist([f"{p.path}: {p.reason}" for p in self.problems])])
 
 
 @frozen(kw_only=True)
@@ -48,20 +63,27 @@ class CopyRequest:
     """Copy this archive `to` another place, or another place into it (`from_`). Only what is missing is copied.
 
     A place is a store's folder or URL, a `.pond` backup file, or a `.jsonl` file of canonical events.
+
+    Excluded projects are left out, unless `include_excluded`. While there are any, so are the sessions whose project is
+    not known, unless `include_unknown`; by default those of this archive are copied, and those from elsewhere are not.
     """
 
     to: str | Path | None = None
     from_: str | Path | None = None
+    include_excluded: bool = False
+    include_unknown: bool | None = None
     progress: Progress | None = None
 
     def _run(self, context: Context) -> CopyReport:
         from pond_core.transfer.run import copy_from, copy_to
+        from pond_core.transfer.screening import Screening
 
         context.require_operator("copy")
         if bool(self.to) == bool(self.from_):
             raise InvalidRequest("copy takes one of `to` and `from_`")
-        return (
-            copy_to(context, str(self.to), self.progress)
-            if self.to
-            else copy_from(context, str(self.from_), self.progress)
-        )
+        if self.include_excluded:
+            settings = evolve(context.config.sync, exclude_projects=[])
+            context = evolve(context, config=evolve(context.config, sync=settings))
+        screening = Screening(context, bool(self.to) if self.include_unknown is None else self.include_unknown)
+        report = (copy_to if self.to else copy_from)(context, str(self.to or self.from_), screening, self.progress)
+        return evolve(report, excluded=screening.excluded, waiting=screening.waiting)

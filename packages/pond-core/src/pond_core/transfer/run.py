@@ -1,14 +1,17 @@
 """`copy`, for each kind of place at either end."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from attrs import Factory, evolve, frozen
 
 from pond_common.folders import expand_home
+from pond_core.adapters.fields import as_object, as_str
+from pond_core.adapters.json_text import load_object
 from pond_core.context import Context, Progress
 from pond_core.erase.finish import finish_pending
 from pond_core.erase.scrub import scrub
@@ -24,13 +27,16 @@ from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstone
 from pond_core.store.upkeep import keep_up
 from pond_core.store.vault import StoreVault, Vault
+from pond_core.sync.events import KINDS
 from pond_core.sync.gate import Gate
 from pond_core.sync.ingest import ingest
-from pond_core.sync.rebuild import rebuild
+from pond_core.sync.inline import erased_lines_in
+from pond_core.sync.rebuild import adapters_of, rebuild
 from pond_core.transfer.backup import open_backup
 from pond_core.transfer.events import transcript_events
 from pond_core.transfer.merge import Merged, merge
 from pond_core.transfer.requests import CopyReport, file_kind
+from pond_core.transfer.screening import Screening
 
 
 @frozen
@@ -39,37 +45,36 @@ class _WatchedGate(Gate):
 
     strays: list[Session] = Factory(list)
 
-    def withholds(self, session: Session) -> str | None:
-        reason = super().withholds(session)
-        if reason == "erased" and session.id not in self.tombstones.sessions:
+    def is_erased(self, session: Session) -> bool:
+        erased = super().is_erased(session)
+        if erased and session.id not in self.tombstones.sessions:
             self.strays.append(session)
-        return reason
+        return erased
 
 
-def copy_to(context: Context, place: str, progress: Progress | None) -> CopyReport:
+def copy_to(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
     if (kind := file_kind(place, context.env)) == ".jsonl":
-        return _export_events(context, expand_home(place, context.env), progress)
+        return _export_events(context, expand_home(place, context.env), screening, progress)
     if kind is None:
         with _other_store(context, place, create=True) as destination:
-            return _into_store(StoreVault(context.store), destination, progress)
+            return _into_store(StoreVault(context.store), [context.store], destination, screening, progress)
     with open_backup(expand_home(place, context.env), write=True) as backup:
         origin = StoreVault(context.store)
-        tombstones = list(news(origin.tombstones(), backup.tombstones()))
-        if tombstones:
-            add_tombstones(backup, tombstones)
+        if tombstones := _bring_tombstones(context, origin, backup):
             scrub(backup, backup.tombstones())
             backup.put_tombstones([evolve(row, pending=False) for row in tombstones])
-        return _report(merge(origin, backup, progress), tombstones)
+        left_out = partial(screening.left_out, origin, stores=[context.store])
+        return _report(merge(origin, backup, left_out, progress), tombstones)
 
 
-def copy_from(context: Context, place: str, progress: Progress | None) -> CopyReport:
+def copy_from(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
     if (kind := file_kind(place, context.env)) == ".jsonl":
-        return _import_events(context, expand_home(place, context.env))
+        return _import_events(context, expand_home(place, context.env), screening)
     if kind == ".pond":
         with open_backup(expand_home(place, context.env), write=False) as backup:
-            return _into_store(backup, context, progress)
+            return _into_store(backup, [], context, screening, progress)
     with _other_store(context, place, create=False) as origin:
-        return _into_store(StoreVault(origin.store), context, progress)
+        return _into_store(StoreVault(origin.store), [origin.store], context, screening, progress)
 
 
 @contextmanager
@@ -89,23 +94,37 @@ def _same_place(one: Location, other: Location) -> bool:
     return one.folder.samefile(other.folder) if one.folder and other.folder else one == other
 
 
-def _into_store(origin: Vault, context: Context, progress: Progress | None) -> CopyReport:
+def _into_store(
+    origin: Vault, rows: Sequence[Store], context: Context, screening: Screening, progress: Progress | None
+) -> CopyReport:
+    """`rows` has the store that the origin is the vault of, if it is one."""
+    left_out = partial(screening.left_out, origin, stores=[context.store, *rows])
     destination = StoreVault(context.store)
     with context.store.lease():
-        tombstones = list(news(origin.tombstones(), destination.tombstones()))
-        add_tombstones(destination, tombstones)
-        finish_pending(context, progress)
-        merged = merge(origin, destination, progress)
+        tombstones = _bring_tombstones(context, origin, destination)
+        unreached = finish_pending(context, progress).unreached
+        merged = merge(origin, destination, left_out, progress)
         gate = _WatchedGate(destination.tombstones(), None)
         tally = rebuild(context, gate, lambda head: head.adapter_version == STALE, progress)
         destination.put_tombstones(session_tombstones(gate.strays, gate.tombstones))
-        finish_pending(context, progress)
+        unreached = [*unreached, *finish_pending(context, progress).unreached]
     keep_up(context.store, context.config.maintenance.retention, progress=progress)
     return evolve(
         _report(merged, tombstones),
         sessions=len(tally.sessions_added | tally.sessions_updated),
-        problems=tally.failures,
+        problems=[*tally.failures, *dict.fromkeys(unreached)],
     )
+
+
+def _bring_tombstones(context: Context, origin: Vault, destination: Vault) -> list[Tombstone]:
+    """Either side may hold more of a subagent than the one that erased it ever saw."""
+    rows = list(news(origin.tombstones(), destination.tombstones()))
+    add_tombstones(destination, rows)
+    for vault in (destination, origin):
+        if more := erased_lines_in(vault, adapters_of(context), destination.tombstones()):
+            add_tombstones(destination, more)
+            rows += more
+    return rows
 
 
 def _report(merged: Merged, tombstones: list[Tombstone]) -> CopyReport:
@@ -118,9 +137,13 @@ def _report(merged: Merged, tombstones: list[Tombstone]) -> CopyReport:
     )
 
 
-def _export_events(context: Context, path: Path, progress: Progress | None) -> CopyReport:
-    sessions = sorted(load_sessions(context), key=lambda session: session.id)
+def _export_events(context: Context, path: Path, screening: Screening, progress: Progress | None) -> CopyReport:
+    vault = StoreVault(context.store)
+    heads = [head for head in vault.heads() if head.revisions and not head.sidecar_of]
+    out = {name for head in screening.left_out(vault, heads, [context.store]) for name in head.sessions}
+    sessions = sorted((s for s in load_sessions(context) if s.id not in out), key=lambda session: session.id)
     try:
+        _spare_other_files(path)
         with _replacing(path) as file:
             for number, session in enumerate(sessions):
                 if progress:
@@ -129,6 +152,15 @@ def _export_events(context: Context, path: Path, progress: Progress | None) -> C
     except OSError as error:
         raise WriteFailed(f"cannot write {path}: {error.strerror}") from error
     return CopyReport(sessions=len(sessions), bytes=path.stat().st_size)
+
+
+def _spare_other_files(path: Path) -> None:
+    """Clients' own sessions end in `.jsonl` too, and `--to` is soon typed for `--from`."""
+    if path.is_file():
+        with path.open("rb") as file:
+            first = next((line for line in file if line.strip()), None)
+        if first and (load_object(first) or {}).get("kind") not in KINDS:
+            raise InvalidRequest(f"{path} holds something other than Pond's events; delete it, or name another file")
 
 
 @contextmanager
@@ -144,17 +176,34 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def _import_events(context: Context, path: Path) -> CopyReport:
+def _import_events(context: Context, path: Path, screening: Screening) -> CopyReport:
     if not path.is_file():
         raise NotFound(f"there is no file at {path}")
+    numbers: list[int] = []
+
+    def wanted(lines: Iterable[bytes], out: set[str]) -> Iterator[bytes]:
+        for number, line in enumerate(lines, 1):
+            if line.strip() and not (out and _session_of(line) in out):
+                numbers.append(number)
+                yield line
+
     with path.open("rb") as file:
-        results = ingest(context, (line for line in file if line.strip())).results
+        out = screening.sessions_left_out(file)
+        file.seek(0)
+        results = ingest(context, wanted(file, out)).results
     added = {r.pk if isinstance(r.pk, str) else r.pk[0] for r in results if r.status == "inserted" and r.pk}
     errors = [result for result in results if result.error]
     return CopyReport(
         sessions=len(added),
         withheld=[r.pk for r in errors if r.error and r.error.reason == "erased" and isinstance(r.pk, str)],
         problems=[
-            Problem(r.error.message, r.index + 1, str(path)) for r in errors if r.error and r.error.reason != "erased"
+            Problem(r.error.message, numbers[r.index], str(path))
+            for r in errors
+            if r.error and r.error.reason != "erased"
         ],
     )
+
+
+def _session_of(line: bytes) -> str | None:
+    event = load_object(line) or {}
+    return as_str(as_object(event.get("data")).get("id" if event.get("kind") == "session" else "session_id"))

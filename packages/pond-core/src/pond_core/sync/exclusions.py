@@ -1,0 +1,72 @@
+"""The projects that the configuration keeps out, and the verdicts that follow. An idle sync loads this."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Literal
+
+from pond_common.paths import Projects, as_typed, spellings
+from pond_core.adapters.protocol import Adapter, ProjectJudge, SlugReader, Source
+from pond_core.context import Context
+from pond_core.model.records import Session
+from pond_core.store.heads import short_hash
+
+EXCLUDED, MIXED, WAITING = "excluded", "mixed", "waiting"
+"""Why a source is left out. A verdict is `WAITING`, or one of the others with a colon and the mark of the setting."""
+
+_QUIET_SECONDS = 3600
+_SLUG_CHARACTERS = 100  # clients cut long ones short
+
+
+class Exclusions:
+    """`sync.exclude_projects`. Links are followed as they stand when this is made."""
+
+    def __init__(self, typed: Iterable[str], env: Mapping[str, str]) -> None:
+        typed = list(typed)
+        self._by_mark = {short_hash(text)[:12]: Projects.typed([text], env) for text in typed}
+        self._folders = [form for text in typed for form in spellings(as_typed(text, env))]
+        self._found: dict[str | None, str | None] = {}
+
+    @classmethod
+    def of(cls, context: Context) -> "Exclusions | None":
+        typed = context.config.sync.exclude_projects
+        return cls(typed, context.env) if typed else None
+
+    def mark_for(self, project: str | None) -> str | None:
+        """The mark of the setting that excludes a project, if one does."""
+        if project not in self._found:
+            self._found[project] = next((mark for mark, below in self._by_mark.items() if project in below), None)
+        return self._found[project]
+
+    def stands(self, verdict: str | None) -> bool:
+        """A verdict holds while its setting does. Otherwise removing a link would let in all that it had kept out."""
+        return (verdict or "").partition(":")[2] in self._by_mark
+
+    def may_cover(self, adapter: Adapter | None, session: Session) -> bool:
+        """Whether a session that names no project could belong to an excluded one."""
+        return not isinstance(adapter, ProjectJudge) or any(adapter.may_lie_in(session, f) for f in self._folders)
+
+    def filed(self, adapter: Adapter | None, name: str) -> Literal["inside", "elsewhere", "unknown"]:
+        """What a source's folder says. `work-app-two` may be `/work/app/two`, but `work-shop` is not in `/work/app`."""
+        slug = _slug(adapter.project_slug(name) or "") if isinstance(adapter, SlugReader) else ""
+        excluded = [_slug(folder) for folder in self._folders]
+        if slug and slug in excluded:
+            return "inside"
+        may_be_below = any(not start or f"{slug}-".startswith(f"{start}-"[:_SLUG_CHARACTERS]) for start in excluded)
+        return "unknown" if may_be_below or not slug else "elsewhere"
+
+
+def reason_of(verdict: str) -> str:
+    return verdict.partition(":")[0]
+
+
+def is_quiet(source: Source) -> bool:
+    """Whether its client has had time to record the project. The rows of a database have no time of their own."""
+    with suppress(OSError):
+        return source.read is not None or source.path.stat().st_mtime < time.time() - _QUIET_SECONDS
+    return False
+
+
+def _slug(path: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", path.lower()).strip("-")

@@ -1,0 +1,104 @@
+"""Applying the exclusions to what is about to be copied, be it originals or canonical events."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+
+from attrs import Factory, define
+
+from pond_core.context import Context
+from pond_core.erase.scrub import each_source
+from pond_core.model.json import load_json
+from pond_core.model.records import Session
+from pond_core.model.validator import Refusal
+from pond_core.store.heads import INGEST, Head
+from pond_core.store.store import Store
+from pond_core.store.vault import Vault
+from pond_core.sync.events import IngestAdapter, decode
+from pond_core.sync.exclusions import EXCLUDED, WAITING, Exclusions
+from pond_core.sync.jobs import ArchivedBytes, Job
+from pond_core.sync.rebuild import adapters_of
+from pond_core.sync.screen import Candidate, Screen
+from pond_core.sync.sessions import client_of
+from pond_core.sync.workers import Task, local_runner
+
+
+@define
+class Screening:
+    """One copy's exclusions. It collects the names of what is `excluded`, and of what is `waiting`."""
+
+    context: Context
+    include_unknown: bool
+    excluded: list[str] = Factory(list)
+    waiting: list[str] = Factory(list)
+
+    def left_out(self, origin: Vault, heads: Sequence[Head], stores: Sequence[Store]) -> list[Head]:
+        """The originals are parsed, since a backup has no rows, and no row says where else a session worked."""
+        if not heads or (screen := self._screen(stores)) is None:
+            return []
+        adapters = adapters_of(self.context)
+        for head in heads:
+            empty = not any(revision.size for revision in head.revisions)
+            candidate = Candidate.of(head, adapters.get(head.adapter), quiet=True, empty=empty)
+            if head.adapter == INGEST:
+                candidate.sessions.clear()  # only the events say which client's they are
+            screen.add(head.id, candidate)
+        parsed = [head for head in heads if head.adapter in adapters and not head.sidecar_of]
+        owners: list[str] = []
+
+        def tasks() -> Iterator[Task]:
+            for source in each_source(origin, parsed):
+                chains = {blocks[-1].id: blocks for blocks in source.chains if blocks}
+                task = []
+                for head, revision in ((copy, r) for copy in source.heads for r in copy.revisions):
+                    frames = [(block, source.frames[block.id]) for block in chains.get(revision.tip or "", ())]
+                    task.append(
+                        Job(
+                            number=len(owners),
+                            adapter=adapters[head.adapter],
+                            head=head,
+                            context=revision.context,
+                            input=ArchivedBytes(frames, last=False),
+                            size=revision.size,
+                            labels_only=True,
+                        )
+                    )
+                    owners.append(head.id)
+                yield task
+
+        total = sum(revision.size for head in parsed for revision in head.revisions)
+        with closing(local_runner(total)(tasks())) as chunks:
+            for piece in (piece for chunk in chunks for piece in chunk.pieces):
+                screen.note(owners[piece.job], piece.steps)
+        verdicts = screen.settle()
+        out = [head for head in heads if head.id in verdicts]
+        for head in out:
+            self._count(head.key if head.adapter == INGEST else head.path or head.name, verdicts[head.id])
+        return out
+
+    def sessions_left_out(self, lines: Iterable[bytes]) -> set[str]:
+        """The ids of the sessions, among these events, that must not be ingested."""
+        if (screen := self._screen([self.context.store])) is None:
+            return set()
+        adapters = adapters_of(self.context)
+        for line in lines:
+            with suppress(ValueError, Refusal):  # ingest reports it
+                event = load_json(line)
+                if isinstance(event, dict) and event.get("kind") == "session":
+                    session = decode(event)
+                    assert isinstance(session, Session)
+                    client = client_of(session.source_agent)
+                    screen.add(session.id, Candidate(adapters.get(client, IngestAdapter()), client))
+                    screen.note(session.id, [session])
+        verdicts = screen.settle()
+        for name, verdict in verdicts.items():
+            self._count(name, verdict)
+        return set(verdicts)
+
+    def _screen(self, stores: Sequence[Store]) -> Screen | None:
+        if (exclusions := Exclusions.of(self.context)) is None:
+            return None
+        # What was archived before a session moved into an excluded project is free of it, and belongs in a backup.
+        return Screen(exclusions, stores, include_unknown=self.include_unknown, recall=[EXCLUDED])
+
+    def _count(self, name: str, verdict: str) -> None:
+        (self.waiting if verdict == WAITING else self.excluded).append(name)
