@@ -25,6 +25,7 @@ REASONS = {
     "invalid_provenance": "provenance must be conversational or injected",
     "erased": "the session was erased; lift its tombstone to archive it again",
     "excluded": "the configuration excludes this project; what was stored of the session stays until it is erased",
+    "held_by_client": "a client's own file holds the session; ingest a session of your own, or a fork of that one",
     "out_of_scope": "the session lies outside the caller's scope",
 }
 

@@ -13,7 +13,7 @@ from pond_core.model.validator import Refusal, Validator
 from pond_core.store import where
 from pond_core.store.heads import INGEST, short_hash
 from pond_core.store.rows import MESSAGE_COLUMNS, PART_COLUMNS, message_from_row, part_from_row
-from pond_core.store.schema import MESSAGES, PARTS
+from pond_core.store.schema import MESSAGES, PARTS, SOURCES
 from pond_core.sync.events import KINDS, LATE, IngestAdapter, PartEvent, decode, record_hash
 from pond_core.sync.gate import Gate
 from pond_core.sync.ledger import variant_id
@@ -62,6 +62,7 @@ class Admission:
         self.screen = gate.exclusions and Screen(gate.exclusions, [context.store])
         self._verdicts = self._screened(self.screen, decoded) if self.screen else {}
         self.excluded: dict[str, str] = {}
+        self._in_files = self._held_by_files() if context.scopes else set()
         self._stored = self._load({_message_id(event) for event in decoded} - {""})
         for event, given, result in zip(decoded, events, self.results, strict=True):
             try:
@@ -79,7 +80,8 @@ class Admission:
 
     def _sessions_named(self, event: Session | Message | PartEvent | None) -> tuple[str, ...]:
         if isinstance(event, Session):
-            return event.id, f"{event.id}~{client_of(event.source_agent)}"
+            parent = (event.parent_session_id,) if event.parent_session_id else ()
+            return event.id, f"{event.id}~{client_of(event.source_agent)}", *parent
         return (self._ids.get(event.session_id, event.session_id),) if event else ()
 
     def _screened(self, screen: Screen, decoded: Sequence[Session | Message | PartEvent | None]) -> dict[str, str]:
@@ -89,11 +91,13 @@ class Admission:
             screen.note(_qualified(session), [session])
         return screen.settle()
 
-    def _admit(self, session: Session) -> None:
-        if self._gate.is_erased(session):
-            raise Refusal("erased")
-        if _qualified(session) in self._verdicts:
-            raise Refusal("excluded")
+    def _held_by_files(self) -> set[str]:
+        """The batch's sessions that a client wrote. A restricted caller must not put words into those."""
+        if not self._sessions:
+            return set()
+        named = f"adapter != '{INGEST}' AND array_has_any(sessions, [{', '.join(map(where.literal, self._sessions))}])"
+        held = self._context.store.table(SOURCES).scan(["sessions"], named)["sessions"].to_pylist()
+        return {name for names in held for name in names}
 
     def _session(self, session: Session, given: Json, result: EventResult) -> None:
         self._current, result.pk = None, session.id
@@ -102,14 +106,20 @@ class Admission:
             name = archive_id(self._sessions, session.id, client_of(session.source_agent))
             stored = self._sessions.get(name)
             merged = declared(stored, session, overrides=False) if stored else evolve(session, id=name)
-            in_scope = all(self._context.admits(s.project, s.source_agent) for s in (merged, stored or merged))
-            if in_scope and (verdict := self._verdicts.get(_qualified(merged))):
-                self.excluded[_qualified(merged)] = verdict
-            self._admit(merged)
-            if not in_scope:
+            if self._gate.is_erased(merged):
+                raise Refusal("erased")
+            parent = self._sessions.get(session.parent_session_id or "")
+            if not all(self._context.admits(s.project, s.source_agent) for s in (merged, stored, parent) if s):
                 raise Refusal("out_of_scope")
+            is_inside_parent = merged.relation not in ("fork", "continuation")
+            if name in self._in_files or (is_inside_parent and merged.parent_session_id in self._in_files):
+                raise Refusal("held_by_client")
+            # Last, so that no caller can have a session remembered as excluded that it may not write to.
+            if verdict := self._verdicts.get(_qualified(merged)):
+                self.excluded[_qualified(merged)] = verdict
+                raise Refusal("excluded")
         except Refusal as refusal:
-            if refusal.reason in ("erased", "excluded", "out_of_scope"):
+            if refusal.reason in ("erased", "excluded", "out_of_scope", "held_by_client"):
                 self._refused[session.id] = refusal
             raise
         self._refused.pop(session.id, None)
@@ -162,9 +172,14 @@ class Admission:
             raise self._refused[given]
         name = self._ids.get(given, given)
         if name in self._validator.sessions:
-            self._admit(self._sessions[name])
+            if self._gate.is_erased(self._sessions[name]):
+                raise Refusal("erased")
+            if _qualified(self._sessions[name]) in self._verdicts:
+                raise Refusal("excluded")
         if name in self._gate.tombstones.sessions:
             raise Refusal("erased")
+        if name in self._in_files and name in self._validator.sessions:
+            raise Refusal("held_by_client")
         return name
 
     def _settle_messages(self) -> None:
