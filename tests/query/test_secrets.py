@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pond_common.secrets import find_secrets, mask_json, mask_secrets
+from pond_common.secrets import find_secrets, mask_json, mask_opening, mask_secrets
 from support.environment import CORPUS, needs_shared
 
 generator = random.Random(7)
@@ -99,6 +99,25 @@ def test_a_value_is_known_by_where_it_stands(template, secret):
 )
 def test_code_and_placeholders_are_left_alone(text):
     assert mask_secrets(text) == text
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Why the token is expired...",
+        "Rename hf_hub_download",
+        "Fix pond_get_session",
+        "Open http://localhost:3000",
+        "Send a Bearer token",
+        "Set api_key = settings.api_key",
+    ],
+)
+def test_a_title_that_ends_in_plain_words_is_left_alone(title):
+    assert mask_opening(title) == title
+
+
+def test_a_finding_says_whether_its_shape_or_only_its_place_marks_it():
+    assert [found.by_shape for found in find_secrets(f"KEY={TOKENS['github']} DB_PASSWORD=default")] == [True, False]
 
 
 def test_a_json_member_is_judged_with_its_key():

@@ -239,7 +239,8 @@ BY_PLACE = (
 
 
 def _cut(name: str, keywords: tuple[str, ...], before: str, piece: str, *, starts_word: bool = False) -> Rule:
-    return Rule(name, keywords, rf"{before}(?P<secret>{piece}{{6,16000}}+)[.@]?\Z", _could_start_one, starts_word)
+    most = 16000 if name in ("jwt", "private-key") else 300  # a longer piece of any other is known as if it were whole
+    return Rule(name, keywords, rf"{before}(?P<secret>{piece}{{6,{most}}}+)[.@]?\Z", _could_start_one, starts_word)
 
 
 _PREFIXES = {name: tuple(prefixes.split()) for name, (prefixes, _) in _PREFIXED.items()} | {
@@ -255,7 +256,7 @@ CUT_SHORT = (
         _cut(name, prefixes, f"(?:{'|'.join(map(re.escape, prefixes))})", _PIECE, starts_word=True)
         for name, prefixes in _PREFIXES.items()
     ),
-    _cut("private-key", ("-----BEGIN ",), rf"-----BEGIN {_PEM_EDGE}", r"(?:(?!-----END [A-Z ]*+-----)[\w\s+/=\\:,-])"),
+    _cut("private-key", ("-----BEGIN ",), rf"-----BEGIN {_PEM_EDGE}", r"(?:(?!-----[A-Z])[\w\s+/=\\:,-])"),
     _cut("webhook", ("hooks.slack.com/", "discord.com/api/webhooks/"), _WEBHOOK, _PIECE),
     _cut("url-password", ("://",), _USER, r"""[^\s/@"'\\]""")._replace(plausible=_is_literal),
     _cut("authorization", ("Bearer ", "bearer "), "[Bb]earer ", _PIECE),
@@ -291,7 +292,8 @@ DOUBTFUL = (
     Rule(
         "private-key",
         ("-----BEGIN ",),
-        r"(?P<secret>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*+-----(?s:.{0,16000}?-----END [A-Z ]*+-----|[\w+/=\s\\]*+))",
+        r"(?P<secret>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*+-----"
+        r"(?:(?:[^-]|-(?!----))*+-----END [A-Z ]*+-----|[\w+/=\s\\]*+))",
         starts_word=False,
     ),
     Rule(

@@ -235,8 +235,8 @@ class Ledger:
 
     def _relative(self, path: str) -> str:
         """A path relative to the project if it lies inside, with forward slashes."""
-        if not path:
-            return path
+        if not path or "://" in path:  # An address would lose a slash, and with it the sign of its password.
+            return mask(path)
         path = posixpath.normpath(path.replace("\\", "/") if ntpath.splitdrive(path)[0] else path)
         inside = (path[len(folder) + 1 :] for folder in self.folders if path.startswith(folder + "/"))
         return next(inside, path)
