@@ -65,3 +65,11 @@ def test_a_hit_shows_the_matching_lines(tmp_path):
     [match] = response.sessions[0].matches
     assert (match.text, marked(match)) == ("cat: a: No such file\ncat: b: No such file", ["No such file"] * 2)
     assert "| Bash result |" in response.render()
+
+
+def test_a_word_that_the_index_left_out_of_a_huge_result_is_pointed_to(tmp_path):
+    log = " ".join(f"request{number}" for number in range(30_000))
+    with Archive.open(tmp_path / "store") as archive:
+        add(archive, session("log", "Read the log", call("Bash", {}), result(log)))
+        assert "use the mode exact" in archive.search("request15000", within="tools").render()
+        assert not archive.search("request30000", within="tools").warnings

@@ -146,3 +146,13 @@ def test_an_index_takes_over_as_the_table_grows_and_finds_the_same(archive, monk
     assert [index.name for index in table(archive, "vectors_384").describe_indices()] == ["vector_ivf"]
     assert sum(a == b for a, b in zip(best(limit=2), exact, strict=True)) >= len(queries) - 2
     assert best(session_id="piano") == narrow
+
+
+def test_a_masked_caller_cannot_find_a_credential_by_meaning(archive):
+    add(archive, session("login", "Sign in with DB_PASSWORD=PurpleGiraffe9")).optimize(only="embed")
+    assert ids(archive.search("purple giraffe", mode="vector"))[0] == "login"
+    masked = archive.restricted(mask_secrets=True)
+    guessed = masked.search("purple giraffe", mode="vector")
+    assert "login" not in ids(guessed) + ids(masked.search("purple giraffe"))
+    assert "1 message with a credential" in guessed.render()
+    assert ids(masked.search("sign in"))[0] == "login"

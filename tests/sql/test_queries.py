@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from pond_core import InvalidRequest, SqlRequest
+from pond_core import InvalidRequest, Scope, SqlRequest
 from pond_core.sql.columns import COLUMNS
 from pond_core.sql.guide import EXAMPLES
+from support.events import archive_of, message, session, text
 
 
 @pytest.fixture
@@ -167,3 +168,13 @@ def test_a_masked_caller_gets_masked_cells_and_errors(sql_archive):
     assert str(sql_archive.sql(query).to_pylist()).count("ghp_") == 5
     with pytest.raises(InvalidRequest, match=r"\[masked:github\]"):
         masked.sql("SELECT text::int FROM parts WHERE message_id = 'm6'")
+
+
+def test_scores_in_a_scope_say_nothing_of_how_common_a_word_is_outside(tmp_path):
+    def score(name, elsewhere):
+        others = (session(f"o{n}", message("m", "user", text(f"the {elsewhere}")), project="/other") for n in range(9))
+        with archive_of(tmp_path / name, session("own", message("m", "user", text("the merger"))), *others) as archive:
+            own = archive.restricted(Scope(projects=["/srv/app"]))
+            return own.sql("SELECT _score FROM fts('messages', 'merger')")["_score"].to_pylist()
+
+    assert score("common", "merger") == pytest.approx(score("rare", "picnic"))

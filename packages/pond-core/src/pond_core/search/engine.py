@@ -46,6 +46,8 @@ def search(context: Context, request: SearchRequest) -> SearchResponse:
     texts = population(context, request.within, condition)
     try:
         found = _find(context, texts, request, mode)
+        if mode != "exact" and found and not len(found.score):
+            warnings += _beyond_the_index(context, texts, request)
         if mode == "vector" and (hidden := int(_hidden(context, texts).sum())):
             warnings.append(f"Left out: {counted(hidden, 'message')} with a credential, which only words can find.")
         return _response(context, request, mode, texts, found, warnings)
@@ -134,6 +136,16 @@ def _evidence(
     close, chunks = closeness(context, texts, request.query, ranking.admitted(texts, postings) & ~hidden, wanted)
     stand_in = np.where(has_vector, 0, words[0].texts if words else 0)
     return ranking.fused(*words, ranking.by_meaning(texts, close, stand_in)), chunks
+
+
+def _beyond_the_index(context: Context, texts: Population, request: SearchRequest) -> list[str]:
+    """The word index lacks the middle of a huge tool result, so no match there does not prove a word absent."""
+    if request.within == "conversation" or not (needle := request.query.strip().strip('"')):
+        return []
+    count = find_exact(context, texts, request.within, needle).message_count
+    return [f"The text is in {counted(count, 'message')}, though not as indexed words; use the mode exact."] * bool(
+        count
+    )
 
 
 def _hidden(context: Context, texts: Population) -> Mask:

@@ -17,7 +17,8 @@ def matching_messages(context: Context, terms: str, *, every: bool = False, phra
     spellings = [tuple(asked)] if phrase and asked else [(word,) for word in dict.fromkeys(asked)]
     scores, held = np.zeros(len(texts), np.float32), np.zeros(len(texts), np.int64)
     for postings in look_up(context, texts, [Term(" ".join(spelling), (spelling,)) for spelling in spellings]):
-        scores[postings.places] += rarity(len(postings.places), len(texts)) * postings.strength
+        strength = postings.strength.round(3)  # its last digits still tell of the word's rarity in the whole store
+        scores[postings.places] += rarity(len(postings.places), len(texts)) * strength
         held[postings.places] += 1
     places = np.flatnonzero(held >= max(len(spellings) * every, 1))
     [table], key = texts.tables, ["session_id", "message_id"]
