@@ -7,7 +7,7 @@ import pytest
 
 from pond_core import Archive, InvalidRequest, NotFound, Scope
 from pond_core.store.table import Table
-from support.environment import CORPUS, needs_shared, pond, pond_json
+from support.environment import CORPUS, clean_environment, needs_shared, pond, pond_json
 from support.sessions import append, canonical_rows, conversation, events, lines, record, restored, said, write_session
 from support.traces import files_holding, index_files
 
@@ -199,3 +199,31 @@ def test_a_lift_takes_subagents_along_and_outlasts_an_older_backup_and_a_repair(
     assert archive.verify(repair=True).damage == []
     assert (session_ids(archive), archive.tombstones().tombstones) == (["other-id", "s1"], [])
     assert archive.copy(to=tmp_path / "a.pond").sources == 2
+
+
+def test_a_project_is_taken_by_the_path_rule_and_never_guessed(archive, home, monkeypatch):
+    (home / "App").mkdir()
+    (home / "link").symlink_to(home / "App")
+    archive.ingest(events("s1", "one", project=f"{home}/App/api"))
+    monkeypatch.chdir(home / "App")
+    for typed in ("~/App/", ".", "../link", f"{home}/link/api/../", f" {home}/App "):
+        assert [session.session_id for session in archive.erase(project=typed, dry_run=True).erased] == ["s1"]
+    for typed in ("~/app", "App", f"{home}/Ap"):
+        with pytest.raises(NotFound, match=f"near it: {home}/App/api"):
+            archive.erase(project=typed)
+
+
+def test_before_means_the_users_day(root, home):
+    for name, time in {"february": "14:59", "march": "15:00"}.items():
+        write_session(root, conversation("hi", session=name, timestamp=f"2026-02-28T{time}:00Z"), name)
+    pond("sync")
+    plan = pond_json("erase", "--before", "2026-03-01", "--dry-run", env=clean_environment(home, TZ="JST-9"))
+    assert [session["session_id"] for session in plan["erased"]] == ["february"]
+
+
+def test_a_pasted_id_names_an_erased_session_too(archive):
+    name = "8b27aaaa-0000-4000-8000-000000000001"
+    archive.ingest(events(name, "one"))
+    archive.erase(f"`{name}`")
+    assert "erased already" in archive.erase(f" {name.upper()}.").warnings[0]
+    assert [row.session_id for row in archive.lift(f"/x/{name}.jsonl").tombstones] == [name]

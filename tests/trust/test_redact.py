@@ -1,14 +1,19 @@
+import base64
 import json
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import quote, quote_plus, unquote
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pond_core import InvalidRequest
+from pond_core import Archive, InvalidRequest
 from pond_core.erase.redactor import redactor_for, value_tombstones
 from pond_core.store.tombstones import Tombstones
 from pond_core.sync import capture
-from support.environment import pond, pond_json
+from support.environment import ROOT, pond, pond_json
 from support.sessions import append, conversation, events, lines, record, restored, said, table, write_session
 from support.traces import files_holding, index_files
 
@@ -95,3 +100,166 @@ def test_a_short_value_leaves_the_stores_own_hashes_alone(archive, root):
     [block] = table(archive, "originals").to_table().to_pylist()
     archive.redact([block["digest"][:6], block["source"][:6]], everywhere=True)
     assert (archive.verify().damage, archive.sync(verify=True).archived) == ([], 0)
+
+
+PASSWORD = "Tr0ub4dor&3/xK9#mQ2z Lp8w"
+
+
+def blank(line, value=PASSWORD, **options):
+    blanked = redactor_for(Tombstones.of(value_tombstones(value, **options)), None).apply(line)
+    assert len(blanked) == len(line)
+    return blanked
+
+
+@settings(max_examples=200)
+@given(escaped=st.lists(st.sampled_from(["{c}", "%{n:02X}", "%{n:02x}", "%25{n:02X}"]), min_size=25, max_size=25))
+def test_any_percent_encoding_is_blanked(escaped):
+    encoded = "".join(form.format(c=char, n=ord(char)) for form, char in zip(escaped, PASSWORD, strict=True))
+    for text in (encoded, encoded.replace(" ", "+")):
+        assert blank(f"?a=%41&p={text}&b=1".encode()) == f"?a=%41&p={'*' * len(text)}&b=1".encode()
+
+
+@settings(max_examples=300)
+@given(
+    before=st.binary(max_size=70),
+    after=st.binary(max_size=5),
+    value=st.sampled_from([PASSWORD, "p?>~?>", "пароль-7Q"]),
+    url_safe=st.booleans(),
+    wrap=st.sampled_from(["", "\n", "\r\n", "\n    ", "\n    12→"]),
+    carrier=st.sampled_from(["json", "json in json", "escaped slashes", "address"]),
+)
+def test_base64_stays_base64_and_decodes_to_stars(before, after, value, url_safe, wrap, carrier):
+    encode = base64.urlsafe_b64encode if url_safe else base64.b64encode
+    text = wrap.join(re.findall(".{1,16}", encode(before + value.encode() + after).decode()))
+    text = {"address": quote(text, safe=""), "json in json": json.dumps(text, ensure_ascii=False)}.get(carrier, text)
+    line = json.dumps({"text": f"X: {text}"}, ensure_ascii=False)
+    line = line.replace("/", "\\/") if carrier == "escaped slashes" else line
+
+    text = json.loads(blank(line.encode(), value))["text"][3:]
+    text = json.loads(text) if carrier == "json in json" else unquote(text)
+    decoded = base64.b64decode(text.replace("12→", ""), altchars=b"-_" if url_safe else None)
+    assert decoded == before + b"*" * len(value.encode()) + after
+
+
+def test_encoded_copies_stay_out_of_later_syncs_ingests_and_copies(archive, root, tmp_path):
+    basic = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+    texts = (f"https://db/?p={quote_plus(PASSWORD)}", f"Authorization: Basic {basic}")
+    write_session(root, conversation(*texts))
+    archive.sync()
+    assert archive.redact(PASSWORD).occurrences == 2
+    write_session(root, conversation(*texts, session="s2"), "s2")
+    archive.sync()
+    archive.ingest(events("s3", *texts))
+    with Archive.open(tmp_path / "other") as other:
+        other.ingest(events("s4", *texts))
+    archive.copy(from_=tmp_path / "other")
+
+    stars = base64.b64encode(b"me:" + b"*" * len(PASSWORD)).decode()
+    for session in ("s1", "s2", "s3", "s4"):
+        assert said(archive, session) == ["https://db/?p=" + "*" * 31, f"Authorization: Basic {stars}"]
+    assert files_holding(archive.location, basic[4:20]) == files_holding(archive.location, "xK9%23") == []
+    assert archive.verify().damage == []
+
+
+@pytest.mark.parametrize(
+    ("steps", "cut"),
+    [("sync redact", 7), ("sync redact rest sync", 23), ("redact sync", 20), ("redact sync rest sync", 8)],
+)
+def test_a_half_written_value_goes(steps, cut, archive, root, tmp_path):
+    whole = conversation("hi", f"again {PASSWORD}")
+    at = whole.index(PASSWORD.encode()) + cut
+    path = write_session(root, whole[:at])
+    actions = {
+        "sync": archive.sync,
+        "redact": lambda: archive.redact(PASSWORD),
+        "rest": lambda: append(path, whole[at:]),
+    }
+    for step in steps.split():
+        actions[step]()
+    [back] = restored(archive, "s1", tmp_path / "out").values()
+    assert back == whole.replace(PASSWORD.encode(), b"*" * len(PASSWORD))[: path.stat().st_size]
+    assert files_holding(archive.location, PASSWORD[:6]) == []
+    assert archive.verify().damage == []
+
+
+def test_what_is_left_of_a_cut_value_goes_but_not_another_key_of_its_kind(archive):
+    header = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJzdWIiOiIxMjM0NTY3ODkwIiw"
+    mine, other = f"{header}ia.SflKxwRJSMeKKF2QT4fwpMeJf36POk6y", f"{header}ib.dozjgNryP4J3jVmNHl0w5N_XgL0n3I9P"
+    archive.ingest(events("s1", f"{TOKEN[:15]}… and …{TOKEN[-11:]}, as in ghp_…", other))
+    archive.redact([TOKEN, mine])
+    archive.ingest(events("s2", f"{TOKEN[:30]}... or ...{TOKEN[10:]}"))
+    assert said(archive) == [f"{'*' * 15}… and …{'*' * 11}, as in ghp_…", other]
+    assert said(archive, "s2") == [f"{'*' * 30}... or ...{'*' * 30}"]
+
+
+def test_a_value_goes_from_projects_and_file_names(archive, root, tmp_path):
+    def write(session):
+        data = conversation("hi", session=session, cwd="/work/Qv7_xplor.bnat")
+        return write_session(root, data, session, folder="-work-Qv7-xplor-bnat")
+
+    path = write("s1")
+    (sidecar := path.parent / "s1/tool-results/Qv7_xplor.bnat.txt").parent.mkdir(parents=True)
+    sidecar.write_text("output")
+    archive.sync()
+    assert archive.redact("Qv7_xplor.bnat").unreached == []
+    append(path, conversation("more", start=1))
+    write("s2")
+    archive.sync(verify=True)
+
+    assert files_holding(archive.location, "xplor") == []
+    assert (table(archive, "sources").count_rows(), said(archive)) == (3, ["hi", "more"])
+    assert archive.sync(verify=True).archived == 0
+    folder = f"projects/-work-{'-' * 14}"
+    names = [f"{folder}/s1.jsonl", f"{folder}/s1/tool-results/{'-' * 14}.txt"]
+    assert sorted(restored(archive, "s1", tmp_path / "out")) == names
+
+
+def test_a_weak_finding_goes_only_where_it_stands_as_a_credential(archive):
+    basic = "Authorization: Basic " + base64.b64encode(b"app:default").decode()
+    ordinary = "export default App; SORT_KEY=default; PASSWORD=default_x; password = config.default"
+    archive.ingest(events("s1", f"DB_PASSWORD=default with {TOKEN}", ordinary))
+    [weak] = [finding for finding in archive.secrets().findings if finding.masked.endswith("(7 characters)")]
+    plan = archive.redact(findings=weak.id, dry_run=True)
+    assert [(change.everywhere, change.occurrences, change.spared) for change in plan.changes] == [(False, 1, 4)]
+    assert "DB_PASSWORD=******* with [masked]" in plan.render()
+    assert TOKEN[6:14] not in archive.redact(all_findings=True, dry_run=True).render() + plan.render()
+
+    archive.redact(findings=weak.id)
+    later = ['{"password": "default"}', "mysql://app:default@db", "?q=password%3Ddefault", "the default branch", basic]
+    archive.ingest(events("s2", *later))
+    assert said(archive) == [f"DB_PASSWORD=******* with {TOKEN}", ordinary]
+    assert said(archive, "s2") == [
+        *(text.replace("default", "*******") for text in later[:3]),
+        "the default branch",
+        "Authorization: Basic " + base64.b64encode(b"app:*******").decode(),
+    ]
+
+
+def test_a_typed_word_needs_a_choice(archive):
+    archive.ingest(events("s1", "PASSWORD=swordfish, a swordfish and Johnson"))
+    for number in range(6):
+        archive.ingest(events(f"other{number}", "the authentication failed"))
+    for word in ("swordfish", "authentication"):
+        with pytest.raises(InvalidRequest, match=r"--as-credential.*--everywhere"):
+            archive.redact(word)
+    archive.redact("swordfish", everywhere=False)
+    pond("redact", "Johnson", "--everywhere", "--yes", "--storage-path", archive.location)
+    assert said(archive) == ["PASSWORD=*********, a swordfish and *******"]
+
+
+def test_only_a_redaction_shuts_out_the_release_that_would_not_know_it(archive):
+    def required():
+        return json.loads(Path(archive.location, "pond.json").read_bytes())["required_features"]
+
+    archive.ingest(events("s1", "one"))
+    archive.erase("s1")
+    assert required() == []
+    archive.redact(SECRET)
+    assert required() == ["redactions"]
+
+
+def test_a_value_that_the_first_release_redacted_stays_out_in_every_encoding(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/formats/version-1.tar.xz", tmp_path)
+    with Archive.open(tmp_path / "store") as archive:
+        archive.ingest(events("new", "open-sesame open%2Dsesame b3Blbi1zZXNhbWU="))
+        assert said(archive, "new") == ["*********** ************* KioqKioqKioqKio="]

@@ -13,7 +13,7 @@ from pond_baton import checks, detector, handoffs, workspace
 from pond_baton.archiving import archive
 from pond_baton.errors import BadInput, BatonError, NotFound
 from pond_baton.record import Handoff, Json, field, shape_faults
-from pond_baton.store import Store, read
+from pond_baton.store import Store, read, read_masked
 
 INVALID, POLICY = 3, 5
 _INPUT = {
@@ -107,7 +107,7 @@ def list_handoffs(options: Namespace) -> Reply:
 
 
 def show(options: Namespace) -> Reply:
-    handoff = read(_path(Store(options.root), options.id))
+    handoff = read_masked(_path(Store(options.root), options.id))
     return Reply(handoff, json.dumps(handoff, indent=2, ensure_ascii=False))
 
 

@@ -14,7 +14,7 @@ from pond_baton.reading.ledger import Ledger, Quote
 from pond_baton.reading.sections import carry_over, sections
 from pond_baton.record import Handoff, Json
 from pond_baton.redaction import mask, redact
-from pond_baton.store import Store
+from pond_baton.store import Store, read
 
 # How many of each make a signal of 1.
 _MANY_TURNS, _MANY_FILES, _MANY_FAILURES = 40, 20, 4
@@ -111,7 +111,9 @@ def resume(root: Path, name: str | None = None) -> Captured:
     handoff = store.get(name) if name else latest(store.handoffs())
     if handoff is None:
         raise NotFound(f"no ready handoff in {store.folder}: make one with `baton capture`, or name a draft")
-    validation = validate(handoff, root)
+    # One that passed when fewer credentials were known is resumed masked. Any other is judged as it is on disk.
+    passed = record.field(handoff, "validation.status") in ("pass", "warn")
+    validation = validate(handoff if passed else read(store.find(handoff["id"])), root)
     for result in validation["checks"]:
         if result["status"] == "fail" and result["name"].startswith("policy."):
             raise PolicyViolation(f"handoff {handoff['id']} is not safe to resume: {result['detail']}")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pond_baton.errors import BadInput, BatonError, Conflict, NotFound
 from pond_baton.record import Handoff, content, digest, field, is_frozen, shape_faults
+from pond_baton.redaction import exposed_fields, redact
 from pond_common.leftovers import FOLDER, remember_root
 
 
@@ -27,7 +28,8 @@ class Store:
     def save(self, handoff: Handoff) -> Path:
         """Write a handoff whole or not at all. The content of a ready one cannot change."""
         path = self.path(handoff)
-        if path.exists() and is_frozen(stored := read(path)) and content(stored) != content(handoff):
+        stored = read_masked(path) if path.exists() else {}
+        if is_frozen(stored) and content(handoff) not in (content(stored), content(read(path))):
             raise Conflict(f"handoff {handoff['id']} is {stored['status']} and cannot change: capture a new one")
         try:
             self.folder.parent.mkdir(mode=0o700, exist_ok=True)
@@ -59,7 +61,7 @@ class Store:
 
     def get(self, name: str) -> Handoff:
         path = self.find(name)
-        return _well_formed(read(path), path)
+        return _well_formed(read_masked(path), path)
 
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("*.json"))
@@ -67,9 +69,8 @@ class Store:
     def _read_all(self, session: str | None) -> Iterator[Handoff]:
         for path in self._files():
             try:
-                record = read(path)
-                if session in (None, field(record, "origin.session_id")):
-                    yield _well_formed(record, path)
+                if session is None or session == field(read(path), "origin.session_id"):
+                    yield _well_formed(read_masked(path), path)
             except BadInput as error:
                 self.damaged[path] = str(error)
 
@@ -81,6 +82,14 @@ def read(path: Path) -> Handoff:
         raise BadInput(f"cannot read {path}: {error}") from error
     if not isinstance(record, dict):
         raise BadInput(f"{path} does not hold a JSON object")
+    return record
+
+
+def read_masked(path: Path) -> Handoff:
+    """Pond 0.1 knew fewer credentials, and wrote the others in clear."""
+    record = read(path)
+    if not any(shape_faults(record)) and any(exposed_fields(record)):
+        redact(record)
     return record
 
 

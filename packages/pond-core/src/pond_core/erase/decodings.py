@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 _PERCENT = re.compile(rb"%([0-9A-Fa-f]{2})")
 # A line's end, as it is or in JSON, with the next line's indentation or number; and the backslashes of JSON's \/.
 _BREAK = re.compile(
-    rb"(?:\n|\r\n|\\\\{0,3}+(?:r\\{1,4})?n) {0,16}(?:\d{1,6}(?:\xe2\x86\x92|\t|\\{1,4}t))?|\\\\{0,6}+(?=/)"
+    rb"[\n\r\\](?:(?:(?<=\n)|(?<=\r)\n|(?<=\\)\\{0,3}+(?:r\\{1,4})?n) {0,16}(?:\d{1,6}(?:\xe2\x86\x92|\t|\\{1,4}t))?"
+    rb"|(?<=\\)\\{0,6}+(?=/))"
 )
 _STANDARD = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 BASE64 = _STANDARD + b"-_"

@@ -27,7 +27,7 @@ MIN_BYTES = 6
 
 _ANCHOR_BYTES = 4
 _MULTIPLIER = 0x9E3779B1
-_STRETCH = 2**20
+_STRETCH = 2**16  # which fits a processor's cache
 _ESCAPE_DEPTH = 3  # JSON in a string in JSON, as tool arguments and their echoes are written
 _PERCENT_DEPTH = 2  # an address in an address
 _GROWTH = 3**_PERCENT_DEPTH
@@ -117,7 +117,10 @@ class ValueRedactor:
             if not (hit.pattern.guarded or hit.pattern.rest):
                 yield Hit(*joined.put_back(hit.start, hit.fill), hit.pattern)
         blobs = Base64(joined.data)
-        for hit in self._plain(blobs.data):
+        inside = list(self._plain(blobs.data))
+        # A character at a hit's edge also holds bits of the next byte, which another hit may blank.
+        blobs.data = overwritten(blobs.data, ((hit.start, hit.fill) for hit in inside if not hit.spared))
+        for hit in inside:
             if (found := blobs.put_back(hit.start, hit.fill))[1]:
                 start, fill = joined.put_back(*found)
                 if not hit.spared or _is_credential_blob(data, start):

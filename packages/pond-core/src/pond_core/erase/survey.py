@@ -19,7 +19,7 @@ from pond_core.store.tombstones import Tombstone
 from pond_core.store.vault import StoreVault
 from pond_core.sync.events import IngestAdapter
 
-_MAX_EXAMPLES = 3
+_MAX_EXAMPLES, _MAX_TRIES = 3, 20  # many places read alike
 _SHOWN_BYTES, _SCANNED_BYTES = 32, 20_000
 
 
@@ -32,6 +32,7 @@ class Effect:
     sessions: set[str] = Factory(set)
     spared: int = 0
     examples: list[str] = Factory(list)
+    tried: int = 0
     structural: str | None = None
 
 
@@ -75,9 +76,12 @@ class _Survey:
                 places += self.add_pieces(window, pieces, None)
                 if end == blocks[-1].end:
                     places += self.add_pieces(window, self.fragments.at_end(window), head.source)
-                for value, first, last in places:
+                reached: dict[str, int] = {}
+                for value, first, last in sorted(places, key=lambda place: (place[1], -place[2])):
                     spans.setdefault(value, set()).add((offset + first, offset + last))
-                    self._add_example(self.effects[value], window, first, last)
+                    if first >= reached.get(value, 0):
+                        self._add_example(self.effects[value], window, first, last)
+                    reached[value] = max(last, reached.get(value, 0))
             for value in spans.keys() | spared.keys():
                 taken = spans.get(value, set())
                 left = spared.get(value, set()) - {start for start, _ in taken}
@@ -114,8 +118,9 @@ class _Survey:
 
     def _add_example(self, effect: Effect, data: bytes, start: int, end: int) -> None:
         """Whatever else is secret around the place is hidden before the text is cut."""
-        if len(effect.examples) >= _MAX_EXAMPLES:
+        if len(effect.examples) >= _MAX_EXAMPLES or effect.tried >= _MAX_TRIES:
             return
+        effect.tried += 1
         first = max(start - _SCANNED_BYTES, 0)
         near, start, end = data[first : end + _SCANNED_BYTES], start - first, end - first
         hidden = [(found.start, found.end) for found in find_secrets(near.decode("latin-1"))]

@@ -84,7 +84,7 @@ def redact(context: Context, request: RedactRequest) -> RedactReport:
         leftovers=finished.leftovers,
         unreached=left + finished.unreached,
         warnings=[
-            f"the value {change.id} is not in the archive; check how it was typed"
+            f"the value {change.id} is not in the archive; unless it was redacted before, check how it was typed"
             for change, effect in zip(changes, effects.values(), strict=True)
             if not (effect.sessions or effect.spared or finished.stubborn)
         ],

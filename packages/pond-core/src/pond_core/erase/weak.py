@@ -38,14 +38,14 @@ def is_plain(value: str) -> bool:
 
 
 def stands_as_credential(data: bytes, start: int, end: int) -> bool:
-    """Whether the scanner would take a random string in this place for one."""
+    """Whether the scanner takes these bytes for one, or would take a random string in their place."""
     if _GOES_ON.match(data, end):
         return False
     before, after = as_typed(data[max(start - CONTEXT_BYTES, 0) : start]), as_typed(data[end : end + CONTEXT_BYTES])
     # In lower case `api_key` still marks a key, but `SORT_KEY`, which does so only for a random value, does not.
     return any(
         found.start == len(lead)
-        for lead, stand_in in ((before, _SHORT), (before.lower(), _LONG))
+        for lead, stand_in in ((before, as_typed(data[start:end])), (before, _SHORT), (before.lower(), _LONG))
         for found in find_secrets(lead + stand_in + after)
     )
 
