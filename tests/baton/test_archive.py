@@ -57,3 +57,6 @@ def test_an_erase_of_the_clients_own_copy_takes_the_one_that_baton_made(tmp_path
     assert [found["session_id"] for found in pond_json("search", "leak")["sessions"]] == [made]
     pond("ingest", input=json.dumps({"kind": "session", "data": {"id": "s1", "source_agent": "hermes"}}))
     assert [found["session_id"] for found in pond_json("erase", "s1", "--dry-run")["erased"]] == [made, "s1"]
+    pond("erase", "s1", "--yes")
+    compact(tmp_path, user("Find the leak again"))
+    assert pond_json("search", "leak")["sessions"] == []

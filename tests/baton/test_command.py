@@ -194,3 +194,10 @@ def test_the_cooldown_yields_to_time_a_rise_or_a_request():
 def test_detect_gives_its_reasons_and_refuses_a_signal_out_of_range(baton):
     assert baton("detect", "--context", "1")["reasons"] == ["context 1.00 × 0.70"]
     baton("detect", "--context", "80", status=2)
+
+
+def test_a_handoff_that_passed_with_a_key_in_clear_resumes_masked(baton, tmp_path):
+    key = "gsk_" + "i0Zx81Lq0vTT4rBn72KdP9sWm3Hc5YeJ6uAf2Go7Ri1Nl4XbQ8wE"
+    old = {"status": "ready", "validation": {"status": "pass"}, "work": {"title": "t", "objective": f"use {key}"}}
+    path = Store(tmp_path).save(MINIMAL | old)
+    assert key not in json.dumps([baton("show"), baton("resume")]) + path.read_text()
