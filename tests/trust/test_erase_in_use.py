@@ -87,8 +87,8 @@ def test_a_copilot_log_keeps_growing_after_its_subagent_is_erased(archive, home)
     archive.sync()
     assert said(archive, "s") == ["one", "and two"]
 
-    append(path, json_lines([event(f"more {MARKER}", agentId="a")]))
-    assert [skipped.path for skipped in archive.sync().skipped] == [str(path)]
+    append(path, json_lines([event(f"more {MARKER}", agentId="a"), event("and then three")]))
+    assert (archive.sync().skipped, said(archive, "s")) == ([], ["one", "and two", "and then three"])
     assert (files_holding(archive.location, MARKER), archive.verify().damage) == ([], [])
 
 
