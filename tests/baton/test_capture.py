@@ -1,10 +1,13 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pond_baton import BUDGET, CaptureRequest, Store, capture
+from pond_baton import BUDGET, CaptureRequest, Store, capture, resume
+from pond_baton.checks import validate
 from support.chat import assistant, call, chat, run, user, write
 
 
@@ -255,6 +258,9 @@ def test_the_objective_constraints_and_next_action_are_the_last_to_be_cut(hand_o
         ("curl -H 'Authorization: Bearer {}'", "opaque.value"),
         ("postgres://app:{}@db/app", "s3cr3t"),
         ("the password is {}", "hunter2"),
+        ("the key is gsk_{}", "Zx81Qm4Lp0Rt" * 4),
+        ("deploy --token {}", "opensesame"),
+        ("https://ci:{}@git.test/app", "postgres"),
         ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow"),
     ],
 )
@@ -265,6 +271,28 @@ def test_secrets_reach_neither_the_record_nor_the_brief(hand_off, text, secret):
     assert secret not in made.path.read_text() + made.brief
     assert made.handoff["status"] == "ready"
     assert "work.objective" in texts(made.handoff, "redactions", "field")
+
+
+def test_a_handoff_that_was_saved_with_a_key_in_clear_passes_it_on_to_no_brief(hand_off, tmp_path):
+    secret = "Zx81Qm4Lp0Rt" * 4
+    made = hand_off(user("Deploy with PLACE"), assistant("Deployed."))
+    whole_and_cut = f"gsk_{secret} and gsk_{secret[:12]}… and then […] {secret[-12:]}"
+    made.path.write_text(made.path.read_text().replace("PLACE", whole_and_cut), encoding="utf-8")
+    assert validate(json.loads(made.path.read_bytes()), tmp_path)["status"] == "fail"
+    following = hand_off(user("Now tag it"))
+    for brief in (resume(tmp_path, made.handoff["id"]).brief, following.brief, following.path.read_text()):
+        assert "Deploy with [REDACTED]" in brief
+        assert secret[:8] not in brief
+
+
+def test_keys_are_found_with_the_standard_library_alone():
+    code = (
+        "import sys; sys.modules['ahocorasick_rs'] = None; from pond_common.secrets import mask_secrets;"
+        "print(mask_secrets(sys.argv[1]))"
+    )
+    said = f"use gsk_{'Zx81Qm4Lp0Rt' * 4}, apiKey={'Zx81Qm4Lp0Rt' * 2} and DB_PASSWORD=hunter2"
+    shown = subprocess.run([sys.executable, "-c", code, said], capture_output=True, text=True, check=True).stdout
+    assert shown == "use [masked:groq], apiKey=[masked:assigned-secret] and DB_PASSWORD=[masked:password]\n"
 
 
 def test_code_that_only_mentions_credentials_is_left_alone(hand_off):
