@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from pond_core.days import local
 from pond_core.model.parts import Json, JsonObject
 from pond_core.wire import to_json
 
@@ -30,7 +31,7 @@ def json_rows(table: pa.Table) -> list[JsonObject]:
 
 
 def json_values(column: pa.ChunkedArray) -> list[Json]:
-    """Times are RFC 3339 in UTC, bytes are hexadecimal, and a number that JSON cannot hold is text."""
+    """Times are RFC 3339 on the user's clock, bytes are hexadecimal, and a number that JSON cannot hold is text."""
     if any(test(column.type) for test in _PLAIN):
         return list(column.to_pylist())
     return [_json(_python(scalar)) for scalar in column]
@@ -64,7 +65,13 @@ def _json(value: Any) -> Json:
         case Decimal():
             return int(value) if value == value.to_integral_value() else float(value)
         case datetime():
-            return to_json(value if value.tzinfo else value.replace(tzinfo=UTC))
+            shown = value if value.tzinfo else local(value)
+            offset = shown.utcoffset()  # those of long ago have seconds, which RFC 3339 lacks
+            return (
+                shown.isoformat()
+                if offset and not offset.seconds % 60
+                else to_json(shown if shown.tzinfo else shown.replace(tzinfo=UTC))
+            )
         case date() | time():
             return value.isoformat()
         case bytes():

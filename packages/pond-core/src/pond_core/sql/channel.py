@@ -18,6 +18,7 @@ class Job:
     location: Location
     scopes: tuple[Scope, ...]
     masked: bool
+    zone: str
     query: str
     limit: int | None
     max_bytes: int

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, PondError
 from pond_core.sql import fts, functions
+from pond_core.sql.local_time import in_local_time
 from pond_core.sql.mistakes import explained
 from pond_core.sql.statement import tokens
 from pond_core.sql.views import Views
@@ -29,7 +30,8 @@ _SETTINGS = {
 class Query:
     """A query has a session of its own, which holds nothing but its caller's views and cannot spill to disk."""
 
-    def __init__(self, context: Context, text: str) -> None:
+    def __init__(self, context: Context, text: str, zone: str) -> None:
+        self._zone = zone
         self._context = context
         self._text = text
         self._failure: Exception | None = None
@@ -37,7 +39,7 @@ class Query:
     def batches(self, rows: int | None) -> Iterator[pa.RecordBatch]:
         """At most `rows` rows. A result without rows gives one empty batch, which names its columns."""
         try:
-            text, calls = functions.numbered(self._text)
+            text, calls = functions.numbered(in_local_time(self._text, self._zone))
             frame = self._session(calls).sql_with_options(text, _READ_ONLY)
             explaining = frame.schema().names == ["plan_type", "plan"]  # a plan can only be the root of a query
             names = _distinct([functions.unnumbered(name) for name in frame.schema().names])
@@ -55,8 +57,9 @@ class Query:
 
     def _session(self, calls: set[tuple[str, int]]) -> datafusion.SessionContext:
         runtime = datafusion.RuntimeEnvBuilder().with_disk_manager_disabled().with_greedy_memory_pool(POOL_BYTES)
-        session = datafusion.SessionContext(datafusion.SessionConfig(_SETTINGS), runtime)
-        views = Views(self._context, self._noting, {token.text.strip('"') for token in tokens(self._text)})
+        zoned = {} if self._zone == "UTC" else {"datafusion.execution.time_zone": self._zone}
+        session = datafusion.SessionContext(datafusion.SessionConfig(_SETTINGS | zoned), runtime)
+        views = Views(self._context, self._noting, self._zone, {token.text.strip('"') for token in tokens(self._text)})
         for name, view in views.all().items():
             session.register_table(name, datafusion.Table(view))
         for name, code, count, returns in functions.definitions(calls):

@@ -38,8 +38,10 @@ _EXAMPLES = "\n\n".join(f"-- {purpose}\n{query}" for purpose, query in EXAMPLES.
 GUIDE = f"""\
 # Pond SQL
 
-One read-only SELECT, WITH or EXPLAIN in DataFusion's dialect, which is close to PostgreSQL's. Times are UTC.
+One read-only SELECT, WITH or EXPLAIN in DataFusion's dialect, which is close to PostgreSQL's.
+Times are in the user's time zone, so a date, current_date, date_trunc and '2026-03-01' mean the user's day.
 information_schema.columns gives the types. options and variant_data are JSON, held as text.
+Where credentials are masked, a query sees [masked:RULE] in their place.
 
 ## Tables
 

@@ -7,6 +7,7 @@ from pond_core.errors import InvalidRequest, StorageError
 from pond_core.model.json import valid_text
 from pond_core.sql import statement
 from pond_core.sql.channel import Job
+from pond_core.sql.local_time import zone_name
 from pond_core.sql.pool import Pool
 from pond_core.sql.requests import SqlRequest, SqlResponse
 
@@ -23,6 +24,7 @@ def run_query(context: Context, request: SqlRequest) -> SqlResponse:
         location=context.store.location,
         scopes=context.scopes,
         masked=context.masked,
+        zone=zone_name(),
         query=valid_text(request.query),
         limit=request.limit,
         max_bytes=request.max_bytes or (_MOST_BYTES if everything else _PAGE_BYTES),

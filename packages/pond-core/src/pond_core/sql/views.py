@@ -20,7 +20,7 @@ from pond_core.sql.scans import Noting, Scan, all_of, among, scope_expression
 from pond_core.store.rows import VARIANT_COLUMNS, variant_data
 from pond_core.store.schema import MESSAGES, PARTS, SESSIONS
 from pond_core.store.search_schema import CONVERSATION, VECTOR_TABLES
-from pond_core.store.spec import TableSpec
+from pond_core.store.spec import TIME, TableSpec
 
 _KEY = ("session_id", "message_id")
 _NEVER_MASKED = {
@@ -34,7 +34,8 @@ _MOST_LOOKED_UP = 2000  # for more ids than this, a scan beats the index
 class Views:
     """The views for one query, which has these `words`. Python code that the engine calls back runs inside `noting`."""
 
-    def __init__(self, context: Context, noting: Noting, words: Collection[str]) -> None:
+    def __init__(self, context: Context, noting: Noting, zone: str, words: Collection[str]) -> None:
+        self._zone = zone
         self._words = words
         self._context = context
         self._noting = noting
@@ -69,6 +70,8 @@ class Views:
     def _shown(self, spec: TableSpec, field: pa.Field) -> Expr:
         """A stored column as the caller may see it. The engine hands a filter to the scan only if that is as stored."""
         name = field.name
+        if field.type == TIME:
+            return col(name).cast(pa.timestamp(TIME.unit, self._zone))
         if not self._context.masked or field.type != pa.string() or name in _NEVER_MASKED:
             return col(name)
         if name in _LABELS and name in self._words and self._has_nothing_to_mask(spec, name):

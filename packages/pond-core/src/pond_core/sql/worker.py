@@ -53,7 +53,7 @@ def _answer(store: Store, job: channel.Job, replies: IO[bytes]) -> JsonObject:
     )
     rows, room = job.limit, job.max_bytes
     try:
-        for batch in Query(context, job.query).batches(None if rows is None else rows + 1):
+        for batch in Query(context, job.query, job.zone).batches(None if rows is None else rows + 1):
             kept = batch[:rows]
             full = kept.nbytes > room
             if full:
