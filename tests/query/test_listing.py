@@ -95,6 +95,20 @@ def test_a_repository_takes_in_its_worktrees_and_clones(archive, code, folder):
     assert listed(archive, repository=Repository.around(code / folder)) == "root clone worktree folder"
 
 
+@pytest.mark.parametrize(
+    ("url", "is_same"),
+    [("https://git.example:8443/team/app", True), ("ssh://git@git.example:3333/team/app.git", False)],
+)
+def test_a_port_tells_two_servers_of_one_protocol_apart(url, is_same):
+    assert Repository(("/srv/app",), "ssh://git@git.example:2222/team/app.git").is_at(url) == is_same
+
+
+def test_an_erase_of_a_checkout_names_the_worktrees_and_clones_that_stay(archive, code):
+    (warning,) = archive.erase(project=f"{code}/shop", dry_run=True).warnings
+    assert "/gone/checkout" in warning
+    assert f"{code}/elsewhere" in warning
+
+
 def test_a_dot_is_the_repository_of_whoever_runs_the_command(archive, code):
     reply = pond_json("sessions", "--project", ".", "--limit", 3, "--storage-path", archive.location, cwd=code / "shop")
     assert [found["session_id"] for found in reply["sessions"]] == ["root", "clone", "worktree"]

@@ -3,10 +3,14 @@
 import pydoc
 import time
 import unicodedata
+from pathlib import Path
+from uuid import UUID
 
 import pytest
 
+import pond_common.owner
 import pond_core
+import pond_server
 from pond_core import AmbiguousId, Archive, Config, InvalidRequest, NotFound, Scope
 from support.environment import pond
 from support.events import archive_of, message, session, text
@@ -62,6 +66,7 @@ def listed(archive, **filters):
         ({"project": "/srv//shop/./api"}, {"below"}),
         ({"project": "C:/users/ann/app/"}, {"windows"}),
         ({"project": "Ann\\app"}, {"windows"}),
+        ({"project": Path("/srv/shop/api")}, {"below"}),
         ({"project": "CAFÉ"}, {"accent"}),
         ({"source_agent": "codex"}, {"below"}),
         ({"source_agent": "Codex CLI"}, {"below"}),
@@ -119,6 +124,8 @@ def test_a_relative_project_is_a_folder_whichever_link_leads_to_it(archive, disk
         f"(session {ID})",
         f'"session_id": "{ID}"',
         f"claude --resume {ID}",
+        f"claude -r {ID}",
+        UUID(ID),
         f"~/.claude/projects/-srv-shop/{ID}.jsonl",
         f"C:\\Users\\Ann\\.codex\\sessions\\rollout-2026-03-01T10-00-00-{ID}.jsonl.zst",
         f"http://127.0.0.1:9797/session?id={ID}&at=m1#m-m1",
@@ -164,6 +171,25 @@ def test_a_misspelt_client_is_refused(archive):
         archive.sessions(source_agent="codx")
 
 
+def test_a_scope_names_the_client_that_was_meant(archive):
+    assert "(write codex-cli)" in archive.restricted(Scope(source_agents=["codex"])).sessions().render()
+    assert listed(archive.restricted(Scope(source_agents=[archive.client_name("codex")]))) == {"below"}
+
+
+def test_a_token_names_each_part_of_its_scope_that_matches_nothing(archive):
+    flags = ("--project-prefix", "/srv/shop/", "--project", "/srv/globx", "--source-agent", "codex")
+    said = pond("token", "create", *flags, "--storage-path", archive.location).stderr
+    assert "reads codex-cli sessions in /srv/globx or /srv/shop and below." in said
+    assert "no session so far has the project or client /srv/globx." in said
+
+
+def test_a_second_value_never_replaces_the_first_unnoticed(archive):
+    twice = ("erase", "--project", "/srv/shop", "--project", "/days", "--yes", "--storage-path", archive.location)
+    assert "--project takes one value" in pond(*twice, status=2).stderr
+    with pytest.raises(InvalidRequest, match="use a Scope"):
+        archive.sessions(source_agent=["claude", "codex"])
+
+
 def test_a_scope_that_matches_nothing_says_so_and_names_nothing_outside(archive):
     nothing = archive.restricted(Scope(project_prefixes=["/srv/shopp"]))
     for reply in (nothing.sessions(), nothing.search("ferry"), nothing.usage()):
@@ -187,7 +213,7 @@ def zone(monkeypatch):
 def test_a_day_is_the_users_day(archive, zone, name, expected):
     day = {"project": "/days", "from_date": "2026-03-01", "to_date": "2026-03-01"}
     assert listed(archive, **day) == set()
-    assert listed(archive, **day, timezone=name) == {expected}
+    assert listed(archive, **day, timezone=name.lower()) == {expected}
     zone(name)
     assert listed(archive, **day) == {expected}
     assert archive.sessions(**day).render().startswith("2026-03-01T")
@@ -232,5 +258,7 @@ def test_projects_of_every_system_can_be_excluded(home):
 
 def test_help_shows_nothing_of_the_environment(monkeypatch):
     monkeypatch.setenv("SOME_KEY", "not-a-key-123")
-    assert "Archive" in (shown := "".join(pydoc.render_doc(getattr(pond_core, name)) for name in pond_core.__all__))
+    public = [getattr(module, name) for module in (pond_core, pond_server) for name in module.__all__]
+    shown = "".join(map(pydoc.render_doc, [*public, pond_common.owner, pond_common.folders]))
+    assert "create_app" in shown
     assert "not-a-key-123" not in shown

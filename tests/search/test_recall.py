@@ -91,6 +91,8 @@ PLACES = {
     "worktree": ("work/app-fix", None),
     "by-link": ("link", None),
     "clone": ("elsewhere/app", "https://example.com/acme/app"),
+    "by-alias": ("work/app", "git@example-work:acme/app.git"),
+    "alias-elsewhere": ("elsewhere/two", "git@example-work:acme/app.git"),
     "predecessor": ("work/app", "https://example.com/rival/app"),
     "nested": ("work/app/clients/rival/src", None),
     "submodule": ("work/app/vendor", None),
@@ -100,7 +102,7 @@ PLACES = {
     "work": ("work", None),
     "notes": ("notes", None),
 }
-APP = {"root", "subfolder", "deleted", "worktree", "by-link", "clone"}
+APP = {"root", "subfolder", "deleted", "worktree", "by-link", "clone", "by-alias"}
 
 
 @pytest.fixture(scope="module")

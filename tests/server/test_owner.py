@@ -145,7 +145,7 @@ def test_whoever_takes_the_port_gets_nothing_even_by_asking_the_real_server(stor
 
 
 def test_a_credential_cannot_go_out_on_another_connection_than_the_one_that_was_proved():
-    with impostor(Owner().proof) as (port, _), closing(HTTPConnection("127.0.0.1", port)) as connection:
+    with impostor(Owner(os.environ).proof) as (port, _), closing(HTTPConnection("127.0.0.1", port)) as connection:
         headers = bearer(credential(connection))
         connection.close()
         with pytest.raises(NotConnected):
@@ -153,20 +153,20 @@ def test_a_credential_cannot_go_out_on_another_connection_than_the_one_that_was_
 
 
 def test_a_key_that_others_could_read_or_that_is_damaged_is_replaced():
-    owner = Owner()
+    owner = Owner(os.environ)
     with impostor(owner.proof) as (port, _):
-        for spoil in (lambda: key_file().chmod(0o644), lambda: key_file().write_text("")):
+        for spoil in (lambda: key_file(os.environ).chmod(0o644), lambda: key_file(os.environ).write_text("")):
             before = owners_token(f"http://127.0.0.1:{port}")
             spoil()
             assert owner.recognises(owners_token(f"http://127.0.0.1:{port}"))
             assert not owner.recognises(before)
-            assert key_file().stat().st_mode & 0o777 == 0o600
+            assert key_file(os.environ).stat().st_mode & 0o777 == 0o600
 
 
 def test_servers_that_start_together_agree_on_one_key():
-    with impostor(Owner().proof) as (port, _), ThreadPoolExecutor(5) as pool:
+    with impostor(Owner(os.environ).proof) as (port, _), ThreadPoolExecutor(5) as pool:
         for _ in range(20):
-            key_file().unlink(missing_ok=True)
+            key_file(os.environ).unlink(missing_ok=True)
             assert len(set(pool.map(owners_token, [f"http://127.0.0.1:{port}"] * 5))) == 1
 
 

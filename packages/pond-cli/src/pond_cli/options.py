@@ -40,6 +40,17 @@ def global_options() -> list[click.Parameter]:
     ]
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click keeps the last of two values, so `erase --project a --project b` would leave `a` and not say so."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            overrides = option.is_eager or option.type.name in ("integer", "choice", "boolean")
+            if given.count(option) > 1 and not (option.multiple or overrides or ctx.resilient_parsing):
+                ctx.fail(f"{option.opts[0]} takes one value; run the command once for each.")
+        return super().parse_args(ctx, args)
+
+
 def command(
     name: str | None = None, *, examples: Sequence[str] = (), formats: Sequence[str] = ("text", "json")
 ) -> Callable[[Callable[..., int | None]], click.Command]:
@@ -50,7 +61,7 @@ def command(
 
     def declare(function: Callable[..., int | None]) -> click.Command:
         epilog = "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples) if examples else None
-        declared = click.command(name, epilog=epilog)(click.pass_obj(function))
+        declared = click.command(name, _Command, epilog=epilog)(click.pass_obj(function))
         if formats:
             choice = click.Choice(formats)
             declared.params.append(

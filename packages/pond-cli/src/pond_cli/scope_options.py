@@ -48,9 +48,5 @@ def chosen_scope(
 
 
 def _client(app: App, name: str) -> str:
-    from pond_core.query.typed import spelled_agent
-
     with app.archive(quiet=True) as archive:
-        installed = [adapter.name for adapter in archive.adapters().adapters]
-        stored = [] if name in installed else [each.source_agent for each in archive.status().source_agents]
-    return spelled_agent(name, stored, installed)
+        return archive.client_name(name)

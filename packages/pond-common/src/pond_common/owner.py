@@ -28,12 +28,13 @@ class NotOwnServer(OSError):
     """What answered is not a Pond server that this user runs on this machine."""
 
 
-def credential(connection: HTTPConnection, env: Mapping[str, str] = os.environ) -> str:
+def credential(connection: HTTPConnection, env: Mapping[str, str] | None = None) -> str:
     """The owner's bearer token for the server at the other end, once that has proved to be the owner's.
 
     Send it on this same connection, which from now on fails rather than reconnects: a name such as `localhost` may
     lead to somebody else the next time. Raises `NotOwnServer`, or another `OSError` if nothing answers.
     """
+    env = os.environ if env is None else env
     if connection.sock is None:
         connection.connect()
     connection.auto_open = 0
@@ -59,7 +60,7 @@ def credential(connection: HTTPConnection, env: Mapping[str, str] = os.environ) 
 class Owner:
     """A server's side: it proves whose it is, and recognises the credential that follows from the proof."""
 
-    def __init__(self, env: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
         self._run = os.urandom(6).hex()
 
@@ -76,7 +77,7 @@ class Owner:
         return key is not None and _same(secret, _credential(key, self._run))
 
 
-def key_file(env: Mapping[str, str] = os.environ) -> Path:
+def key_file(env: Mapping[str, str]) -> Path:
     """Where the owner's key is kept. A server makes it when it is first needed, so removing it renews it."""
     return user_dir("state", env) / "owner.key"
 

@@ -185,6 +185,12 @@ class Archive:
         self._context.require_operator("managing tokens")
         return pond_core.Tokens(self._context.store, self._context.env)
 
+    def client_name(self, name: str) -> str:
+        """A client's full name, such as `claude-code` for `claude`, as a `Scope` needs it."""
+        from pond_core.query.typed import source_agent
+
+        return source_agent(self._context, name)
+
     def erasure_mark(self) -> int:
         """A number that changes with every erase and redaction. Whoever keeps results must drop them when it does."""
         from pond_core.store.tombstones import load_tombstones

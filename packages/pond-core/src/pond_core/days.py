@@ -1,5 +1,6 @@
 """A day is the user's day: it begins at midnight in this machine's time zone, unless a request names another."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from pond_core.errors import InvalidRequest
@@ -10,12 +11,15 @@ _FIRST, _LAST = date(1678, 1, 2), date(2261, 12, 30)
 
 def time_zone(name: str | None) -> tzinfo | None:
     """The zone of that name. None stands for this machine's, as it does in `datetime`."""
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+    if not name:
+        return None
+    import zoneinfo
 
-    try:
-        return ZoneInfo(name) if name else None
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InvalidRequest(f"{name!r} is not a time zone; name one such as Europe/Oslo") from None
+    with suppress(zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        return zoneinfo.ZoneInfo(name)
+    if known := [zone for zone in zoneinfo.available_timezones() if zone.lower() == name.strip().lower()]:
+        return zoneinfo.ZoneInfo(known[0])
+    raise InvalidRequest(f"{name!r} is not a time zone; name one such as Europe/Oslo")
 
 
 def as_day(value: date | str | None) -> date | None:

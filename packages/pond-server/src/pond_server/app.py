@@ -40,7 +40,7 @@ def create_app(
     routes: Sequence[BaseRoute] | None = None,
     operator_secret: str | None = None,
     read_only: bool = False,
-    env: Mapping[str, str] = os.environ,
+    env: Mapping[str, str] | None = None,
 ) -> Starlette:
     """The API and MCP over an open archive, for callers with a token or the owner's credential.
 
@@ -72,7 +72,8 @@ def create_app(
         ],
         exception_handlers={HTTPException: _refused, PondError: _failed, Exception: _failed},
     )
-    app.state.doorkeeper = Doorkeeper(archive if callable(archive) else lambda: archive, Owner(env), operator_secret)
+    owner = Owner(os.environ if env is None else env)
+    app.state.doorkeeper = Doorkeeper(archive if callable(archive) else lambda: archive, owner, operator_secret)
     return app
 
 

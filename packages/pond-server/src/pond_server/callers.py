@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
 
 from pond_common.owner import Owner
-from pond_core import Archive, NotFound, Scope
+from pond_core import Archive, InvalidRequest, NotFound, Scope
 from pond_core.context import Request
 from pond_server.failures import Unauthorized
 
@@ -42,7 +42,15 @@ class Caller:
     def narrowed(self, scope: Scope | None) -> "Caller":
         if scope is None:
             return self
+        scope = evolve(scope, source_agents=map(self._client_name, scope.source_agents))
         return evolve(self, archive=self.archive.restricted(scope), identity=(*self.identity, scope), is_scoped=True)
+
+    def _client_name(self, name: str) -> str:
+        """One that fits no client stays, and admits nothing: the scope's other names must still hold."""
+        try:
+            return self.archive.client_name(name)
+        except InvalidRequest:
+            return name
 
     def warnings(self) -> list[str]:
         """What an empty reply must say if the scope is its cause, lest it be taken to mean that nothing happened."""

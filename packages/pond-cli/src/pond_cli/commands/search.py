@@ -1,5 +1,6 @@
 """The commands that find sessions."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -75,6 +76,8 @@ def recall(app: App, text: tuple[str, ...], cwd: str | None, **options: Any) -> 
         response = archive.recall(" ".join(text), cwd=folder, **resolved(app, options))
     if response.pointers or app.format == "json":
         app.emit(response)
+    elif folder and not Path(folder).is_dir():
+        app.note(f"There is no folder {folder}, and nothing that was archived under that name bears on this.")
     else:
         app.note("Nothing in the archive clearly bears on this.")
 

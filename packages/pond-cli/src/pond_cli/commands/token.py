@@ -21,12 +21,16 @@ _SECONDS = 30
 @click.option("--name", help="What the token is for.")
 def create(app: App, ingest: bool, name: str | None, **limits: Sequence[str]) -> None:
     """Make a token and print it, once. With no limits given, it reads everything."""
-    from pond_core import to_json
+    from attrs import evolve
+
+    from pond_core import Scope, from_json, to_json
 
     scope = chosen_scope(app, **limits)
     with app.archive(create=True) as archive:
         secret, made = archive.tokens.create(scope, ingest=ingest, name=name)
         sessions = _sessions(archive, made)
+        parts = {name: from_json(Scope, {kind: [name]}) for kind in limits for name in getattr(scope, kind)}
+        idle = [name for name, part in parts.items() if not _sessions(archive, evolve(made, scope=part))]
     if app.format == "json":
         app.print_json({"token": secret} | to_json(made) | {"sessions": sessions})
     else:
@@ -37,6 +41,8 @@ def create(app: App, ingest: bool, name: str | None, **limits: Sequence[str]) ->
             "pond: this token's scope matches no session, so it reads nothing for now. "
             f"{app.style.shell('sessions')} shows each session's project and client."
         )
+    elif idle:
+        app.note(f"pond: no session so far has the project or client {', '.join(idle)}.")
 
 
 @command("list", examples=["pond token list"])

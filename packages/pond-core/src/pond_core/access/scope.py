@@ -5,7 +5,7 @@ from functools import cached_property
 
 from attrs import evolve, field, frozen
 
-from pond_common.paths import Projects, as_typed, is_absolute, spellings
+from pond_common.paths import Projects, as_typed, comparable, is_absolute, spellings
 from pond_core.errors import InvalidRequest
 from pond_core.store import where
 from pond_core.store.labels import Labels, selected_labels, stored_labels
@@ -81,14 +81,18 @@ def pinned(scope: Scope, store: Store, env: Mapping[str, str]) -> Scope:
     """The scope as a lasting right: it names what its links lead to today, and follows none from now on."""
     scope = as_given(scope, env)
     real = Scope(
-        projects=dict.fromkeys(form for project in scope.projects for form in spellings(project)),
-        project_prefixes=dict.fromkeys(form for prefix in scope.project_prefixes for form in spellings(prefix)),
+        projects=_with_real_paths(scope.projects),
+        project_prefixes=_with_real_paths(scope.project_prefixes),
         source_agents=scope.source_agents,
         follow_links=False,
     )
     known = {labels.project for labels in stored_labels(store) if labels.project} if scope._projects else set()
     linked = sorted(project for project in known if project in scope._projects and project not in real._projects)
     return evolve(real, projects=(*real.projects, *linked))
+
+
+def _with_real_paths(projects: Iterable[str]) -> Iterable[str]:
+    return {comparable(form): form for project in projects for form in spellings(project)}.values()
 
 
 def labels_within(store: Store, scopes: tuple[Scope, ...]) -> list[Labels]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import os
 import re
 import secrets
 from collections.abc import Mapping
@@ -46,7 +45,7 @@ class _Record:
 class Tokens:
     """Each token is a file of its own, so changing one needs no lease and never waits for a sync."""
 
-    def __init__(self, store: Store, env: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, store: Store, env: Mapping[str, str]) -> None:
         self._store = store
         self._env = env
 

@@ -1,8 +1,10 @@
 """Erasing sessions: what goes with them, what stays, and the tombstones."""
 
 import difflib
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import xxhash
 
@@ -20,6 +22,7 @@ from pond_core.erase.tombstones import meant_by, session_tombstones, with_subage
 from pond_core.errors import InvalidRequest, NotFound
 from pond_core.model.records import Session
 from pond_core.query.records import find_session, load_sessions
+from pond_core.query.repository import Repository
 from pond_core.query.typed import projects as projects_like
 from pond_core.store.heads import INGEST, Head, load_heads
 from pond_core.store.schema import MESSAGES
@@ -57,7 +60,11 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         client_files=sorted({h.path if h.host == context.config.sync.host else f"{h.host}:{h.path}" for h in on_disk}),
         leftovers=finished.leftovers,
         unreached=finished.unreached,
-        warnings=[*(f"{given} was erased already" for given in done), *_stranded(sessions, chosen)],
+        warnings=[
+            *(f"{given} was erased already" for given in done),
+            *_stranded(sessions, chosen),
+            *_other_checkouts(context, request.project),
+        ],
     )
 
 
@@ -71,6 +78,14 @@ def _stranded(sessions: Mapping[str, Session], chosen: set[str]) -> Iterator[str
     for session in sessions.values():
         if session.id not in chosen and (needed := chosen.intersection(session.requires)):
             yield f"{session.id} reads its earlier history from {min(needed)}; its client cannot resume it without that"
+
+
+def _other_checkouts(context: Context, project: str | None) -> Iterator[str]:
+    """A listing takes them for the same repository, but an erase takes only the folder that it was given."""
+    if project and os.path.lexists(folder := Path(as_typed(project, context.env), ".git")):
+        taken, repository = Projects(below=[str(folder.parent)]), Repository.around(folder.parent)
+        if others := [each for each in repository.projects(context.labels()) if each not in taken]:
+            yield f"sessions of this repository in other folders stay: {', '.join(others)}"
 
 
 def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Session], done: list[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import date
+from pathlib import PurePath
 
 from attrs import field, frozen
 
@@ -11,6 +12,12 @@ from pond_core.errors import AmbiguousId, InvalidRequest, NotFound
 from pond_core.query.repository import Repository
 from pond_core.store import where
 from pond_core.wire import LOCAL
+
+
+def _text(value: str | PurePath | None) -> str | None:
+    if not isinstance(value, str | PurePath | None):
+        raise InvalidRequest(f"a filter takes one text, not {value!r}; for several projects or clients, use a Scope")
+    return None if value is None else str(value)
 
 
 @frozen(kw_only=True)
@@ -24,10 +31,10 @@ class Filters:
     `session_id` or a subagent's `source_agent` asks for them. `exclude_session` covers its subagents too.
     """
 
-    project: str | None = None
+    project: str | None = field(default=None, converter=_text)
     repository: Repository | None = field(default=None, metadata=LOCAL)
     session_id: str | None = None
-    source_agent: str | None = None
+    source_agent: str | None = field(default=None, converter=_text)
     from_date: date | None = field(default=None, converter=days.as_day)
     to_date: date | None = field(default=None, converter=days.as_day)
     timezone: str | None = None

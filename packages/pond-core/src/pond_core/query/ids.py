@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 _DASHES = dict.fromkeys(map(ord, "‐‑‒–—−"), "-")
 _AROUND = "\"'`“”‘’«»()[]{}<>*.,;:|#"
-_LABEL = re.compile(r".*(?:\b(?:session|message|id|resume)|_id)[\"']?[\s:=]+", re.IGNORECASE | re.DOTALL)
+_LABEL = re.compile(r".*(?:\b(?:session|message|id|resume)|_id| -[rs])[\"']?[\s:=]+", re.IGNORECASE | re.DOTALL)
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _FILE = re.compile(r"(?:.*[\\/])?([^\\/]+)\.jsonl?(?:\.\w+)?")
 _SUBAGENT_FILE = re.compile(rf"({_UUID})[\\/]subagents[\\/](.+)\.jsonl\Z")
@@ -20,6 +20,7 @@ def as_pasted(text: str) -> list[str]:
     An id comes with quotes, blanks or a full stop around it, behind a label or a command, as its file's path or its
     page's address, in capitals, or without its dashes.
     """
+    text = str(text)  # Python callers give a UUID or a path
     shown = "".join(char for char in text[:_LONGEST] if unicodedata.category(char) != "Cf")
     bare = _trimmed(unicodedata.normalize("NFKC", shown).translate(_DASHES))
     inner = _trimmed(_in_address(bare) or _in_file_name(bare) or _LABEL.sub("", bare, count=1))

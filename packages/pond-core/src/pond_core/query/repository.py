@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from attrs import frozen
+from attrs import field, frozen
 
 from pond_common.paths import Projects
 from pond_core.store.labels import Labels
 
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
-_REMOTE = re.compile(r"(?:[\w+]+://)?(?:[^@/]*@)?([^:/]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*", re.DOTALL)
+_REMOTE = re.compile(r"(?:([\w+]+)://)?(?:[^@/]*@)?([^:/]*)(?::(\d+)(?=/))?[:/]*(.*?)(?:\.git)?/*", re.DOTALL)
 
 
 @frozen
@@ -19,7 +19,7 @@ class Repository:
     """Projects at or below `folders`, and those of sessions that recorded the same `remote`."""
 
     folders: tuple[str, ...]
-    remote: str | None = None
+    remote: str | None = field(default=None, repr=False)  # its URL may hold a password
 
     @classmethod
     def around(cls, folder: str | Path) -> Self:
@@ -33,7 +33,7 @@ class Repository:
         markers = [common, *(_pointed_to(pointer) for pointer in sorted(common.glob("worktrees/*/gitdir")))]
         folders = [root, *(marker.parent for marker in markers if marker and marker.name == ".git")]
         origin = _ORIGIN.search(_text(common / "config"))
-        return cls(tuple(dict.fromkeys(map(str, folders))), _canonical(origin[1]) if origin else None)
+        return cls(tuple(dict.fromkeys(map(str, folders))), origin[1] if origin else None)
 
     def projects(self, labels: Iterable[Labels]) -> list[str]:
         """Which projects belong to it. A clone elsewhere, or a worktree that is gone, is known by its remote."""
@@ -46,14 +46,18 @@ class Repository:
             }
         )
 
-    def is_at(self, url: str) -> bool:
-        """Whether a URL names this repository's remote, over whichever protocol."""
-        return self.remote is not None and _canonical(url) == _canonical(self.remote)
+    def is_at(self, url: str, *, any_host: bool = False) -> bool:
+        """Whether a URL names this repository's remote, over whichever protocol. `any_host` allows for an alias."""
+        if self.remote is None:
+            return False
+        (scheme, host, port, path), theirs = _parts(self.remote), _parts(url)
+        is_another_server = scheme == theirs[0] and port and theirs[2] and port != theirs[2]
+        return path == theirs[3] and (any_host or (host == theirs[1] and not is_another_server))
 
 
-def _canonical(url: str) -> str:
-    parts = _REMOTE.fullmatch(url)
-    return f"{parts[1]}/{parts[2]}".lower() if parts else url
+def _parts(url: str) -> tuple[str, ...]:
+    parts = _REMOTE.fullmatch(url.lower())
+    return parts.groups("") if parts else ("", "", "", url)
 
 
 def _pointed_to(pointer: Path, label: str = "") -> Path | None:

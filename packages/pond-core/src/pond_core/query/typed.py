@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from pond_common.paths import Projects, as_typed, is_absolute
@@ -34,19 +35,15 @@ def projects(context: Context, pattern: str) -> list[str]:
 
 
 def source_agent(context: Context, name: str) -> str:
-    """The value of `Filters.source_agent` as the archive spells it."""
-    known = {labels.source_agent for labels in context.labels()}
-    return name if name in known else spelled_agent(name, known, context.registry().adapters)
-
-
-def spelled_agent(name: str, stored: Collection[str], installed: Collection[str]) -> str:
     """A client's full name, with the kind of subagent if one is given.
 
     A slip is refused. A name unlike any other stays, as it may be an app's that has yet to ingest.
     """
+    if name in (stored := {labels.source_agent for labels in context.labels()}):
+        return name
     client, slash, kind = name.strip().rstrip("/").partition("/")
     try:
-        client = adapter_name(client, {*_clients(stored), *installed})
+        client = adapter_name(client, {*_clients(stored), *context.registry().adapters})
     except UnknownAdapter as error:
         nearest = error.details.get("nearest", client)
         if nearest and (client.isalpha() or difflib.get_close_matches(client.lower(), [nearest], cutoff=0.8)):
@@ -84,11 +81,19 @@ def empty_scope(context: Context) -> list[str]:
         for scope in context.scopes
         for names in (
             [f"in {name}" for name in scope.projects] + [f"at or below {name}" for name in scope.project_prefixes],
-            [f"from {name}" for name in scope.source_agents],
+            [f"from {name}{_meant(context, name)}" for name in scope.source_agents],
         )
         if names
     ]
     return [f"The scope matches no session: it admits only sessions {', '.join(limits)}."] if limits else []
+
+
+def _meant(context: Context, name: str) -> str:
+    """A scope is a right, so it takes its names as they are."""
+    with suppress(UnknownAdapter):
+        if (full := adapter_name(name, context.registry().adapters)) != name and "/" not in name:
+            return f" (write {full})"
+    return ""
 
 
 def _known_projects(context: Context) -> list[str]:

@@ -28,7 +28,7 @@ def ambient_filter(context: Context, cwd: str) -> str | None:
             return True
         if repository and repository.remote and ":" in (labels.repository or ""):
             # A remote finds other clones, and tells apart repositories that took turns in one folder.
-            return repository.is_at(labels.repository or "")
+            return repository.is_at(labels.repository or "", any_host=is_here(labels.project or ""))
         return is_here(labels.project or "")
 
     verdicts = {labels: belongs(labels) for labels in context.labels()}

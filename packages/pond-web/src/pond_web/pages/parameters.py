@@ -11,8 +11,9 @@ _FILTERS = {"project": "project", "client": "source_agent", "from": "from_date",
 
 
 def filters(query: Query) -> dict[str, Any]:
-    """As the fields of `Filters`."""
-    given: dict[str, Any] = {field: query[name] for name, field in _FILTERS.items() if query.get(name)}
+    """As the fields of `Filters`, whose own names serve too."""
+    values = {field: query.get(name) or query.get(field) for name, field in _FILTERS.items()}
+    given: dict[str, Any] = {field: value for field, value in values.items() if value}
     return given | ({"include_subagents": True} if query.get("subagents") else {})
 
 
