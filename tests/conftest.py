@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -46,3 +47,16 @@ def _session_home(tmp_path_factory):
 def home(tmp_path_factory, monkeypatch):
     """An empty HOME and a cleaned environment, for this process and its children."""
     return _enter(monkeypatch, tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def zone(monkeypatch):
+    """Call it to put this process in a time zone."""
+
+    def enter(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+
+    yield enter
+    monkeypatch.undo()
+    time.tzset()

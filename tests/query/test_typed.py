@@ -1,7 +1,6 @@
 """What people type works, or is refused by name."""
 
 import pydoc
-import time
 import unicodedata
 from pathlib import Path
 from uuid import UUID
@@ -196,17 +195,6 @@ def test_a_scope_that_matches_nothing_says_so_and_names_nothing_outside(archive)
         assert "The scope matches no session: it admits only sessions at or below /srv/shopp." in reply.render()
     inside = archive.restricted(Scope(projects=["/days"]))
     assert "/srv" not in inside.sessions(project="shopp").render()
-
-
-@pytest.fixture
-def zone(monkeypatch):
-    def enter(name):
-        monkeypatch.setenv("TZ", name)
-        time.tzset()
-
-    yield enter
-    monkeypatch.undo()
-    time.tzset()
 
 
 @pytest.mark.parametrize(("name", "expected"), [("Asia/Tokyo", "tokyo"), ("America/Los_Angeles", "seattle")])

@@ -1,4 +1,3 @@
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -15,17 +14,6 @@ def days(tmp_path_factory):
     sessions = (session(name, message("m", "user", text("the ferry"), timestamp=at)) for name, at in TIMES.items())
     with archive_of(tmp_path_factory.mktemp("store"), *sessions) as archive:
         yield archive
-
-
-@pytest.fixture
-def zone(monkeypatch):
-    def enter(name):
-        monkeypatch.setenv("TZ", name)
-        time.tzset()
-
-    yield enter
-    monkeypatch.undo()
-    time.tzset()
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import tzlocal
 from attrs import Factory, define
 
 from pond_core.sql.columns import COLUMNS
@@ -57,8 +58,8 @@ def zone_name() -> str:
     """This machine's zone as DataFusion takes it: by its name, or failing that by its offset as of now."""
     now = datetime.now(UTC).astimezone()
     with suppress(LookupError, ValueError, OSError):
-        given = os.environ.get("TZ", "").lstrip(":") or "/etc/localtime"
-        name = os.path.realpath(given).rpartition("zoneinfo")[2].partition("/")[2] if given.startswith("/") else given
+        name = os.environ.get("TZ", "").lstrip(":") or tzlocal.get_localzone_name() or ""
+        name = name.rpartition("zoneinfo/")[2]
         if now.astimezone(ZoneInfo(name)).utcoffset() == now.utcoffset():
             return "UTC" if name.endswith("UTC") else name
     return now.isoformat()[-6:] if now.utcoffset() else "UTC"
