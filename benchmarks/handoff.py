@@ -18,8 +18,8 @@ from pathlib import Path
 import pond_baton
 from pond_cli.commands.handoff import chat_messages
 from pond_core import Archive, Text, ToolCall, ToolResult
+from pond_core.model.branches import live_branch
 from pond_core.model.text import part_text
-from pond_core.restore.branch import live_branch
 
 ADAPTERS = {"codex": "codex-cli", "pi": "pi-coding-agent", "licenses": None}
 FILE_TOOL = re.compile(r"(multi|notebook)?_?(edit|write|create|replace|patch)(_file)?(_v2)?|search_replace", re.I)

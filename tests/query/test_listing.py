@@ -4,7 +4,7 @@ import pytest
 
 from pond_cli.terminal import TerminalStyle
 from pond_core import Archive, InvalidRequest, ProjectMatch, Repository, Scope
-from pond_core.query.text.layout import cells
+from pond_core.operations.style import cells
 from support.environment import pond, pond_json
 from support.events import archive_of, message, session, text
 

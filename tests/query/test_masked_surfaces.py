@@ -16,8 +16,8 @@ from pond_baton import CaptureRequest, capture
 from pond_common.credential_rules import BY_PLACE, BY_SHAPE
 from pond_common.secrets import find_secrets, mask_json, mask_secrets
 from pond_core import ActivityRequest, InvalidRequest, SqlRequest
-from pond_core.query.masked_columns import masked_documents, masked_texts
-from pond_core.sql.columns import COLUMNS
+from pond_core.operations.sql_schema import COLUMNS
+from pond_core.reading.masked_columns import masked_documents, masked_texts
 from pond_core.wire import to_json
 from pond_web import render_html
 from support import chat

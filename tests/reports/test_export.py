@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from pond_cli.app import App
 from pond_cli.root import run
 from pond_core import Archive, NotFound, Scope, TranscriptPageRequest
-from pond_core.reports.inert import inert_markdown
+from pond_core.operations.inert import inert_markdown
 from support.serving import KEY
 from support.story import HOSTILE_ID, PIXEL, call, ingest, result, session
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pond_core import Archive, ToolCall
-from pond_core.restore.branch import live_branch
+from pond_core.model.branches import live_branch
 from pond_core.restore.conversation import plain_conversation
 from pond_core.testing import exchanges
 from support.clients import Client, history

@@ -1,5 +1,5 @@
 from pond_core import Archive, ToolCall
-from pond_core.restore.branch import live_branch
+from pond_core.model.branches import live_branch
 from support.environment import CORPUS, needs_shared
 
 

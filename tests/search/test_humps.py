@@ -4,7 +4,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pond_core.search.humps import split_humps, with_humps
+from pond_core.store.derived.humps import split_humps, with_humps
 
 PIECES = ["parse", "HTTP", "Reply", "A", "b", "64", "é", " ", "_", "\n"]
 

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from pond_core import InvalidRequest, Scope, SqlRequest
-from pond_core.sql.columns import COLUMNS
-from pond_core.sql.guide import EXAMPLES
+from pond_core.operations.sql_schema import COLUMNS, EXAMPLES
 from support.events import archive_of, message, session, text
 
 

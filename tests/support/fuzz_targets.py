@@ -9,16 +9,15 @@ import pyarrow as pa
 
 from pond_core.config import Config
 from pond_core.context import Context
+from pond_core.parsing.convert import convert
+from pond_core.parsing.jobs import ClientBytes, Job
 from pond_core.store.originals import chain, load_blocks, read_bytes
 from pond_core.store.schema import MESSAGES, PARTS, SESSIONS
 from pond_core.store.tombstones import Tombstones
-from pond_core.sync.admission import Admission
-from pond_core.sync.convert import convert
-from pond_core.sync.gate import Gate
-from pond_core.sync.ingest import _batches, archive_lines
-from pond_core.sync.jobs import ClientBytes, Job
-from pond_core.sync.plan import new_head
-from pond_core.sync.writer import Tally, Writer
+from pond_core.writing.gate import Gate
+from pond_core.writing.ingest import _batches, archive_lines
+from pond_core.writing.ingest_batch import Admission
+from pond_core.writing.writer import Tally, Writer, new_head
 from support.sessions import events, lines
 
 # What sync reports when it has caught an adapter's mistake, which costs a record or the rest of the source.

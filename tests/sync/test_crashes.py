@@ -134,7 +134,7 @@ def test_a_tail_that_changes_after_a_crash_supersedes_the_rows_it_left(archive, 
     archive.sync()
     path.write_bytes(conversation("one", "two"))
     with monkeypatch.context() as patch, pytest.raises(Crash):
-        patch.setattr("pond_core.sync.writer.advance_heads", crash)
+        patch.setattr("pond_core.writing.writer.advance_heads", crash)
         archive.sync()
     path.write_bytes(conversation("one", "TWO"))
     archive.sync()

@@ -75,7 +75,7 @@ def test_a_session_that_never_names_its_project_is_placed_by_its_folder_or_by_th
 def test_time_alone_ends_a_wait(strict, root, monkeypatch):
     write_session(root, QUEUED)
     assert strict.sync().waiting
-    monkeypatch.setattr("pond_core.sync.exclusions._QUIET_SECONDS", -5)
+    monkeypatch.setattr("pond_core.writing.exclusions._QUIET_SECONDS", -5)
     assert strict.sync().archived == 1
 
 
@@ -87,8 +87,8 @@ def test_exports_have_no_project_to_wait_for(strict, place):
 
 
 def test_what_descends_from_an_excluded_session_stays_out_wherever_it_works(strict, root, monkeypatch):
-    monkeypatch.setattr("pond_core.sync.writer._BATCH_BYTES", 1)
-    monkeypatch.setattr("pond_core.sync.convert.CHUNK_BYTES", 1)
+    monkeypatch.setattr("pond_core.writing.writer._BATCH_BYTES", 1)
+    monkeypatch.setattr("pond_core.parsing.convert.CHUNK_BYTES", 1)
     path = write_session(root, QUEUED * 3 + conversation("SECRET", cwd=PRIVATE))
     beside(path, "subagents/agent-a.jsonl", conversation("SECRET task", cwd="/tmp/worktree"))
     assert len(strict.sync().skipped) == 2

@@ -1,7 +1,7 @@
 import pytest
 
 from pond_core import UnknownAdapter
-from pond_core.names import adapter_name
+from pond_core.model.clients import adapter_name
 from support.sessions import conversation, write_session
 
 KNOWN = ["chatgpt-export", "claude-ai-export", "claude-code", "codex-cli", "hermes", "opencode", "pi-coding-agent"]

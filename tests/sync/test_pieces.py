@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pond_core import Archive
-from pond_core.sync import convert, writer
+from pond_core.parsing import convert
+from pond_core.writing import writer
 from support.environment import CORPUS, needs_shared
 from support.sessions import canonical_rows, conversation, lines, record, restored, said, write_session
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pond_core.store.carve import zstd_frames
 from pond_core.store.originals import compress
-from pond_core.verify.carve import zstd_frames
 from support.environment import pond
 from support.sessions import conversation, write_session
 from support.traces import files_holding

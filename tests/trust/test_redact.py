@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pond_core import Archive, InvalidRequest
-from pond_core.erase.redactor import redactor_for, value_tombstones
+from pond_core.parsing import capture
+from pond_core.store.redaction.redactor import redactor_for, value_tombstones
 from pond_core.store.tombstones import Tombstones
-from pond_core.sync import capture
 from support.environment import ROOT, pond, pond_json
 from support.sessions import append, conversation, events, lines, record, restored, said, table, write_session
 from support.traces import files_holding, index_files

@@ -1,10 +1,9 @@
+from .access.repository import Repository
 from .access.scope import Scope
 from .access.tokens import Token, Tokens
 from .archive import Archive
 from .config import Config
 from .context import Progress
-from .erase.reports import EraseReport, RedactReport, SecretsReport, TombstoneList
-from .erase.requests import EraseRequest, LiftRequest, RedactRequest, SecretsRequest, TombstonesRequest
 from .errors import (
     AlreadyExists,
     AmbiguousId,
@@ -31,51 +30,22 @@ from .model.parts import (
     ToolResult,
 )
 from .model.records import Message, Session, Transcript
-from .query.requests import (
-    Filters,
-    GetMessageRequest,
-    GetMessageResponse,
-    GetSessionRequest,
-    GetSessionResponse,
-    HostStatus,
-    MessageView,
-    ProjectMatch,
-    Repository,
-    SessionsRequest,
-    SessionsResponse,
-    SessionSummary,
-    StatusRequest,
-    StatusResponse,
-)
-from .reports.requests import (
-    ActivityRequest,
-    ActivityResponse,
-    Block,
-    Entry,
-    ExportRequest,
-    ExportResponse,
-    ToolActivity,
-    TranscriptPage,
-    TranscriptPageRequest,
-    UsageRequest,
-    UsageResponse,
-    UsageRow,
-)
-from .restore.requests import RestoredSession, ResumeRequest, ResumeResponse
-from .search.requests import (
-    Coverage,
-    Match,
-    Pointer,
-    RecallRequest,
-    RecallResponse,
-    SearchRequest,
-    SearchResponse,
-    SessionHit,
-)
-from .sql.requests import SqlRequest, SqlResponse
-from .style import Renderable, Style
-from .sync.inventory import AdaptersReport
-from .sync.requests import (
+from .operations.adapters import AdaptersReport
+from .operations.copy import CopyReport, CopyRequest
+from .operations.erase import EraseReport, EraseRequest, LiftRequest, TombstoneList, TombstonesRequest
+from .operations.export import ExportRequest, ExportResponse
+from .operations.filters import Filters, ProjectMatch
+from .operations.messages import MessageView
+from .operations.pages import GetMessageRequest, GetMessageResponse, GetSessionRequest, GetSessionResponse
+from .operations.recall import Pointer, RecallRequest, RecallResponse
+from .operations.resume import RestoredSession, ResumeRequest, ResumeResponse
+from .operations.search import Coverage, Match, SearchRequest, SearchResponse, SessionHit
+from .operations.secrets import RedactReport, RedactRequest, SecretsReport, SecretsRequest
+from .operations.sessions import SessionsRequest, SessionsResponse, SessionSummary
+from .operations.sql import SqlRequest, SqlResponse
+from .operations.status import HostStatus, StatusRequest, StatusResponse
+from .operations.style import Renderable, Style
+from .operations.sync import (
     IngestReport,
     IngestRequest,
     OptimizeReport,
@@ -85,9 +55,10 @@ from .sync.requests import (
     SyncReport,
     SyncRequest,
 )
-from .transfer.requests import CopyReport, CopyRequest
+from .operations.transcripts import Block, Entry, TranscriptPage, TranscriptPageRequest
+from .operations.usage import ActivityRequest, ActivityResponse, ToolActivity, UsageRequest, UsageResponse, UsageRow
+from .operations.verify import VerifyReport, VerifyRequest
 from .verify.probe import StorageReport, check_storage
-from .verify.requests import VerifyReport, VerifyRequest
 from .wire import from_json, to_json
 
 __all__ = [

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from attrs import evolve
@@ -13,8 +14,9 @@ from attrs import evolve
 import pond_core
 from pond_core.access.scope import Scope, as_given, with_spawned
 from pond_core.config import Config
-from pond_core.context import Context, Request
+from pond_core.context import Context
 from pond_core.errors import InvalidRequest, UnknownAdapter, VersionGone
+from pond_core.operations.requests import OpenRequest, Request
 from pond_core.store.location import Location
 from pond_core.store.store import Store
 
@@ -28,6 +30,32 @@ Arguments = ParamSpec("Arguments")
 Response = TypeVar("Response")
 
 _RETRIES = 3
+# By name, so that a search does not pay for loading erase, nor an idle sync for Lance.
+_HANDLERS = {
+    "ActivityRequest": "usage.activity:activity",
+    "CopyRequest": "transfer.run:copy",
+    "EraseRequest": "erase.sessions:erase",
+    "ExportRequest": "reading.transcripts:export",
+    "GetMessageRequest": "reading.pages:get_message",
+    "GetSessionRequest": "reading.pages:get_session",
+    "IngestRequest": "writing.ingest:ingest",
+    "LiftRequest": "erase.tombstones:lift",
+    "OptimizeRequest": "sync.maintenance:optimize",
+    "RebuildRequest": "sync.maintenance:rebuild_all",
+    "RecallRequest": "search.recall:recall",
+    "RedactRequest": "erase.values:redact",
+    "ResumeRequest": "restore.resume:resume",
+    "SearchRequest": "search.engine:search",
+    "SecretsRequest": "erase.values:list_secrets",
+    "SessionsRequest": "reading.listing:list_sessions",
+    "SqlRequest": "sql.run:run_query",
+    "StatusRequest": "status:status",
+    "SyncRequest": "sync.run:sync",
+    "TombstonesRequest": "erase.tombstones:list_tombstones",
+    "TranscriptPageRequest": "reading.transcripts:transcript_page",
+    "UsageRequest": "usage.tokens:usage",
+    "VerifyRequest": "verify.repair:verify",
+}
 
 
 def _operation(
@@ -62,7 +90,7 @@ class _Deferred:
 
 def _registry(adapters: "Iterable[Adapter] | None", config: Config) -> "Registry":
     from pond_core.adapters.registry import Registry
-    from pond_core.names import adapter_name
+    from pond_core.model.clients import adapter_name
 
     if adapters is not None:
         return Registry({adapter.name: adapter for adapter in adapters})
@@ -148,12 +176,18 @@ class Archive:
 
     def run(self, request: Request[Response]) -> Response:
         """Run a request object. Each method below builds one from its arguments and does the same."""
-        for _ in range(0 if getattr(request, "_single_use", False) else _RETRIES):
+        name = next((kind.__name__ for kind in type(request).__mro__ if kind.__name__ in _HANDLERS), None)
+        if name is None:
+            raise InvalidRequest(f"{type(request).__name__} is not a request; give one such as SearchRequest")
+        if not isinstance(request, OpenRequest):
+            self._context.require_operator(name.removesuffix("Request").lower())
+        handler: Callable[[Context, Request[Response]], Response] = resolve_name(f"pond_core.{_HANDLERS[name]}")
+        for _ in range(0 if request.single_use else _RETRIES):
             try:
-                return request._run(self._context)
+                return handler(self._context, request)
             except VersionGone:
                 self._context.store.reconnect()
-        return request._run(self._context)
+        return handler(self._context, request)
 
     sync = _operation(lambda: pond_core.SyncRequest)
     ingest = _operation(lambda: pond_core.IngestRequest)
@@ -187,7 +221,7 @@ class Archive:
 
     def client_name(self, name: str) -> str:
         """A client's full name, such as `claude-code` for `claude`, as a `Scope` needs it."""
-        from pond_core.query.typed import source_agent
+        from pond_core.reading.typed import source_agent
 
         return source_agent(self._context, name)
 
@@ -199,7 +233,7 @@ class Archive:
 
     def adapters(self) -> "pond_core.AdaptersReport":
         """The installed adapters with their roots, and the plugins that failed to load."""
-        from pond_core.sync.inventory import inventory
+        from pond_core.sync.roots import inventory
 
         return inventory(self._context)
 
@@ -218,6 +252,6 @@ class Archive:
 
     def transcript(self, session_id: str) -> "pond_core.Transcript":
         """A whole session, with every message and part, as model objects."""
-        from pond_core.query.records import find_session, transcript
+        from pond_core.reading.records import find_session, transcript
 
         return transcript(self._context, find_session(self._context, session_id))

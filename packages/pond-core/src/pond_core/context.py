@@ -1,7 +1,7 @@
 """What an operation runs against: a store, settings, adapters and the caller's rights."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias
 
 from attrs import frozen
 
@@ -14,8 +14,6 @@ from pond_core.store.store import Store
 
 if TYPE_CHECKING:
     from pond_core.adapters.registry import Registry
-
-Response_co = TypeVar("Response_co", covariant=True)
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Told of a long operation's stage, how much of it is done, and its total (0 if that is unknown)."""
@@ -54,9 +52,3 @@ class Context:
     def require_operator(self, operation: str) -> None:
         if self.scopes or self.masked:
             raise InvalidRequest(f"{operation} is for the archive's operator; this handle is restricted")
-
-
-class Request(Protocol[Response_co]):
-    """An operation's arguments. Running it imports the code that does the work."""
-
-    def _run(self, context: Context) -> Response_co: ...

@@ -80,3 +80,7 @@ class VerificationFailed(PondError):
     """Bytes do not match their hash."""
 
     code = "verification_failed"
+
+
+class ModelUnavailable(InvalidRequest):
+    """The embedding model cannot be fetched or loaded."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final, Literal, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
 
@@ -15,13 +15,8 @@ from pond_core.model.parts import Json, Part
 if TYPE_CHECKING:
     import cattrs
 
+
 T = TypeVar("T")
-
-OMIT_NONE: Final = {"wire": "omit_none"}
-"""Field metadata: leave the field out while it is None."""
-LOCAL: Final = {"wire": "local"}
-"""Field metadata: the field never crosses the wire, in either direction."""
-
 _NAMES = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
 
 

@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse, Response
 
 from pond_common.owner import Owner
 from pond_core import Archive, InvalidRequest, NotFound, Scope
-from pond_core.context import Request
+from pond_core.operations.requests import Request
 from pond_server.failures import Unauthorized
 
 Result = TypeVar("Result")

@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from pond_core import InvalidRequest, NotFound, PondError, Repository, SearchRequest, StatusRequest, to_json
 from pond_core.adapters import dump_json
-from pond_core.sql.guide import GUIDE
+from pond_core.operations.sql_schema import GUIDE
 from pond_server import arguments
 from pond_server.arguments import MAX_EXPORT_BYTES, Arguments, SqlCall
 from pond_server.bodies import MAX_BODY_BYTES

@@ -23,7 +23,7 @@ def copy(app: App, origin: str | None, destination: str | None, include_excluded
 
     A PLACE is a store's folder or URL, a .pond backup file, or a .jsonl file of canonical events.
     """
-    from pond_core.transfer.requests import file_kind
+    from pond_core.operations.copy import file_kind
 
     origin, destination = (None if place in ("@", "local") else place for place in (origin, destination))
     if not (origin or destination):

@@ -75,8 +75,8 @@ def _spare_root(app: App) -> Path:
 
 def chat_messages(transcript: "Transcript") -> list[dict[str, Any]]:
     """A session's live branch as OpenAI-style messages that keep their ids."""
+    from pond_core.model.branches import live_branch
     from pond_core.model.text import search_text
-    from pond_core.restore.branch import live_branch
 
     branch = live_branch(transcript.messages)
     # A subagent's task, or a session that opens with a summary, is all there is to say what the work is.

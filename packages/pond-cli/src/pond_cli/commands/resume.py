@@ -6,7 +6,7 @@ import click
 
 from pond_cli.app import App
 from pond_cli.options import command, complete_adapter, number_option
-from pond_core.restore.requests import DEFAULT_MAX_TOKENS
+from pond_core.operations.resume import DEFAULT_MAX_TOKENS
 
 _FOLDER = click.Path(path_type=Path, readable=False)
 

@@ -13,7 +13,7 @@ from pond_cli.output_file import output_file_option, replacing
 
 if TYPE_CHECKING:
     from pond_core import SqlResponse
-    from pond_core.sql.requests import ExportFormat
+    from pond_core.operations.sql import ExportFormat
 
 _EXPORTS = ("ndjson", "csv", "parquet")
 _BY_SUFFIX = {".json": "json", ".jsonl": "ndjson", **{f".{name}": name for name in _EXPORTS}}
@@ -37,8 +37,8 @@ def sql(app: App, query: str | None, limit: int | None, timeout: float, output_f
 
     With - as QUERY, it is read from standard input.
     """
-    from pond_core.sql.guide import GUIDE
-    from pond_core.sql.requests import DEFAULT_ROWS, SqlRequest
+    from pond_core.operations.sql import DEFAULT_ROWS, SqlRequest
+    from pond_core.operations.sql_schema import GUIDE
 
     if schema:
         return app.print_json({"schema": GUIDE}) if app.format == "json" else app.print(GUIDE)
@@ -86,7 +86,7 @@ def _print_export(app: App, response: "SqlResponse", format: str) -> None:
 
 
 def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
-    from pond_core.style import counted
+    from pond_core.operations.style import counted
 
     with replacing(app, name) as file:
         _write(response, format, file)

@@ -49,7 +49,7 @@ def create(app: App, ingest: bool, name: str | None, **limits: Sequence[str]) ->
 def list_(app: App) -> None:
     """List the tokens, their rights, and how many sessions each can read."""
     from pond_core import to_json
-    from pond_core.style import counted
+    from pond_core.operations.style import counted
 
     with app.archive() as archive:
         tokens = {each: _sessions(archive, each) for each in archive.tokens.all()}
@@ -117,7 +117,7 @@ def revoke(app: App, id: str) -> None:
 @command(examples=["pond token reset"])
 def reset(app: App) -> None:
     """Forget every token, so that servers answer only you."""
-    from pond_core.style import counted
+    from pond_core.operations.style import counted
 
     with app.archive() as archive:
         count = archive.tokens.reset()

@@ -13,7 +13,7 @@ from pond_cli.setup.clients import Client, ForeignEntry, is_disabled
 from pond_cli.setup.launch import Launch
 from pond_cli.setup.skill import is_managed, skill_text
 from pond_core import InvalidRequest, PondError
-from pond_core.wire import LOCAL
+from pond_core.model.json import LOCAL
 
 
 @frozen

@@ -7,10 +7,10 @@ from attrs import evolve, field, frozen
 
 from pond_common.paths import Projects, as_typed, comparable, is_absolute, spellings
 from pond_core.errors import InvalidRequest
+from pond_core.model.json import LOCAL
 from pond_core.store import where
 from pond_core.store.labels import Labels, selected_labels, stored_labels
 from pond_core.store.store import Store
-from pond_core.wire import LOCAL
 
 
 def _names(values: Iterable[str]) -> tuple[str, ...]:

@@ -11,8 +11,9 @@ from attrs import evolve, field, frozen
 
 from pond_core.access.scope import Scope, pinned
 from pond_core.errors import AmbiguousId, InvalidRequest, NotFound, StorageError, WriteFailed
+from pond_core.model.json import OMIT_NONE
 from pond_core.store.store import Store
-from pond_core.wire import OMIT_NONE, from_json, to_json
+from pond_core.wire import from_json, to_json
 
 __all__ = ["Token", "Tokens"]
 

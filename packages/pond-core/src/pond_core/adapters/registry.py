@@ -8,7 +8,7 @@ from attrs import frozen
 
 from pond_core.adapters.protocol import Adapter
 from pond_core.errors import UnknownAdapter
-from pond_core.names import adapter_name
+from pond_core.model.clients import adapter_name
 
 _INSTALL_HINT = "install one beside pond-core, such as pond-adapter-claude or pond-adapter-codex (see docs/install.md)"
 

@@ -9,26 +9,25 @@ from pathlib import Path
 import xxhash
 
 from pond_common.paths import Projects, as_typed
+from pond_core.access.repository import Repository
 from pond_core.adapters.jsonl import record_bytes
 from pond_core.context import Context
-from pond_core.days import start_of
-from pond_core.erase.finish import Finished, finish_pending
-from pond_core.erase.outside import would_sweep
-from pond_core.erase.redactor import line_tombstone
-from pond_core.erase.reports import ErasedSession, EraseReport
-from pond_core.erase.requests import EraseRequest
-from pond_core.erase.scrub import each_source, is_erased
-from pond_core.erase.tombstones import meant_by, session_tombstones, with_subagents
+from pond_core.erase.tombstones import meant_by
 from pond_core.errors import InvalidRequest, NotFound
+from pond_core.model.days import start_of
 from pond_core.model.records import Session
-from pond_core.query.records import find_session, load_sessions
-from pond_core.query.repository import Repository
-from pond_core.query.typed import projects as projects_like
+from pond_core.operations.erase import ErasedSession, EraseReport, EraseRequest
+from pond_core.reading.records import find_session, load_sessions
+from pond_core.reading.typed import projects as projects_like
 from pond_core.store.heads import INGEST, Head, load_heads
+from pond_core.store.redaction.redactor import line_tombstone
+from pond_core.store.redaction.scrub import each_source, is_erased
 from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import Tombstone, Tombstones, write_tombstones
 from pond_core.store.vault import StoreVault
-from pond_core.sync.gate import open_gate
+from pond_core.writing.leftovers import would_sweep
+from pond_core.writing.recovery import Finished, finish_pending, open_gate
+from pond_core.writing.tombstones import session_tombstones, with_subagents
 
 _MAX_NEAR = 5
 

@@ -8,21 +8,26 @@ from attrs import Factory, define
 
 from pond_common.secrets import find_secrets
 from pond_core.context import Context, Progress
-from pond_core.erase.finish import Finished, finish_pending
-from pond_core.erase.outside import would_sweep
-from pond_core.erase.redactor import MIN_BYTES
-from pond_core.erase.reports import RedactedValue, RedactReport, SecretFinding, SecretsReport
-from pond_core.erase.requests import RedactRequest
-from pond_core.erase.scrub import SourceBytes, each_source
-from pond_core.erase.survey import Effect, survey
-from pond_core.erase.weak import as_typed, is_plain, is_weak
+from pond_core.erase.effects import Effect, survey
 from pond_core.errors import InvalidRequest, NotFound
 from pond_core.model.events import Problem
-from pond_core.query.ids import as_pasted
+from pond_core.model.ids import as_pasted
+from pond_core.operations.secrets import (
+    RedactedValue,
+    RedactReport,
+    RedactRequest,
+    SecretFinding,
+    SecretsReport,
+    SecretsRequest,
+)
+from pond_core.operations.style import counted
+from pond_core.store.redaction.redactor import MIN_BYTES
+from pond_core.store.redaction.scrub import SourceBytes, each_source
+from pond_core.store.redaction.weak import as_typed, is_plain, is_weak
 from pond_core.store.tombstones import Tombstones, write_tombstones
 from pond_core.store.vault import StoreVault
-from pond_core.style import counted
-from pond_core.sync.gate import open_gate
+from pond_core.writing.leftovers import would_sweep
+from pond_core.writing.recovery import Finished, finish_pending, open_gate
 
 _BLANKED = re.compile(r"\*{6}|\A9+\Z|KioqKi|qKioqK")  # the last two in base64
 _MANY_SESSIONS = 5
@@ -34,12 +39,12 @@ class _Secret:
     sessions: set[str] = Factory(set)
 
 
-def list_secrets(context: Context, progress: Progress | None) -> SecretsReport:
+def list_secrets(context: Context, request: SecretsRequest) -> SecretsReport:
     findings = [
         SecretFinding(
             id=_finding_id(context, value), rule=found.rule, masked=_masked(value), session_ids=sorted(found.sessions)
         )
-        for value, found in _scan(context, progress).items()
+        for value, found in _scan(context, request.progress).items()
     ]
     return SecretsReport(sorted(findings, key=lambda finding: (finding.session_ids, finding.rule, finding.id)))
 

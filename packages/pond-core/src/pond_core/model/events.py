@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 from attrs import define, field, frozen
 
+from pond_core.model.json import OMIT_NONE
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import Message, Relation, Session
-from pond_core.wire import OMIT_NONE
 
 
 @define(kw_only=True)

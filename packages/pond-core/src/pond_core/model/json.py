@@ -3,15 +3,23 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Final
 
 import orjson
 
 from pond_core.model.parts import Json
 
+if TYPE_CHECKING:
+    pass
+
 # Safely below the limits of orjson's encoder (255) and of Python's stack. What lies deeper is kept as JSON text.
 _MAX_DEPTH = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{}]', re.DOTALL)
+OMIT_NONE: Final = {"wire": "omit_none"}
+"""Field metadata: leave the field out while it is None."""
+LOCAL: Final = {"wire": "local"}
+"""Field metadata: the field never crosses the wire, in either direction."""
 
 
 def load_json(data: bytes | str) -> Json:

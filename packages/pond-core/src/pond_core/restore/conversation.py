@@ -9,12 +9,12 @@ from datetime import datetime
 
 import attrs
 
+from pond_core.model.branches import live_branch
 from pond_core.model.json import dump_json
 from pond_core.model.parts import Part, Text, ToolCall
 from pond_core.model.records import Message, Role, Transcript
-from pond_core.restore.branch import live_branch
+from pond_core.operations.resume import DEFAULT_MAX_TOKENS, OmissionKind
 from pond_core.restore.fitting import fitting_turns
-from pond_core.restore.requests import DEFAULT_MAX_TOKENS, OmissionKind
 from pond_core.restore.turns import Turn
 
 _NO_PROMPT = "[This conversation began without a typed prompt.]"

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pond_core.model.ids import base_id
 from pond_core.model.json import dump_json
 from pond_core.model.parts import Json, Part, Text, ToolCall, ToolResult
 from pond_core.model.records import Message
-from pond_core.restore.requests import OmissionKind
+from pond_core.operations.resume import OmissionKind
 from pond_core.restore.turns import Turn, plain_turns, summary_of
-from pond_core.sync.ledger import base_id
 
 _BYTES_PER_TOKEN = 4
 _IMAGE_BYTES = 1600 * _BYTES_PER_TOKEN  # models charge by area, not by encoded size

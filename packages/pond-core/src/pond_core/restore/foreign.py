@@ -7,15 +7,15 @@ from attrs import evolve
 from pond_core.adapters.protocol import Renderer, Target
 from pond_core.context import Context
 from pond_core.errors import RestoreUnsupported
+from pond_core.model.ids import base_id
 from pond_core.model.records import Message, Session, Transcript
-from pond_core.query.outline import Outline
-from pond_core.query.records import children, load_sessions
+from pond_core.operations.resume import OMISSIONS, Omission
+from pond_core.reading.outline import Outline
+from pond_core.reading.records import children, load_sessions
 from pond_core.restore.conversation import plain_conversation
 from pond_core.restore.plan import Plan, calling, folder_of
-from pond_core.restore.requests import OMISSIONS, Omission
 from pond_core.store import where
 from pond_core.store.originals import archived_files
-from pond_core.sync.ledger import base_id
 
 _MESSAGES_PER_READ = 256
 

@@ -11,7 +11,7 @@ from pond_core.adapters.fields import as_object, as_str
 from pond_core.adapters.protocol import RestoredFile
 from pond_core.errors import PondError, WriteFailed
 from pond_core.model.records import Session
-from pond_core.restore.requests import Omission
+from pond_core.operations.resume import Omission
 
 
 @frozen(kw_only=True)

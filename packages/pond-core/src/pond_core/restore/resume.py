@@ -8,19 +8,18 @@ from pond_core.adapters.protocol import Adapter, Renderer, RestoredFile, Target
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, RestoreUnsupported, WriteFailed
 from pond_core.model.records import Session
-from pond_core.query.records import find_session
+from pond_core.operations.resume import RestoredSession, ResumeRequest, ResumeResponse
+from pond_core.reading.records import find_session
 from pond_core.restore.destination import starts_with, write_files
 from pond_core.restore.earlier import holds_conversation
 from pond_core.restore.foreign import foreign_plan
 from pond_core.restore.native import native_plans
 from pond_core.restore.plan import Plan, client_of
-from pond_core.restore.requests import RestoredSession, ResumeRequest, ResumeResponse
 
 _MIN_TOKENS = 1000
 
 
 def resume(context: Context, request: ResumeRequest) -> ResumeResponse:
-    context.require_operator("resume")
     _check(request)
     to = None if request.to is None else context.registry().get(request.to).name
     session = find_session(context, request.id)

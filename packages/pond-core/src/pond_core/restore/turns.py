@@ -12,7 +12,7 @@ from attrs import Factory, define
 from pond_core.model.json import dump_json
 from pond_core.model.parts import File, FileData, Json, Part, Reasoning, Text, ToolCall, ToolResult
 from pond_core.model.records import Message
-from pond_core.restore.requests import OmissionKind
+from pond_core.operations.resume import OmissionKind
 
 _NO_RESULT = "[No result was recorded for this call.]"
 _IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pond_common.folders import home_dir
 from pond_common.paths import Projects, spellings
+from pond_core.access.repository import Repository
 from pond_core.context import Context
-from pond_core.query.repository import Repository
 from pond_core.store import where
 from pond_core.store.labels import Labels
 from pond_core.store.schema import SESSIONS

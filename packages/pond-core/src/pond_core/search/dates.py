@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 
 import numpy as np
 
-from pond_core import days
+from pond_core.model import days
 from pond_core.search.population import Floats, Integers
 
 _MONTHS = (

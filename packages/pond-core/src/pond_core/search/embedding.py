@@ -9,14 +9,14 @@ import pyarrow as pa
 from attrs import frozen
 
 from pond_core.context import Context, Progress
+from pond_core.errors import ModelUnavailable
+from pond_core.operations.search import Coverage
 from pond_core.search.chunks import chunks
 from pond_core.search.encoder import Model
-from pond_core.search.errors import ModelUnavailable
 from pond_core.search.population import microseconds, population
-from pond_core.search.responses import Coverage
 from pond_core.search.semantic import Catalog, coverage_of
 from pond_core.store import vectors
-from pond_core.store.search_schema import CONVERSATION
+from pond_core.store.schema import CONVERSATION
 from pond_core.store.upkeep import keep_up
 
 _TEXTS_A_BATCH = 32

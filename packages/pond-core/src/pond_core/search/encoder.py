@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from pond_common.folders import expand_home, user_dir
 from pond_core.config import EmbeddingsConfig
 from pond_core.context import Context
+from pond_core.errors import ModelUnavailable
 from pond_core.model.json import load_json
-from pond_core.search.errors import ModelUnavailable
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding

@@ -5,13 +5,14 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from attrs import evolve
 
-from pond_core import days
 from pond_core.context import Context
-from pond_core.errors import InvalidRequest
+from pond_core.errors import InvalidRequest, ModelUnavailable
+from pond_core.model import days
 from pond_core.model.json import valid_text
-from pond_core.query.filters import unmatched
+from pond_core.operations.search import Coverage, Mode, SearchRequest, SearchResponse
+from pond_core.operations.style import counted
+from pond_core.reading.filters import unmatched
 from pond_core.search import ranking
-from pond_core.search.errors import ModelUnavailable
 from pond_core.search.exact import find_exact
 from pond_core.search.findings import Findings
 from pond_core.search.hidden import hides_words, stems_left
@@ -20,12 +21,9 @@ from pond_core.search.passages import load_passages
 from pond_core.search.population import Integers, Mask, Population, distinct, in_scope, population
 from pond_core.search.postings import Postings, look_up, with_parts_of_missing
 from pond_core.search.reply import session_hits
-from pond_core.search.requests import SearchRequest
-from pond_core.search.responses import Coverage, Mode, SearchResponse
 from pond_core.search.terms import parse_query
 from pond_core.store import where
 from pond_core.store.last_sync import last_syncs
-from pond_core.style import counted
 
 _STALE = timedelta(days=1)
 _NEAREST = 200

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
-from pond_core.query.masked_columns import masked_part_texts
+from pond_core.operations.search import Within
+from pond_core.reading.masked_columns import masked_part_texts
 from pond_core.search.findings import Findings, Marker
 from pond_core.search.highlights import literal_spans
-from pond_core.search.own import without_own_blocks
 from pond_core.search.passages import load_parts
 from pond_core.search.population import Population, distinct, microseconds
-from pond_core.search.responses import Within
 from pond_core.store import where
+from pond_core.store.derived.own import without_own_blocks
 from pond_core.store.schema import PARTS
 from pond_core.store.substrings import parts_containing
 from pond_core.store.table import Table

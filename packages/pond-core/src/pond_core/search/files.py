@@ -11,13 +11,13 @@ from pond_core.context import Context
 from pond_core.errors import InvalidRequest
 from pond_core.model.json import load_json
 from pond_core.model.parts import Json, ToolCall
-from pond_core.query.masked_columns import masked_parts
+from pond_core.reading.masked_columns import masked_parts
 from pond_core.search.exact import FOUND_COLUMNS, findings_in_parts
 from pond_core.search.findings import Findings
 from pond_core.search.highlights import literal_spans
-from pond_core.search.own import runs_commands
 from pond_core.search.population import Population
 from pond_core.store import where
+from pond_core.store.derived.own import runs_commands
 from pond_core.store.schema import PARTS
 from pond_core.store.substrings import parts_containing
 

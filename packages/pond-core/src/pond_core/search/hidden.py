@@ -10,15 +10,14 @@ from attrs import Factory, define
 
 from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
-from pond_core.query.masked_columns import masked_part_texts, masked_texts
-from pond_core.search.humps import with_humps
-from pond_core.search.own import without_own_blocks
+from pond_core.reading.masked_columns import masked_part_texts, masked_texts
 from pond_core.search.passages import PART_KEY
 from pond_core.search.population import Integers, Mask, Population, distinct
 from pond_core.store import where
+from pond_core.store.derived.humps import with_humps
+from pond_core.store.derived.own import without_own_blocks
 from pond_core.store.fulltext import fragment_files, spaced_stems
-from pond_core.store.schema import PARTS
-from pond_core.store.search_schema import CONVERSATION
+from pond_core.store.schema import CONVERSATION, PARTS
 from pond_core.store.table import Table
 
 _ROWS_A_READ = 4096

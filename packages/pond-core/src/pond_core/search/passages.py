@@ -9,15 +9,14 @@ from attrs import frozen
 
 from pond_core.context import Context
 from pond_core.model.json import load_json
-from pond_core.query.masked_columns import masked_parts
-from pond_core.query.masking import masked_value
-from pond_core.query.responses import PartSummary
-from pond_core.search.own import without_own_blocks
+from pond_core.operations.messages import PartSummary
+from pond_core.operations.search import Kind
+from pond_core.reading.masked_columns import masked_parts
+from pond_core.reading.masking import masked_value
 from pond_core.search.population import Integers, Population, distinct
-from pond_core.search.responses import Kind
 from pond_core.store import where
-from pond_core.store.schema import PARTS
-from pond_core.store.search_schema import CONVERSATION
+from pond_core.store.derived.own import without_own_blocks
+from pond_core.store.schema import CONVERSATION, PARTS
 from pond_core.store.table import Table
 
 PART_KEY = ("session_id", "message_id", "ordinal")

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pond_core.context import Context
-from pond_core.query.filters import Filters, row_filter
-from pond_core.search.responses import Within
+from pond_core.operations.filters import Filters
+from pond_core.operations.search import Within
+from pond_core.reading.filters import row_filter
 from pond_core.store import where
-from pond_core.store.schema import SESSIONS
-from pond_core.store.search_schema import ACTIVITY, CONVERSATION
+from pond_core.store.schema import ACTIVITY, CONVERSATION, SESSIONS
 from pond_core.store.table import Table
 
 Integers: TypeAlias = NDArray[np.int64]

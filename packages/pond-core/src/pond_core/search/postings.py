@@ -16,8 +16,7 @@ from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where
 from pond_core.store.fulltext import count_in_unindexed, matching, spaced_stems
-from pond_core.store.schema import PARTS
-from pond_core.store.search_schema import ACTIVITY
+from pond_core.store.schema import ACTIVITY, PARTS
 from pond_core.store.table import Table
 
 K1, B = 1.2, 0.75

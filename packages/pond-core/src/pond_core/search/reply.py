@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from pond_core.context import Context
-from pond_core.query.masking import masked_title, masked_value
-from pond_core.query.responses import PartSummary
+from pond_core.operations.messages import PartSummary
+from pond_core.operations.search import Explanation, Match, SearchRequest, SessionHit
+from pond_core.reading.masking import masked_title, masked_value
 from pond_core.search.chunks import chunk_start
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
 from pond_core.search.findings import Findings
-from pond_core.search.own import without_own_blocks
 from pond_core.search.passages import Passage, attachments
 from pond_core.search.population import Integers, Population
-from pond_core.search.requests import SearchRequest
-from pond_core.search.responses import Explanation, Match, SessionHit
+from pond_core.store.derived.own import without_own_blocks
 
 _CHARACTERS_A_SESSION = 880
 _LEAST_SESSIONS = 10

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from pond_core.context import Context
+from pond_core.operations.search import Coverage
 from pond_core.search.chunks import chunks
 from pond_core.search.encoder import Model
 from pond_core.search.population import Floats, Integers, Mask, Population
-from pond_core.search.responses import Coverage
 from pond_core.store import vectors, where
-from pond_core.store.search_schema import CONVERSATION, VECTOR_TABLES
+from pond_core.store.schema import CONVERSATION, VECTOR_TABLES
 from pond_core.store.table import Table
 
 _UNRELATED = 0.15

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from pond_core.search.humps import split_humps
+from pond_core.store.derived.humps import split_humps
 from pond_core.store.fulltext import stems, words
 
 STOP_WORDS = frozenset(

@@ -1,14 +1,18 @@
 """The queries that `fts()` takes: `match`, `phrase` and `boolean`, written as JSON."""
 
+import numpy as np
 import pyarrow as pa
 
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest
-from pond_core.model.json import load_json
+from pond_core.model.json import load_json, valid_text
 from pond_core.model.parts import Json
+from pond_core.search.population import population
+from pond_core.search.postings import look_up, rarity
+from pond_core.search.terms import Term
+from pond_core.store.fulltext import words
 
 EXAMPLE = """fts('messages', '{"match": {"column": "search_text", "terms": "retry race"}}')"""
-
 _KEY = ["session_id", "message_id"]
 _CLAUSES = ("must", "should", "must_not")
 
@@ -27,8 +31,6 @@ def hits(context: Context, arguments: list[object]) -> pa.Table:
 
 
 def _matching(context: Context, query: Json) -> pa.Table:
-    from pond_core.search.words import matching_messages
-
     kind, body = next(iter(query.items())) if isinstance(query, dict) and len(query) == 1 else (None, None)
     if kind not in ("match", "phrase", "boolean") or not isinstance(body, dict):
         raise _mistake("a query is an object with one key: match, phrase or boolean")
@@ -61,3 +63,20 @@ def _boolean(context: Context, body: dict[str, Json]) -> pa.Table:
 
 def _mistake(cause: str) -> InvalidRequest:
     return InvalidRequest(f"fts(): {cause}; for example: SELECT * FROM {EXAMPLE}")
+
+
+def matching_messages(context: Context, terms: str, *, every: bool = False, phrase: bool = False) -> pa.Table:
+    """`session_id`, `message_id` and BM25 `_score` of all that match in scope, subagents and replays included."""
+    texts, asked = population(context, "conversation", context.visible()), words(valid_text(terms))
+    spellings = [tuple(asked)] if phrase and asked else [(word,) for word in dict.fromkeys(asked)]
+    scores, held = np.zeros(len(texts), np.float32), np.zeros(len(texts), np.int64)
+    for postings in look_up(context, texts, [Term(" ".join(spelling), (spelling,)) for spelling in spellings]):
+        strength = postings.strength.round(3)  # its last digits still tell of the word's rarity in the whole store
+        scores[postings.places] += rarity(len(postings.places), len(texts)) * strength
+        held[postings.places] += 1
+    places = np.flatnonzero(held >= max(len(spellings) * every, 1))
+    [table], key = texts.tables, ["session_id", "message_id"]
+    found = (
+        table.take(texts.row_id[places].tolist(), key) if len(places) else table.spec.schema.empty_table().select(key)
+    )
+    return found.append_column("_score", pa.array(scores[places]))

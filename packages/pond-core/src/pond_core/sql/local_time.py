@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import tzlocal
 from attrs import Factory, define
 
-from pond_core.sql.columns import COLUMNS
+from pond_core.operations.sql_schema import COLUMNS
 from pond_core.sql.statement import tokens
 
 # A letter for each kind of token, so that an expression can be found by a pattern. A bracket with its contents

@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from pond_core.sql.columns import COLUMNS
+from pond_core.operations.sql_schema import COLUMNS
 from pond_core.sql.functions import JSON_FUNCTIONS, unnumbered
 from pond_core.sql.limits import OUT_OF_MEMORY
 from pond_core.sql.statement import tokens

@@ -5,11 +5,11 @@ import time
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, StorageError
 from pond_core.model.json import valid_text
+from pond_core.operations.sql import SqlRequest, SqlResponse
 from pond_core.sql import statement
 from pond_core.sql.channel import Job
 from pond_core.sql.local_time import zone_name
 from pond_core.sql.pool import Pool
-from pond_core.sql.requests import SqlRequest, SqlResponse
 
 _PAGE_BYTES = 64 * 2**20
 _MOST_BYTES = 2 * 2**30
@@ -36,7 +36,7 @@ def run_query(context: Context, request: SqlRequest) -> SqlResponse:
         message = ending["message"]
         raise kind(message[:_LONGEST_ERROR] + "…" * (len(message) > _LONGEST_ERROR), **ending["details"])
 
-    from pond_core.sql.cells import read_batches
+    from pond_core.operations.sql_values import read_batches
 
     table = read_batches(batches)
     if ending.get("cut") == "bytes" and (everything or not table.num_rows):

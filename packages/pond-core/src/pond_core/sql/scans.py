@@ -17,8 +17,7 @@ from attrs import frozen
 
 from pond_core.context import Context
 from pond_core.store.schema import SESSIONS
-from pond_core.store.streams import stream
-from pond_core.store.table import Table
+from pond_core.store.table import Table, stream
 
 Noting: TypeAlias = Callable[[], Any]
 """Gives a context manager, also usable as a decorator, that sees failures before DataFusion turns them into text."""

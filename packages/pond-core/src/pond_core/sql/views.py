@@ -13,13 +13,12 @@ from datafusion import Expr, col, lit
 
 from pond_core.context import Context
 from pond_core.model.json import dump_json
-from pond_core.query.masked_columns import masked_documents, masked_part_texts, masked_texts
-from pond_core.query.masking import masked_title
-from pond_core.sql.columns import COLUMNS
+from pond_core.operations.sql_schema import COLUMNS
+from pond_core.reading.masked_columns import masked_documents, masked_part_texts, masked_texts
+from pond_core.reading.masking import masked_title
 from pond_core.sql.scans import Noting, Scan, all_of, among, scope_expression
 from pond_core.store.rows import VARIANT_COLUMNS, variant_data
-from pond_core.store.schema import MESSAGES, PARTS, SESSIONS
-from pond_core.store.search_schema import CONVERSATION, VECTOR_TABLES
+from pond_core.store.schema import CONVERSATION, MESSAGES, PARTS, SESSIONS, VECTOR_TABLES
 from pond_core.store.spec import TIME, TableSpec
 
 _KEY = ("session_id", "message_id")

@@ -7,7 +7,7 @@ import lance
 import pyarrow as pa
 from lance.query import FullTextOperator, MatchQuery, PhraseQuery
 
-from pond_core.store.search_schema import TOKENIZER
+from pond_core.store.schema import TOKENIZER
 from pond_core.store.table import Table
 
 How: TypeAlias = Literal["any word", "every word", "in a row"]

@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Protocol
 
+import pyarrow as pa
 import zstandard
 from attrs import asdict, frozen
 
@@ -12,10 +14,10 @@ from pond_core.model.json import dump_json
 from pond_core.model.parts import JsonObject
 from pond_core.store import where
 from pond_core.store.heads import INGEST, Head, Revision, load_heads
+from pond_core.store.schema import ORIGINALS
 from pond_core.store.store import Store
 
 BLOCK_BYTES = 2 * 2**20
-
 _LEVEL = 3
 _READ_AHEAD_BYTES = 32 * 2**20
 
@@ -74,8 +76,6 @@ def decompress(block: Block, frame: bytes) -> bytes:
 
 def load_blocks(store: Store, sources: Iterable[str] | None) -> dict[str, Block]:
     """The blocks of these sources, or of all, by id and without their bytes."""
-    from pond_core.store.schema import ORIGINALS
-
     columns = ("id", "source", "previous", "offset", "length", "digest", "redacted")
     table = store.table(ORIGINALS)
     rows = table.scan(columns) if sources is None else table.select("source", set(sources), columns)
@@ -96,8 +96,6 @@ def chain(blocks: Mapping[str, Block], revision: Revision) -> list[Block]:
 
 def read_frames(store: Store, blocks: Sequence[Block]) -> Iterator[tuple[Block, bytes]]:
     """Each block with its compressed bytes, in bounded memory."""
-    from pond_core.store.schema import ORIGINALS
-
     start = size = 0
     for stop, last in enumerate(blocks, 1):
         size += last.length
@@ -114,8 +112,6 @@ def read_bytes(store: Store, blocks: Sequence[Block]) -> Iterator[bytes]:
 
 def write_blocks(store: Store, blocks: Iterable[tuple[Block, bytes, bytes]]) -> None:
     """Add blocks, each with its frame and its `block_label`."""
-    import pyarrow as pa
-
     from pond_core.store.schema import ORIGINALS
 
     rows = {block.id: asdict(block) | {"data": frame, "label": label} for block, frame, label in blocks}
@@ -173,3 +169,24 @@ def _is_start_of(store: Store, shorter: Sequence[Block], longer: Sequence[Block]
         for block, data in zip(blocks, read_bytes(store, blocks), strict=True):
             state.update(data[: size - block.offset])
     return own.digest() == other.digest()
+
+
+def is_true(block: Block, frame: bytes) -> bool:
+    try:
+        data = decompress(block, frame)
+    except StorageError:
+        return False
+    return len(data) == block.length and (
+        block.redacted or block.id == block_id(block.source, block.previous, block.digest)
+    )
+
+
+class Redactor(Protocol):
+    """Blanks redacted values without changing lengths. No value spans more than `reach` bytes."""
+
+    @property
+    def reach(self) -> int: ...
+
+    def apply(self, data: bytes) -> bytes: ...
+
+    def in_name(self, name: str) -> str: ...

@@ -11,19 +11,15 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import obstore
 from obstore import exceptions
 from obstore.store import from_url
 
-from pond_core.config import Config
-from pond_core.errors import Conflict, InvalidRequest
+from pond_core.errors import Conflict
 from pond_core.model.json import dump_json, load_json
 from pond_core.store.location import Location
 
-_SCHEMES = ("s3", "s3+http", "s3+https", "gs", "az")
-_AWS_SETTINGS = ("access_key_id", "secret_access_key", "session_token", "region")
 _LEASE = "lease"
 _RENEW_SECONDS = 5.0
 _EXPIRY_SECONDS = 30.0
@@ -32,29 +28,6 @@ _RETRY: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=20)}
 
 class Taken(OSError):
     """A conditional write found the object otherwise than it expected."""
-
-
-def remote_location(url: str, config: Config, env: Mapping[str, str]) -> Location:
-    """Errors never repeat the URL, in case it holds a credential."""
-    parts = urlsplit(url)
-    if parts.scheme not in _SCHEMES:
-        raise InvalidRequest("a store is a folder, or a URL that starts with s3://, s3+https://, gs:// or az://")
-    if "@" in url or parts.query:
-        raise InvalidRequest("a store's URL takes no credentials or query; set them under [storage.options]")
-    options, place = dict(config.storage.options), f"{parts.netloc}{parts.path}".strip("/")
-    scheme, _, transport = parts.scheme.partition("+")
-    if scheme == "s3":
-        options = {f"aws_{name}": env[key] for name in _AWS_SETTINGS if env.get(key := f"AWS_{name.upper()}")} | options
-    if transport:
-        place = parts.path.strip("/")
-        options = {"aws_region": "us-east-1"} | options | {"aws_endpoint": f"{transport}://{parts.netloc}"}
-        if not {"aws_access_key_id", "aws_skip_signature"} & options.keys():
-            raise InvalidRequest(f"no credentials for {parts.netloc}; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
-    if not place:
-        raise InvalidRequest("the store's URL names no bucket")
-    if options.get("aws_endpoint", "").startswith("http://"):
-        options["allow_http"] = "true"
-    return Location(f"{scheme}://{place}", options)
 
 
 class RemoteFiles:

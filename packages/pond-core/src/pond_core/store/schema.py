@@ -1,5 +1,7 @@
 """The physical tables of format version 1. They are private: the SQL views are the public face of the rows."""
 
+from typing import Any
+
 import pyarrow as pa
 
 from pond_core.model.records import TOKEN_FIELDS
@@ -8,7 +10,6 @@ from pond_core.store.spec import TIME, IndexSpec, TableSpec, key, packed
 LABELS = (pa.field("source_agent", pa.string()), pa.field("project", pa.string()))
 """On every row that can be read, so that a scope is a plain filter."""
 FLAGS = (pa.field("replayed", pa.bool_()), pa.field("superseded", pa.bool_()))
-
 # A source's bytes are a chain of blocks. `id` hashes the source's bytes and the block before; `digest` hashes the bytes
 # as stored, which differ after a redaction. `data` is a zstd frame. `label` repeats what the head says of the source,
 # so that repair can make a lost head anew.
@@ -28,7 +29,6 @@ ORIGINALS = TableSpec(
         ]
     ),
 )
-
 # `text` is the part's plain text. `data` is the JSON of whatever fields the other columns do not hold (see rows.py).
 # `trigrams` is its signature for exact search. `own` marks calls to Pond's tools and their results.
 PARTS = TableSpec(
@@ -58,7 +58,6 @@ PARTS = TableSpec(
     ),
     (IndexSpec("session_id", "BITMAP"),),
 )
-
 # `seq` runs from 0 without gaps. `head` is the copy of a source that wrote the row. `digest` tells a record from
 # another under the same id; `gist` does so between copies, leaving out what a restore may change.
 MESSAGES = TableSpec(
@@ -90,7 +89,6 @@ MESSAGES = TableSpec(
     ),
     (IndexSpec("session_id", "BITMAP"), IndexSpec("message_id", "BTREE")),
 )
-
 SESSIONS = TableSpec(
     "sessions",
     pa.schema(
@@ -113,7 +111,6 @@ SESSIONS = TableSpec(
         ]
     ),
 )
-
 # One head per copy of a source: see heads.py, whose `Head` has a field for each column.
 SOURCES = TableSpec(
     "sources",
@@ -138,10 +135,63 @@ SOURCES = TableSpec(
         ]
     ),
 )
-
 # What must not come back. `kind` is "session" (`id` is the session's) or "value" (`data` says how to recognise a
 # redacted value without holding it). A row is `pending` until the erase or redaction that wrote it has finished.
 TOMBSTONES = TableSpec(
     "tombstones",
     pa.schema([key("kind"), key("id"), ("created_at", TIME), ("pending", pa.bool_()), ("data", pa.string())]),
 )
+TOKENIZER: dict[str, Any] = {"base_tokenizer": "icu/split", "remove_stop_words": False, "max_token_length": 129}
+_WORDS = IndexSpec("terms", "INVERTED", {**TOKENIZER, "with_position": True}, required=True)
+_OF_THE_MESSAGE = (("seq", pa.int64()), ("role", pa.string()), ("timestamp", TIME), *LABELS, *FLAGS)
+# What was said in a message. `terms` is the text, of `size` characters, and then the parts of its camelCase words.
+# `text_hash` names the text's vectors.
+CONVERSATION = TableSpec(
+    "conversation",
+    pa.schema(
+        [
+            key("session_id"),
+            key("message_id"),
+            packed("terms", 16 * 1024),
+            ("size", pa.int32()),
+            ("text_hash", pa.int64()),
+            ("has_files", pa.bool_()),
+            *_OF_THE_MESSAGE,
+        ]
+    ),
+    (_WORDS,),
+)
+# A tool call, a tool result or a piece of reasoning. Of an `abridged` text, `terms` holds the start and then each of
+# the remaining words once.
+ACTIVITY = TableSpec(
+    "activity",
+    pa.schema(
+        [
+            key("session_id"),
+            key("message_id"),
+            key("ordinal", pa.int32()),
+            ("type", pa.string()),
+            packed("terms"),
+            ("size", pa.int32()),
+            ("abridged", pa.bool_()),
+            *_OF_THE_MESSAGE,
+        ]
+    ),
+    (_WORDS,),
+)
+DOCUMENT_TABLES: tuple[TableSpec, ...] = (CONVERSATION, ACTIVITY)
+MESSAGE_TABLES = (PARTS, MESSAGES, *DOCUMENT_TABLES)
+"""Tables whose rows belong to one message and carry its labels and flags, in the order in which they are written."""
+
+
+def _vectors(width: int) -> TableSpec:
+    """Vectors belong to a text, not to a session: a search reaches them only through the rows that it may see."""
+    keys = [key("model"), key("text_hash", pa.int64()), key("chunk", pa.int32())]
+    return TableSpec(f"vectors_{width}", pa.schema([*keys, ("vector", pa.list_(pa.float32(), width))]))
+
+
+VECTOR_TABLES: tuple[TableSpec, ...] = (_vectors(384), _vectors(1024))
+"""A column has one width, so a model's vectors go to the first table that is wide enough, padded with zeros."""
+ALL_TABLES = (ORIGINALS, *MESSAGE_TABLES, *VECTOR_TABLES, SESSIONS, SOURCES, TOMBSTONES)
+LABELLED_TABLES = tuple(spec for spec in (*MESSAGE_TABLES, *VECTOR_TABLES) if "session_id" in spec.schema.names)
+"""Tables that may repeat a session's labels or a message's flags."""

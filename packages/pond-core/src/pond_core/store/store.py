@@ -57,7 +57,7 @@ class Store:
     @classmethod
     def create(cls, location: Location) -> "Store":
         """Make a store, or finish making it, unless another process has just done so."""
-        from pond_core.store.catalog import ALL_TABLES, TOKENIZER
+        from pond_core.store.schema import ALL_TABLES, TOKENIZER
 
         store = cls(location)
         if location.folder:

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from pond_core.store import where as sql
+from pond_core.store.derived.trigrams import GRAM, may_hold
 from pond_core.store.table import Table
-from pond_core.store.trigrams import GRAM, may_hold
 
 _MAX_NEEDLE = 200
 _ROWS_SCANNED_PER_TAKE = 25  # so where candidates are many, a scan is quicker

@@ -220,3 +220,11 @@ def cause(error: BaseException, location: Location | None = None) -> str:
     """Lance's message on one line, without the places in its own source."""
     message = re.sub(r",? (location: )?\S+\.rs:\d+:\d+", "", " ".join(str(error).split()))
     return (location.without_secrets(message) if location else message)[:500]
+
+
+def stream(table: Table, columns: Sequence[str], condition: pc.Expression | None) -> Iterator[pa.RecordBatch]:
+    """The rows that meet the condition, in bounded memory. Lance serves it from an index where there is one."""
+    with reading(table.spec):
+        yield from table.dataset.to_batches(
+            columns=list(columns), filter=condition, batch_size=2048, batch_readahead=2, fragment_readahead=1
+        )

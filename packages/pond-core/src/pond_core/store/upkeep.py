@@ -4,20 +4,21 @@ Rows that no index covers are still found, by a scan, so each step waits until i
 merged before they are indexed where possible, because merging indexed ones rewrites the index.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
 from attrs import astuple, define
 
-from pond_core.store.catalog import ALL_TABLES
 from pond_core.store.durability import prune_checksums
-from pond_core.store.search_schema import ACTIVITY
+from pond_core.store.schema import ACTIVITY, ALL_TABLES
 from pond_core.store.spec import IndexSpec, TableSpec
 from pond_core.store.store import Store
-from pond_core.store.table import Table
+from pond_core.store.table import Table, reading
 
 _SMALL_FRAGMENT_BYTES = 4 * 2**20
 _MAX_LOOSE_FRAGMENTS = 12
@@ -156,3 +157,22 @@ def _clean(store: Store, spec: TableSpec, retention: timedelta) -> int:
         if freed and store.location.folder:
             prune_checksums(Path(store.connection.uri(spec)))
     return freed
+
+
+def store_bytes(store: Store) -> int:
+    """Every file of a local store. An object store is not listed: only its tables' current data and indexes count."""
+    if not store.location.folder:
+        return sum(_table_bytes(store.table(spec)) for spec in ALL_TABLES)
+    total = 0
+    for folder, _, names in os.walk(store.location.folder):
+        for name in names:
+            with suppress(FileNotFoundError):  # another process's cleanup
+                total += Path(folder, name).stat().st_size
+    return total
+
+
+def _table_bytes(table: Table) -> int:
+    with reading(table.spec):
+        files = (file for fragment in table.dataset.get_fragments() for file in fragment.data_files())
+        data = sum(file.file_size_bytes or 0 for file in files)
+        return data + sum(index.total_size_bytes or 0 for index in table.dataset.describe_indices())

@@ -1,1 +1,1 @@
-"""From a client's files to committed rows."""
+"""Finding what is new in the clients' folders, and keeping the archive up to date with it."""

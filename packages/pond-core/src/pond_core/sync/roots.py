@@ -7,11 +7,12 @@ from pathlib import Path
 from attrs import frozen
 
 from pond_common.folders import expand_home
-from pond_core.adapters.protocol import Adapter
+from pond_core.adapters.protocol import Adapter, Renderer
 from pond_core.config import AdapterConfig
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, NotFound
-from pond_core.sync.misfits import Fit, best_fit, misfit
+from pond_core.operations.adapters import AdapterInfo, AdapterRoot, AdaptersReport
+from pond_core.sync.wrong_adapter import Fit, best_fit, misfit
 
 
 @frozen
@@ -80,3 +81,17 @@ def _refuse_another_clients_root(context: Context, adapter: Adapter, path: Path)
             raise InvalidRequest(
                 f"{path} holds the sessions of {root.adapter.name} too: name {adapter.name}'s own folder"
             )
+
+
+def inventory(context: Context) -> AdaptersReport:
+    adapters = [
+        AdapterInfo(
+            name=adapter.name,
+            version=adapter.version,
+            enabled=is_enabled(context, adapter),
+            resumable=isinstance(adapter, Renderer),
+            roots=[AdapterRoot(str(root.path), root.path.exists()) for root in usual_roots(context, adapter)],
+        )
+        for adapter in context.registry().adapters.values()
+    ]
+    return AdaptersReport(adapters, list(context.registry().broken))

@@ -8,16 +8,15 @@ from pond_core.adapters.protocol import Advisor, Skipped
 from pond_core.context import Context
 from pond_core.errors import PondError
 from pond_core.model.events import Problem
+from pond_core.operations.style import counted
+from pond_core.operations.sync import WITHHELD, SyncReport, SyncRequest
 from pond_core.store.heads import short_hash
 from pond_core.store.last_sync import LastSync, record_sync
-from pond_core.style import counted
 from pond_core.sync.cache import load_cache, save_cache
-from pond_core.sync.exclusions import EXCLUDED, WAITING, Exclusions, is_quiet, reason_of
-from pond_core.sync.misfits import misfit
-from pond_core.sync.reports import WITHHELD, SyncReport
-from pond_core.sync.requests import SyncRequest
+from pond_core.sync.discovery import Found, survey
 from pond_core.sync.roots import Root, requested_roots
-from pond_core.sync.survey import Found, survey
+from pond_core.sync.wrong_adapter import misfit
+from pond_core.writing.exclusions import EXCLUDED, WAITING, Exclusions, is_quiet, reason_of
 
 
 def sync(context: Context, request: SyncRequest) -> SyncReport:
@@ -68,7 +67,7 @@ def _archive(context: Context, request: SyncRequest, roots: list[Root], report: 
             report.unchanged += 1
     stale = bool(pending) or cache.mark is None or (cache.cleanup_due or float("inf")) < time.time()
     if stale:
-        from pond_core.sync.pipeline import archive_sources
+        from pond_core.sync.archiving import archive_sources
 
         cache = archive_sources(context, request, pending, withheld, cache, report)
     if not request.dry_run and (stale or not found.roots.keys() <= cache.roots.keys()):

@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from attrs import Factory, define, evolve
 
 from pond_core.context import Progress
-from pond_core.erase.redactor import redactor_for
-from pond_core.erase.scrub import blanked, each_source, find_blanks, is_erased, without_values
 from pond_core.errors import VerificationFailed
 from pond_core.store.heads import STALE, Head, Revision
-from pond_core.store.originals import Block, block_label, chain
+from pond_core.store.originals import Block, block_label, chain, is_true
+from pond_core.store.redaction.redactor import redactor_for
+from pond_core.store.redaction.scrub import blanked, each_source, find_blanks, is_erased, without_values
 from pond_core.store.vault import Vault
-from pond_core.verify.check import is_true
 
 _BATCH_BYTES = 32 * 2**20
 
@@ -84,7 +83,6 @@ def _write_and_check(destination: Vault, batch: Sequence[tuple[Block, bytes, byt
 
 def _merged_head(known: Head | None, arriving: Head, blocks: Mapping[str, Block]) -> Head | None:
     """The head with the revisions of both, or None if the arriving one adds nothing."""
-
     def holds(longer: Revision, shorter: Revision) -> bool:
         return shorter.tip is None or shorter.tip in {block.id for block in chain(blocks, longer)}
 

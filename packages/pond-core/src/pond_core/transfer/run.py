@@ -13,30 +13,30 @@ from pond_common.folders import expand_home
 from pond_core.adapters.fields import as_object, as_str
 from pond_core.adapters.json_text import load_object
 from pond_core.context import Context, Progress
-from pond_core.erase.finish import finish_pending
-from pond_core.erase.scrub import scrub
-from pond_core.erase.tombstones import add_tombstones, news, session_tombstones
 from pond_core.errors import InvalidRequest, NotFound, WriteFailed
 from pond_core.model.events import Problem
 from pond_core.model.json import dump_json
 from pond_core.model.records import Session
-from pond_core.query.records import load_sessions, transcript
+from pond_core.operations.copy import CopyReport, CopyRequest, file_kind
+from pond_core.operations.sync import IngestRequest
+from pond_core.parsing.events import KINDS, transcript_events
+from pond_core.reading.records import load_sessions, transcript
 from pond_core.store.heads import STALE
 from pond_core.store.location import Location
+from pond_core.store.redaction.scrub import scrub
 from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstone
 from pond_core.store.upkeep import keep_up
 from pond_core.store.vault import StoreVault, Vault
-from pond_core.sync.events import KINDS
-from pond_core.sync.gate import Gate
-from pond_core.sync.ingest import ingest
-from pond_core.sync.inline import erased_lines_in
-from pond_core.sync.rebuild import adapters_of, rebuild
 from pond_core.transfer.backup import open_backup
-from pond_core.transfer.events import transcript_events
 from pond_core.transfer.merge import Merged, merge
-from pond_core.transfer.requests import CopyReport, file_kind
 from pond_core.transfer.screening import Screening
+from pond_core.writing.gate import Gate
+from pond_core.writing.ingest import ingest
+from pond_core.writing.inline_subagents import erased_lines_in
+from pond_core.writing.rebuild import adapters_of, rebuild
+from pond_core.writing.recovery import finish_pending
+from pond_core.writing.tombstones import add_tombstones, news, session_tombstones
 
 
 @frozen
@@ -52,7 +52,19 @@ class _WatchedGate(Gate):
         return erased
 
 
-def copy_to(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
+def copy(context: Context, request: CopyRequest) -> CopyReport:
+    if bool(request.to) == bool(request.from_):
+        raise InvalidRequest("copy takes one of `to` and `from_`")
+    if request.include_excluded:
+        settings = evolve(context.config.sync, exclude_projects=[])
+        context = evolve(context, config=evolve(context.config, sync=settings))
+    screening = Screening(context, bool(request.to) if request.include_unknown is None else request.include_unknown)
+    move = _copy_to if request.to else _copy_from
+    report = move(context, str(request.to or request.from_), screening, request.progress)
+    return evolve(report, excluded=screening.excluded, waiting=screening.waiting)
+
+
+def _copy_to(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
     if (kind := file_kind(place, context.env)) == ".jsonl":
         return _export_events(context, expand_home(place, context.env), screening, progress)
     if kind is None:
@@ -67,7 +79,7 @@ def copy_to(context: Context, place: str, screening: Screening, progress: Progre
         return _report(merge(origin, backup, left_out, progress), tombstones)
 
 
-def copy_from(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
+def _copy_from(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
     if (kind := file_kind(place, context.env)) == ".jsonl":
         return _import_events(context, expand_home(place, context.env), screening)
     if kind == ".pond":
@@ -190,7 +202,7 @@ def _import_events(context: Context, path: Path, screening: Screening) -> CopyRe
     with path.open("rb") as file:
         out = screening.sessions_left_out(file)
         file.seek(0)
-        results = ingest(context, wanted(file, out)).results
+        results = ingest(context, IngestRequest(wanted(file, out))).results
     added = {r.pk if isinstance(r.pk, str) else r.pk[0] for r in results if r.status == "inserted" and r.pk}
     errors = [result for result in results if result.error]
     return CopyReport(

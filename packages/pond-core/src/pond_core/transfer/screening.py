@@ -6,20 +6,20 @@ from contextlib import closing, suppress
 from attrs import Factory, define
 
 from pond_core.context import Context
-from pond_core.erase.scrub import each_source
+from pond_core.model.clients import client_of
 from pond_core.model.json import load_json
 from pond_core.model.records import Session
 from pond_core.model.validator import Refusal
+from pond_core.parsing.events import IngestAdapter, decode
+from pond_core.parsing.jobs import ArchivedBytes, Job
+from pond_core.parsing.workers import Task, local_runner
 from pond_core.store.heads import INGEST, Head
+from pond_core.store.redaction.scrub import each_source
 from pond_core.store.store import Store
 from pond_core.store.vault import Vault
-from pond_core.sync.events import IngestAdapter, decode
-from pond_core.sync.exclusions import EXCLUDED, WAITING, Exclusions
-from pond_core.sync.jobs import ArchivedBytes, Job
-from pond_core.sync.rebuild import adapters_of
-from pond_core.sync.screen import Candidate, Screen
-from pond_core.sync.sessions import client_of
-from pond_core.sync.workers import Task, local_runner
+from pond_core.writing.exclusions import EXCLUDED, WAITING, Exclusions
+from pond_core.writing.rebuild import adapters_of
+from pond_core.writing.screen import Candidate, Screen
 
 
 @define

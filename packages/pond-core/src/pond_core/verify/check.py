@@ -8,16 +8,15 @@ import pyarrow.compute as pc
 
 from pond_core.context import Progress
 from pond_core.errors import StorageError
-from pond_core.store.catalog import ALL_TABLES
+from pond_core.operations.verify import Damage, VerifyReport
 from pond_core.store.damage import bad_files, folder_of
 from pond_core.store.heads import STALE, load_heads
-from pond_core.store.originals import Block, block_id, chain, decompress, load_blocks
-from pond_core.store.schema import MESSAGES, ORIGINALS, PARTS, SESSIONS, SOURCES, TOMBSTONES
+from pond_core.store.originals import Block, chain, is_true, load_blocks
+from pond_core.store.schema import ALL_TABLES, MESSAGES, ORIGINALS, PARTS, SESSIONS, SOURCES, TOMBSTONES
 from pond_core.store.spec import TableSpec
 from pond_core.store.store import Store
 from pond_core.store.table import Table
 from pond_core.store.tombstones import load_tombstones
-from pond_core.verify.requests import Damage, VerifyReport
 
 _MAX_OF_A_KIND = 50
 
@@ -60,16 +59,6 @@ def false_blocks(originals: Table) -> Iterator[Block]:
             frame, block = row.pop("data"), Block(**row)
             if not is_true(block, frame):
                 yield block
-
-
-def is_true(block: Block, frame: bytes) -> bool:
-    try:
-        data = decompress(block, frame)
-    except StorageError:
-        return False
-    return len(data) == block.length and (
-        block.redacted or block.id == block_id(block.source, block.previous, block.digest)
-    )
 
 
 def _doubled_keys(table: Table) -> Iterator[Damage]:

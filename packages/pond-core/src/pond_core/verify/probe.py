@@ -8,9 +8,9 @@ from pathlib import Path
 from attrs import frozen
 
 from pond_core.config import Config
+from pond_core.operations.style import PLAIN, Style
 from pond_core.store.files import LocalFiles
 from pond_core.store.location import Location
-from pond_core.style import PLAIN, Style
 
 
 @frozen

@@ -10,36 +10,50 @@ import pyarrow as pa
 from attrs import evolve
 
 from pond_core.context import Context, Progress
-from pond_core.erase.tombstones import drop_lifted
-from pond_core.errors import NotFound, StorageError
+from pond_core.errors import NotFound, StorageError, WriteFailed
 from pond_core.model.json import dump_json, load_json
-from pond_core.query.records import find_session, transcript
+from pond_core.operations.style import counted
+from pond_core.operations.verify import Damage, VerifyReport, VerifyRequest
+from pond_core.parsing.events import transcript_events
+from pond_core.reading.records import find_session, transcript
 from pond_core.store import where
-from pond_core.store.catalog import ALL_TABLES
+from pond_core.store.carve import carve
 from pond_core.store.damage import bad_files, drop_fragments, folder_of, stray_rows
 from pond_core.store.heads import STALE, Head, Revision, advance_heads, load_heads, short_hash
-from pond_core.store.originals import Block, chain, load_blocks, write_blocks
+from pond_core.store.originals import Block, chain, is_true, load_blocks, write_blocks
 from pond_core.store.purge import drop_indexes
-from pond_core.store.schema import ORIGINALS, SOURCES, TOMBSTONES
+from pond_core.store.quarantine import block_file, move_aside
+from pond_core.store.schema import ALL_TABLES, ORIGINALS, SOURCES, TOMBSTONES
 from pond_core.store.spec import TableSpec
 from pond_core.store.store import Store
 from pond_core.store.tombstones import load_tombstones
 from pond_core.store.upkeep import keep_up
 from pond_core.store.vault import StoreVault
-from pond_core.style import counted
-from pond_core.sync.gate import Gate, open_gate
-from pond_core.sync.ingest import archive_lines
-from pond_core.sync.rebuild import rebuild
-from pond_core.transfer.events import transcript_events
-from pond_core.verify.carve import carve
-from pond_core.verify.check import false_blocks, is_true
-from pond_core.verify.quarantine import block_file, move_aside
-from pond_core.verify.requests import Damage
+from pond_core.verify.check import check, false_blocks
+from pond_core.writing.gate import Gate
+from pond_core.writing.ingest import archive_lines
+from pond_core.writing.rebuild import rebuild
+from pond_core.writing.recovery import open_gate
+from pond_core.writing.tombstones import drop_lifted
 
 _LOST_TOMBSTONES = "tombstones may be lost, and sync would archive what they kept out; erase or redact that again"
 
 
-def repair(context: Context, progress: Progress | None) -> tuple[list[str], list[Damage]]:
+def verify(context: Context, request: VerifyRequest) -> VerifyReport:
+    if not (report := check(context.store, request.progress)).damage:
+        return report
+    with context.store.lease():  # a writer at work can look like damage
+        if not (report := check(context.store, request.progress)).damage or not request.repair:
+            return report
+        try:
+            repairs, lost = _repair(context, request.progress)
+        except OSError as error:
+            raise WriteFailed(f"the repair stopped: {error.strerror or error}; run it again") from error
+        report = check(context.store, request.progress)
+    return evolve(report, damage=report.damage + lost, repairs=repairs)
+
+
+def _repair(context: Context, progress: Progress | None) -> tuple[list[str], list[Damage]]:
     """What was done, and what is lost for good. The caller holds the lease."""
     store, done, damaged = context.store, list[str](), dict[TableSpec, list[str]]()
     for spec in ALL_TABLES:

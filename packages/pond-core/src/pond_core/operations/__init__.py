@@ -1,0 +1,1 @@
+"""Every request and response, with its text. Nothing here touches the store."""

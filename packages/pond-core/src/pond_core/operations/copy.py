@@ -1,0 +1,75 @@
+"""Copying an archive."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from attrs import Factory, frozen
+
+from pond_common.folders import expand_home
+from pond_core.context import Progress
+from pond_core.model.events import Problem
+from pond_core.operations.requests import Request
+from pond_core.operations.style import PLAIN, Style, counted
+from pond_core.operations.sync import shortlist
+
+__all__ = ["CopyReport"]
+
+
+def file_kind(place: str, env: Mapping[str, str]) -> str | None:
+    """The suffix of a backup or a file of events, or None for a store: any URL or folder, even ~/.pond."""
+    if "://" in place or expand_home(place, env).is_dir():
+        return None
+    return next((suffix for suffix in (".pond", ".jsonl") if place.endswith(suffix)), None)
+
+
+@frozen(kw_only=True)
+class CopyReport:
+    """`sources` were copied and `sessions` parsed or written. `withheld` names what the destination has erased.
+
+    `excluded` names what the exclusions kept out, and `waiting` what they did because its project is not known.
+    """
+
+    sources: int = 0
+    unchanged: int = 0
+    sessions: int = 0
+    bytes: int = 0
+    tombstones: int = 0
+    withheld: list[str] = Factory(list)
+    excluded: list[str] = Factory(list)
+    waiting: list[str] = Factory(list)
+    problems: list[Problem] = Factory(list)
+
+    def render(self, style: Style = PLAIN) -> str:
+        counts = {"source": self.sources, "session": self.sessions, "tombstone": self.tombstones}
+        copied = ", ".join(counted(number, noun) for noun, number in counts.items() if number)
+        lines = [style.strong(f"Copied {copied} ({self.bytes / 1e6:,.1f} MB)." if copied else "Nothing new to copy.")]
+        if self.unchanged:
+            lines.append(style.faint(f"{counted(self.unchanged, 'source')} already there."))
+        lines += (f"Left out, as the destination has erased it: {name}" for name in self.withheld)
+        for names, why, flag in (
+            (self.excluded, "that sync.exclude_projects keeps out", "--include-excluded"),
+            (self.waiting, "whose project is not known, and may be an excluded one", "--include-unknown"),
+        ):
+            if names:
+                lines.append(style.warning(f"Left out {len(names):,} {why}; {flag} copies them too:"))
+                lines += shortlist(names)
+        if self.problems:
+            lines.append(style.warning(f"{counted(len(self.problems), 'problem')}:"))
+        return "\n".join([*lines, *shortlist([f"{p.path}: {p.reason}" for p in self.problems])])
+
+
+@frozen(kw_only=True)
+class CopyRequest(Request[CopyReport]):
+    """Copy this archive `to` another place, or another place into it (`from_`). Only what is missing is copied.
+
+    A place is a store's folder or URL, a `.pond` backup file, or a `.jsonl` file of canonical events.
+
+    Excluded projects are left out, unless `include_excluded`. While there are any, so are the sessions whose project is
+    not known, unless `include_unknown`; by default those of this archive are copied, and those from elsewhere are not.
+    """
+
+    to: str | Path | None = None
+    from_: str | Path | None = None
+    include_excluded: bool = False
+    include_unknown: bool | None = None
+    progress: Progress | None = None

@@ -1,0 +1,121 @@
+"""Erasing sessions, and lifting their tombstones."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
+
+from attrs import field, frozen
+
+from pond_core.context import Progress
+from pond_core.model.days import as_day
+from pond_core.model.events import Problem
+from pond_core.operations.requests import Request
+from pond_core.operations.style import PLAIN, Style, counted
+
+_MAX_LISTED = 20
+_LEFTOVERS = "Also in these handoffs, briefs and damaged files:"
+
+
+@frozen(kw_only=True)
+class ErasedSession:
+    session_id: str
+    source_agent: str
+    project: str | None
+    title: str | None
+    message_count: int
+
+    def __str__(self) -> str:
+        size = counted(self.message_count, "message")
+        return f"{self.session_id}  {self.source_agent}  {size}  {(self.title or '')[:60]}"
+
+
+@frozen(kw_only=True)
+class EraseReport:
+    """`continuations` stay, and may hold copies of what went. `rewritten` sessions shared an original with it.
+
+    `client_files` are outside the archive and were not touched. `leftovers` are the handoffs, briefs and damaged files
+    that went too, and `unreached` the places that may still hold a copy.
+    """
+
+    dry_run: bool
+    erased: list[ErasedSession]
+    continuations: list[ErasedSession]
+    rewritten: list[str]
+    client_files: list[str]
+    leftovers: list[str]
+    unreached: list[Problem]
+    warnings: list[str]
+
+    def render(self, style: Style = PLAIN) -> str:
+        verb = "Would erase" if self.dry_run else "Erased"
+        sections: dict[str, Sequence[object]] = {
+            style.strong(f"{verb} {counted(len(self.erased), 'session')}:"): self.erased,
+            _LEFTOVERS: self.leftovers,
+            "These stay, and may hold copies (--include-continuations takes them too):": self.continuations,
+            "These share an original with them, whose erased records become blank lines:": self.rewritten,
+            "The clients' own files remain, though sync will not take these sessions again:": self.client_files,
+        }
+        lines = [line for heading, items in sections.items() if items for line in (heading, *_listed(items))]
+        return "\n".join([*(lines or ["No session matches."]), *_cautions(self.warnings, self.unreached, style)])
+
+
+@frozen
+class TombstoneView:
+    session_id: str
+    erased_at: datetime
+
+
+@frozen(kw_only=True)
+class TombstoneList:
+    tombstones: list[TombstoneView]
+    lifted: bool = False
+
+    def render(self, style: Style = PLAIN) -> str:
+        lines = [f"{style.time(row.erased_at)}  {row.session_id}" for row in self.tombstones]
+        if self.lifted:
+            lines.append(f"Lifted. To archive them again, if their files still exist: {style.command('sync')}")
+        return "\n".join(lines) or "No session has been erased."
+
+
+def _cautions(warnings: Sequence[str], unreached: Sequence[Problem], style: Style) -> Iterator[str]:
+    yield from (f"{style.warning('Warning:')} {warning}" for warning in warnings)
+    if unreached:
+        yield style.warning("Not reached, and may still hold a copy. See to these, and run the command again:")
+        yield from (f"  {problem.path}: {problem.reason}" for problem in unreached)
+
+
+def _listed(items: Sequence[object]) -> Iterator[str]:
+    yield from (f"  {item}" for item in items[:_MAX_LISTED])
+    if len(items) > _MAX_LISTED:
+        yield f"  and {len(items) - _MAX_LISTED:,} more; --format json lists them all"
+
+
+def _strings(values: str | Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+@frozen
+class EraseRequest(Request[EraseReport]):
+    """Remove sessions and their subagents from every table, index, old version and original, and keep them out.
+
+    Name them by id, or as those at or below `project` that were last active `before` a day on your clock.
+    Their handoffs and briefs on this machine go too. The report's `unreached` names whatever may still hold a copy.
+    """
+
+    ids: tuple[str, ...] = field(default=(), converter=_strings)
+    project: str | None = field(default=None, kw_only=True)
+    before: date | None = field(default=None, converter=as_day, kw_only=True)
+    include_continuations: bool = field(default=False, kw_only=True)
+    dry_run: bool = field(default=False, kw_only=True)
+    progress: Progress | None = field(default=None, kw_only=True)
+
+
+@frozen
+class TombstonesRequest(Request[TombstoneList]):
+    """List the erased sessions."""
+
+
+@frozen
+class LiftRequest(Request[TombstoneList]):
+    """Let erased sessions be archived again."""
+
+    ids: tuple[str, ...] = field(converter=_strings)

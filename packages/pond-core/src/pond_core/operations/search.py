@@ -1,0 +1,233 @@
+"""Searching, and its reply as text."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, TypeAlias, get_args
+
+from attrs import Factory, field, frozen
+from attrs.validators import optional
+
+from pond_common.paths import is_absolute
+from pond_core.errors import InvalidRequest
+from pond_core.model.json import LOCAL, OMIT_NONE
+from pond_core.operations.filters import Filters
+from pond_core.operations.messages import PartSummary
+from pond_core.operations.requests import OpenRequest, between, one_of
+from pond_core.operations.style import PLAIN, Style, counted, flowed, one_line
+
+Mode: TypeAlias = Literal["fts", "vector", "hybrid", "exact"]
+Within: TypeAlias = Literal["conversation", "tools", "reasoning", "all"]
+Kind: TypeAlias = Literal["text", "reasoning", "tool_call", "tool_result"]
+_LONGEST_PATH = 4096
+_INDENT = "    "
+_MAX_ECHO = 200
+_KINDS = {"tool_call": "call", "tool_result": "result"}
+_PLACES = {"conversation": "the conversation", "tools": "tools", "reasoning": "reasoning", "all": "all text"}
+
+
+@frozen(kw_only=True)
+class Match:
+    """An excerpt of a message. `highlights` are the start and end of each stretch of `text` that matched.
+
+    `parts_summary` lists the files that came with a user's message.
+    """
+
+    message_id: str
+    role: str
+    timestamp: datetime | None
+    text: str
+    score: float
+    kind: Kind = "text"
+    tool_name: str | None = field(default=None, metadata=OMIT_NONE)
+    superseded: bool | None = field(default=None, metadata=OMIT_NONE)
+    parts_summary: list[PartSummary] | None = field(default=None, metadata=OMIT_NONE)
+    highlights: tuple[tuple[int, int], ...] = field(default=(), metadata=LOCAL)
+
+
+@frozen(kw_only=True)
+class Explanation:
+    """`evidence` sums to a session's score. `terms` says how many of its texts hold each term of the query."""
+
+    evidence: dict[str, float]
+    terms: dict[str, int]
+
+
+@frozen(kw_only=True)
+class SessionHit:
+    """A session that matched, with its best matches first. Scores run from 0 to 1, and compare within one reply."""
+
+    session_id: str
+    project: str | None
+    source_agent: str
+    title: str | None
+    score: float
+    session_messages_count: int
+    matched_message_count: int
+    matches: list[Match]
+    explanation: Explanation | None = field(default=None, metadata=OMIT_NONE)
+
+
+@frozen(kw_only=True)
+class Coverage:
+    """`embedded` of `total` messages can be found by meaning."""
+
+    embedded: int
+    total: int
+
+
+@frozen(kw_only=True)
+class SearchResponse:
+    """`matched_total` and `searchable_in_scope` count messages; `has_more` says that more sessions matched.
+
+    `coverage` is there while embedding is unfinished, `tool_matches` if only tool text matched a search of the
+    conversation, and `term_weights` on request. `warnings` tell of a stale or failed sync.
+    """
+
+    sessions: list[SessionHit]
+    matched_total: int
+    searchable_in_scope: int
+    has_more: bool
+    mode: Mode
+    within: Within
+    warnings: list[str] = Factory(list)
+    coverage: Coverage | None = field(default=None, metadata=OMIT_NONE)
+    tool_matches: int | None = field(default=None, metadata=OMIT_NONE)
+    term_weights: dict[str, float] | None = field(default=None, metadata=OMIT_NONE)
+    query: str = field(default="", metadata=LOCAL)
+
+    def render(self, style: Style = PLAIN) -> str:
+        return render_search(self, style)
+
+
+@frozen
+class SearchRequest(Filters, OpenRequest[SearchResponse]):
+    """Find sessions. Any string is a valid query, and `limit` counts sessions; see `Filters` for the filters.
+
+    `mode` is `fts` (any word may match, "quoted phrases" must), `exact` (a substring, case and all), `vector`
+    (meaning) or `hybrid` (both). The default is `hybrid` if embeddings are on, and else `fts`. `within` is
+    `conversation` (what user and assistant said), `tools` (calls and results), `reasoning` or `all`. `file` keeps the
+    sessions that read or changed that path, and needs no query. `explain` adds what each score is made of.
+    """
+
+    query: str = ""
+    mode: Mode | None = field(default=None, kw_only=True, validator=optional(one_of(*get_args(Mode))))
+    within: Within = field(default="conversation", kw_only=True, validator=one_of(*get_args(Within)))
+    sort_by: Literal["relevance", "recency"] = field(
+        default="relevance", kw_only=True, validator=one_of("relevance", "recency")
+    )
+    limit: int = field(default=10, kw_only=True, validator=between(1, 200))
+    file: str | None = field(default=None, kw_only=True)
+    explain: bool = field(default=False, kw_only=True)
+
+
+def _whole_path(_: object, __: object, folder: str) -> None:
+    if not is_absolute(folder) or "\0" in folder or len(folder) > _LONGEST_PATH:
+        raise InvalidRequest(f"cwd must be the whole path of a folder, not {folder[:200]!r}")
+
+
+def render_search(response: SearchResponse, style: Style) -> str:
+    lines = [_summary(response), *(style.warning(warning) for warning in response.warnings)]
+    if response.term_weights:
+        weights = ", ".join(f"{term} {weight:g}" for term, weight in response.term_weights.items())
+        lines.append(style.faint(f"Terms by weight: {weights}"))
+    shown = 0
+    for rank, hit in enumerate(response.sessions, 1):
+        lines += ("", *(_for_agents(hit, shown, style) if style is PLAIN else _for_people(hit, rank, style)))
+        shown += len(hit.matches)
+    advice = list(_advice(response, style))
+    return "\n".join([*lines, "", *advice] if advice else lines)
+
+
+def _summary(response: SearchResponse) -> str:
+    scope = f"{counted(response.searchable_in_scope, 'searchable message')} in scope"
+    how = f"({response.mode}, in {_PLACES[response.within]})"
+    if not response.sessions:
+        return f"No matches among {scope} {how}."
+    sessions = counted(len(response.sessions), "session")
+    more = "; more sessions match" if response.has_more else ""
+    return f"{response.matched_total:,} of {scope} matched {how}. Showing {sessions}{more}."
+
+
+def _advice(response: SearchResponse, style: Style) -> Iterator[str]:
+    if response.coverage:
+        done = f"{response.coverage.embedded:,} of {counted(response.coverage.total, 'message')}"
+        yield f"Only {done} are embedded so far; {style.shell('optimize', only='embed')} does the rest."
+    if response.tool_matches:
+        exact = {"mode": "exact"} if response.mode == "exact" else {}
+        query = response.query if len(response.query) <= _MAX_ECHO else "…"
+        again = style.command("search", query=query, within="tools", **exact)
+        yield f"Tool calls and results match, in {counted(response.tool_matches, 'message')}: {again}"
+    elif not response.searchable_in_scope:
+        yield f"Nothing is in scope: loosen the filters, or see what the archive holds with {style.shell('status')}."
+    if response.sessions:
+        hit = response.sessions[0]
+        yield f"Read the session: {style.command('get_session', id=hit.session_id)}"
+        message = style.command("get_message", id=hit.matches[0].message_id, session_id=hit.session_id)
+        yield f"Read the match:   {message}"
+
+
+def _for_agents(hit: SessionHit, shown: int, style: Style) -> Iterator[str]:
+    """The newest match comes first, as it may overrule the others."""
+    yield f"## {hit.title or 'Untitled'} ({_share(hit)})"
+    yield from _explanation(hit)
+    newest_first = sorted(hit.matches, key=lambda match: (bool(match.timestamp), match.timestamp), reverse=True)
+    for number, match in enumerate(newest_first, shown + 1):
+        fields = (f"{match.score:.2f}", _speaker(match), style.time(match.timestamp), match.message_id)
+        place = (hit.project or "no project", hit.source_agent, hit.session_id)
+        yield f"--- [{number}] {' | '.join((*fields, *place))} ---"
+        yield from (f" {line}" if line.startswith(("---", "#")) else line for line in _lines(match, style))
+
+
+def _for_people(hit: SessionHit, rank: int, style: Style) -> Iterator[str]:
+    title = one_line(hit.title or "(untitled)", style.width and style.width - len(_INDENT))
+    yield f"{f'{rank}.':<{len(_INDENT) - 1}} {style.strong(title)}"
+    yield from map(
+        style.faint, flowed((hit.session_id, hit.source_agent, _share(hit), hit.project), style.width, _INDENT)
+    )
+    yield from (_INDENT + style.faint(line) for line in _explanation(hit))
+    for match in hit.matches:
+        lead = _INDENT + _speaker(match)
+        first, *rest = flowed((_speaker(match), style.time(match.timestamp), match.message_id), style.width, _INDENT)
+        yield lead + style.faint(first.removeprefix(lead))
+        yield from map(style.faint, rest)
+        for line in _lines(match, style):
+            yield from (f"{_INDENT}{style.faint('│')} {piece}" for piece in _wrapped(line, style))
+
+
+def _share(hit: SessionHit) -> str:
+    return f"{hit.matched_message_count:,} of {counted(hit.session_messages_count, 'message')} matched"
+
+
+def _speaker(match: Match) -> str:
+    if match.kind in _KINDS:
+        speaker = f"{match.tool_name or 'tool'} {_KINDS[match.kind]}"
+    else:
+        speaker = match.role if match.kind == "text" else match.kind
+    return f"{speaker} (superseded)" if match.superseded else speaker
+
+
+def _explanation(hit: SessionHit) -> Iterator[str]:
+    if hit.explanation:
+        evidence = (f"{kind.replace('_', ' ')} {value:.2f}" for kind, value in hit.explanation.evidence.items())
+        terms = ", ".join(f"{term} in {count}" for term, count in hit.explanation.terms.items())
+        yield f"score {hit.score:.2f} = {' + '.join(evidence)}" + (f"; {terms}" if terms else "")
+
+
+def _lines(match: Match, style: Style) -> list[str]:
+    """Each word is marked alone, so that a line can be broken at any space."""
+    marked, reached = "", 0
+    for start, end in match.highlights:
+        lines = (" ".join(map(style.hit, line.split(" "))) for line in match.text[start:end].split("\n"))
+        marked += match.text[reached:start] + "\n".join(lines)
+        reached = end
+    lines_ = (marked + match.text[reached:]).splitlines()
+    return [line.rstrip() for line in lines_ if line.strip()]
+
+
+def _wrapped(line: str, style: Style) -> list[str]:
+    if style.width is None:
+        return [line]
+    import textwrap
+
+    width = max(style.width - len(_INDENT) - 2, 20)
+    return textwrap.wrap(line.expandtabs(4), width, break_long_words=False, break_on_hyphens=False)

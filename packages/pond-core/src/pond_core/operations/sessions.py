@@ -1,0 +1,94 @@
+"""Listing sessions."""
+
+from datetime import datetime
+
+from attrs import Factory, field, frozen
+
+from pond_core.model.json import LOCAL
+from pond_core.model.parts import JsonObject
+from pond_core.model.records import Relation
+from pond_core.operations.filters import Filters
+from pond_core.operations.requests import OpenRequest, between
+from pond_core.operations.style import PLAIN, Style, cells, counted, flowed, one_line
+
+DEFAULT_PAGE = 20
+
+
+@frozen(kw_only=True)
+class SessionSummary:
+    """`id` and `session_id` are the same: listings are read by one name, pages by the other.
+
+    `preview` is the start of the first prompt. `message_count` counts every record.
+    """
+
+    session_id: str
+    id: str = field(init=False, default=Factory(lambda self: self.session_id, takes_self=True))
+    source_agent: str
+    project: str | None
+    title: str | None
+    preview: str | None
+    created_at: datetime | None
+    updated_at: datetime | None
+    message_count: int
+    git_branch: str | None
+    repository: str | None
+    host: str | None
+    parent_session_id: str | None
+    parent_message_id: str | None
+    relation: Relation | None
+
+
+@frozen(kw_only=True)
+class SessionsResponse:
+    """`total` counts all the sessions that the filters leave. `arguments` are those that the request set.
+
+    `warnings` name a filter or a scope that no session at all matches.
+    """
+
+    sessions: list[SessionSummary]
+    total: int
+    has_more: bool
+    warnings: list[str] = Factory(list)
+    arguments: JsonObject = field(factory=dict, metadata=LOCAL)
+
+    def render(self, style: Style = PLAIN) -> str:
+        return render_sessions(self, style)
+
+
+@frozen(kw_only=True)
+class SessionsRequest(Filters, OpenRequest[SessionsResponse]):
+    """List sessions, the last active first. `limit=None` lists them all; see `Filters` for the rest."""
+
+    limit: int | None = field(default=DEFAULT_PAGE, validator=between(1))
+    offset: int = field(default=0, validator=between(0))
+
+
+def session_name(session: SessionSummary) -> str:
+    return session.title or session.preview or "(untitled)"
+
+
+def render_sessions(response: SessionsResponse, style: Style) -> str:
+    offset, arguments = response.arguments.get("offset", 0), response.arguments
+    if not response.sessions:
+        if response.warnings:
+            return "\n".join(map(style.warning, response.warnings))
+        if response.total:
+            return f"There {'is' if response.total == 1 else 'are'} only {counted(response.total, 'session')}."
+        if arguments.keys() - {"limit", "offset", "include_subagents"}:
+            return "No session matches these filters."
+        return f"No sessions yet. {style.shell('sync')} archives what your clients have written."
+    lines = [line for session in response.sessions for line in _entry(session, style)]
+    last = offset + len(response.sessions)
+    span = f"{offset + 1:,}-{last:,} of " if offset or response.has_more else ""
+    lines += ["", f"{span}{counted(response.total, 'session')}, the last active first."]
+    if response.has_more:
+        lines.append(f"More: {style.command('sessions', **arguments | {'offset': last})}")
+    lines.append(f"Read: {style.command('get_session', id=response.sessions[0].session_id)}")
+    return "\n".join(lines)
+
+
+def _entry(session: SessionSummary, style: Style) -> list[str]:
+    when = style.time(session.updated_at or session.created_at)
+    name = one_line(session_name(session), style.width and style.width - cells(when) - 2)
+    facts = (session.session_id, session.source_agent, counted(session.message_count, "message"), session.project)
+    return [f"{when}  {style.strong(name)}", *map(style.faint, flowed(facts, style.width, "  "))]

@@ -1,0 +1,83 @@
+"""The public columns of the SQL views, and the guide to them that `schema://pond-sql` gives."""
+
+from pond_core.model.records import TOKEN_FIELDS
+
+COLUMNS = {
+    "sessions": (
+        *("session_id", "parent_session_id", "parent_message_id", "source_agent", "created_at", "project", "options"),
+        *("title", "preview", "updated_at", "message_count", "git_branch", "repository", "host", "relation"),
+    ),
+    "messages": (
+        *("session_id", "message_id", "timestamp", "role", "source_agent", "project", "content", "search_text"),
+        *("embedding_model", "options", "seq", "parent_id", "model", "response_id", *TOKEN_FIELDS),
+        *("compaction", "replayed", "superseded"),
+    ),
+    "parts": (
+        *("session_id", "message_id", "id", "ordinal", "type", "provenance", "tool_name", "call_id", "is_failure"),
+        *("variant_data", "options", "text", "role", "timestamp", "source_agent", "project", "replayed", "superseded"),
+    ),
+}
+EXAMPLES = {
+    "Recent sessions of a project": """\
+SELECT session_id, coalesce(title, preview) AS title, updated_at FROM sessions
+WHERE project LIKE '%billing%' AND relation IS NULL ORDER BY updated_at DESC LIMIT 10""",
+    "Shell commands that failed": """\
+SELECT c.session_id, c.message_id, json_get_string(c.variant_data, 'params', 'command') AS command
+FROM parts r JOIN parts c USING (session_id, call_id)
+WHERE r.type = 'tool_result' AND r.is_failure AND c.type = 'tool_call' AND c.tool_name = 'Bash' LIMIT 20""",
+    "An exact string in tool output": """\
+SELECT session_id, message_id, tool_name, left(text, 200) AS start FROM parts
+WHERE type = 'tool_result' AND text LIKE '%ECONNREFUSED%' LIMIT 20""",
+    "Ranked words": """\
+SELECT session_id, message_id, _score, left(search_text, 200) AS start
+FROM fts('messages', '{"match": {"column": "search_text", "terms": "retry race"}}') ORDER BY _score DESC LIMIT 10""",
+    "Tokens by day and model": """\
+SELECT date_trunc('day', timestamp) AS day, model, sum(input_tokens) AS input, sum(output_tokens) AS output
+FROM messages WHERE NOT replayed AND model IS NOT NULL GROUP BY 1, 2 ORDER BY 1 DESC LIMIT 30""",
+}
+_NOTES = {
+    "sessions": "relation is subagent, fork, continuation or NULL. preview starts the first prompt.",
+    "messages": """Key: (session_id, message_id); a message_id alone recurs. Order by seq, never by timestamp.
+  role is user, assistant, tool or system. search_text is what user or assistant said, else NULL; content is a system
+  message's text. replayed rows are copies of another session's history: count and sum WHERE NOT replayed.
+  superseded rows were later changed or removed by their client. input_tokens leaves cached tokens out.""",
+    "parts": """Join to messages on (session_id, message_id). type is text, reasoning, file, tool_call, tool_result,
+  tool_approval_request or tool_approval_response. provenance is conversational or injected. text is the part's plain
+  text, tool input and output included, and is the quick column to filter. variant_data is JSON:
+  {text}; {call_id, name, params, provider_executed}; {call_id, name, is_failure, result}; {media_type, file_name}.""",
+}
+_VIEWS = "\n".join(f"{view}({', '.join(columns)})\n  {_NOTES[view]}" for view, columns in COLUMNS.items())
+_EXAMPLES = "\n\n".join(f"-- {purpose}\n{query}" for purpose, query in EXAMPLES.items())
+GUIDE = f"""\
+# Pond SQL
+
+One read-only SELECT, WITH or EXPLAIN in DataFusion's dialect, which is close to PostgreSQL's.
+Times are in the user's time zone, so a date, current_date, date_trunc and '2026-03-01' mean the user's day.
+information_schema.columns gives the types. options and variant_data are JSON, held as text.
+Where credentials are masked, a query sees [masked:RULE] in their place.
+
+## Tables
+
+{_VIEWS}
+
+## Functions, beside DataFusion's own
+
+json_get_string(json, key, ...), json_get_int, json_get_float, json_get_bool: a value, or NULL if it is absent or of
+  another type. A key is a name, an array index or a path such as '$.params.edits[0]'.
+json_extract(json, '$.a.b'), json_get(json, key, ...): JSON text, so a string keeps its quotes.
+json_array_length(json, key, ...), json_array_contains(json, key, ..., value)
+contains_tokens(text, 'a b'): every word occurs as a whole word, in this case. lower(text) ignores case.
+fts('messages', query): a table of the messages whose search_text matches, with a BM25 _score. The query is
+  {{"match": {{"terms": "a b", "operator": "And"}}}} (by default any word), {{"phrase": {{"terms": "a b"}}}} or
+  {{"boolean": {{"must": [...], "should": [...], "must_not": [...]}}}}.
+
+## Limits
+
+A text reply holds 100 rows, 80,000 bytes and 1,000 characters a cell, and marks each cut; export for more. A query
+has 30 seconds (at most 600) and 2 GiB. Comparisons on stored columns, above all session_id, are applied first: use them
+to narrow before LIKE or JSON functions.
+
+## Examples
+
+{_EXAMPLES}
+"""

@@ -1,0 +1,135 @@
+"""What an archive holds, and how fresh it is."""
+
+from datetime import datetime
+
+from attrs import frozen
+
+from pond_core.operations.requests import OpenRequest
+from pond_core.operations.style import PLAIN, Style, counted, flowed
+
+_LABEL_WIDTH = 12
+
+
+@frozen(kw_only=True)
+class CorpusStatus:
+    """`sessions` includes `subagent_sessions`."""
+
+    sessions: int
+    subagent_sessions: int
+    projects: int
+    messages: int
+    searchable_messages: int
+    parts: int
+
+
+@frozen(kw_only=True)
+class AgentStatus:
+    """One client's sessions, with those of its subagents."""
+
+    source_agent: str
+    sessions: int
+    messages: int
+    updated_at: datetime | None
+
+
+@frozen(kw_only=True)
+class HostStatus:
+    """A machine that writes to the archive. `problems` and `failure` are of its last sync."""
+
+    host: str
+    sessions: int
+    last_sync: datetime | None
+    problems: int | None = None
+    failure: str | None = None
+
+
+@frozen(kw_only=True)
+class IndexStatus:
+    """Rows that an index does not cover yet are still found, by a scan."""
+
+    table: str
+    name: str
+    unindexed_rows: int
+
+
+@frozen(kw_only=True)
+class EmbeddingStatus:
+    """`embedded` of `total` messages have a vector."""
+
+    enabled: bool
+    model: str | None
+    embedded: int
+    total: int
+
+
+@frozen(kw_only=True)
+class StatusResponse:
+    """`location`, `size_bytes` and `indices` describe the whole store, so a scoped caller gets none of them."""
+
+    location: str | None
+    size_bytes: int | None
+    corpus: CorpusStatus
+    source_agents: list[AgentStatus]
+    hosts: list[HostStatus]
+    last_sync: datetime | None
+    embeddings: EmbeddingStatus
+    indices: list[IndexStatus]
+
+    def render(self, style: Style = PLAIN) -> str:
+        return render_status(self, style)
+
+
+@frozen
+class StatusRequest(OpenRequest[StatusResponse]):
+    """What the archive holds and how fresh it is. A scoped caller is told of its own rows only."""
+
+
+def render_status(status: StatusResponse, style: Style) -> str:
+    corpus = status.corpus
+    if not corpus.sessions and not status.hosts:
+        return f"The archive is empty. {style.shell('sync')} archives what your clients have written."
+    rows: list[tuple[str, list[str | None]]] = []
+    if status.location:
+        rows.append(("Store", [status.location, _size(status.size_bytes or 0)]))
+    subagents = f"{corpus.subagent_sessions:,} of subagents" if corpus.subagent_sessions else None
+    rows.append(("Sessions", [f"{corpus.sessions:,}", subagents, counted(corpus.projects, "project")]))
+    searchable = f"{corpus.searchable_messages:,} of conversation"
+    rows.append(("Messages", [f"{corpus.messages:,}", searchable, counted(corpus.parts, "part")]))
+    for place, agent in enumerate(status.source_agents):
+        latest = f"latest {style.time(agent.updated_at)}" if agent.updated_at else None
+        rows.append(("" if place else "Clients", [agent.source_agent, counted(agent.sessions, "session"), latest]))
+    rows += [("" if place else "Hosts", _host(host, style)) for place, host in enumerate(status.hosts)]
+    if status.indices:
+        behind = max(index.unindexed_rows for index in status.indices)
+        lag = f"{counted(behind, 'row')} not indexed yet"
+        rows.append(("Indexes", [lag, "searchable all the same"] if behind else ["current"]))
+    rows.append(("Embeddings", _embeddings(status.embeddings, style)))
+
+    lines = []
+    for label, items in rows:
+        first, *rest = flowed(items, style.width, " " * _LABEL_WIDTH)
+        lines += [style.strong(label) + first[len(label) :], *rest]
+    failures = (f"The last sync on {host.host} failed: {host.failure}" for host in status.hosts if host.failure)
+    return "\n".join([*lines, *map(style.warning, failures)])
+
+
+def _host(host: HostStatus, style: Style) -> list[str | None]:
+    synced = f"last sync {style.time(host.last_sync)}" if host.last_sync else "never synced"
+    problems = counted(host.problems, "problem") if host.problems else None
+    return [host.host, counted(host.sessions, "session"), synced, problems]
+
+
+def _embeddings(embeddings: EmbeddingStatus, style: Style) -> list[str | None]:
+    coverage = f"{embeddings.embedded:,} of {counted(embeddings.total, 'message')}"
+    if not embeddings.enabled:
+        return ["off", coverage if embeddings.embedded else None]
+    behind = embeddings.embedded < embeddings.total
+    return [embeddings.model, coverage, f"{style.shell('optimize')} embeds the rest" if behind else None]
+
+
+def _size(size: float) -> str:
+    for unit in ("kB", "MB", "GB"):
+        size /= 1000
+        if size < 1000:
+            return f"{size:.1f} {unit}"
+    return f"{size / 1000:,.1f} TB"

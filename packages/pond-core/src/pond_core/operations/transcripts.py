@@ -1,0 +1,95 @@
+"""A session laid out for people to read, a page at a time."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from attrs import Factory, field, frozen
+
+from pond_core.model.records import Role
+from pond_core.operations.requests import OpenRequest, between
+from pond_core.operations.sessions import SessionSummary
+
+Standing: TypeAlias = Literal["live", "abandoned", "superseded"]
+BlockKind: TypeAlias = Literal[
+    "prose", "reasoning", "summary", "injected", "code", "diff", "tasks", "output", "image", "file"
+]
+
+
+@frozen
+class Block:
+    """A piece of a message, free of control characters. `label` names a file, a parameter or a medium.
+
+    `prose`, `reasoning` and `summary` are Markdown. A `diff` has a sign before each line, `tasks` has `[x] `, `[~] ` or
+    `[ ] `, and an `image` is a `data:` URL of a bitmap. `language` is a language's name, or a file's.
+    """
+
+    kind: BlockKind
+    text: str
+    label: str | None = None
+    language: str | None = None
+
+
+@frozen(kw_only=True)
+class ToolUse:
+    """A call with its results, which the messages `result_ids` hold. `input` is None for a result without a call."""
+
+    kind: Literal["tool"] = "tool"
+    name: str
+    headline: str
+    input: list[Block] | None
+    output: list[Block]
+    failed: bool
+    result_ids: list[str]
+    subagents: list[SessionSummary] = Factory(list)
+
+
+@frozen(kw_only=True)
+class Entry:
+    """A message as it is read. `passed_over` counts the abandoned and superseded ones that are left out before it.
+
+    `subagents` started at about this time, from a call that is not known.
+    """
+
+    id: str
+    role: Role
+    timestamp: datetime | None
+    model: str | None
+    standing: Standing
+    replayed: bool
+    passed_over: int
+    pieces: list[Block | ToolUse]
+    subagents: list[SessionSummary] = Factory(list)
+
+
+@frozen(kw_only=True)
+class TranscriptPage:
+    """Page `number` of `pages`. `hidden` counts the messages that only `everything` shows; `at` is a full id.
+
+    `passed_over` is like an entry's, for the end of the session.
+    """
+
+    session: SessionSummary
+    parent: SessionSummary | None
+    children: list[SessionSummary]
+    entries: list[Entry]
+    passed_over: int
+    number: int
+    pages: int
+    everything: bool
+    hidden: int
+    at: str | None
+
+
+@frozen
+class TranscriptPageRequest(OpenRequest[TranscriptPage]):
+    """Lay out page `number` of a session for reading, or the page that holds the message `at`.
+
+    `everything` adds what was not the conversation: injected text, the client's own records, abandoned branches and
+    superseded messages. It is switched on if `at` is one of those.
+    """
+
+    id: str
+    number: int = field(default=1, kw_only=True, validator=between(1))
+    size: int = field(default=100, kw_only=True, validator=between(1, 1000))
+    at: str | None = field(default=None, kw_only=True)
+    everything: bool = field(default=False, kw_only=True)

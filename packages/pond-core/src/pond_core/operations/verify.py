@@ -1,0 +1,45 @@
+"""Verifying a store."""
+
+from attrs import Factory, frozen
+
+from pond_core.context import Progress
+from pond_core.operations.requests import Request
+from pond_core.operations.style import PLAIN, Style, counted
+
+__all__ = ["VerifyReport"]
+
+
+@frozen
+class Damage:
+    place: str
+    reason: str
+
+
+@frozen(kw_only=True)
+class VerifyReport:
+    """`damage` is what is wrong now, or was lost for good. `repairs` says what was done about the rest."""
+
+    sessions: int
+    messages: int
+    original_bytes: int
+    damage: list[Damage]
+    repairs: list[str] = Factory(list)
+
+    def render(self, style: Style = PLAIN) -> str:
+        lines = [f"Repair {step}." for step in self.repairs]
+        if not self.damage:
+            held = f"{counted(self.sessions, 'session')}, {counted(self.messages, 'message')}"
+            return "\n".join(
+                [*lines, style.strong(f"Sound: {held} and {self.original_bytes / 1e6:,.1f} MB of originals.")]
+            )
+        lines.append(style.warning(f"Damage in {counted(len(self.damage), 'place')}:"))
+        lines += (f"  {damage.place}: {damage.reason}" for damage in self.damage)
+        return "\n".join(lines if self.repairs else [*lines, f"To mend it: {style.command('verify', repair=True)}"])
+
+
+@frozen(kw_only=True)
+class VerifyRequest(Request[VerifyReport]):
+    """Read everything, and check hashes and references. `repair` moves damaged files aside and rebuilds the rows."""
+
+    repair: bool = False
+    progress: Progress | None = None

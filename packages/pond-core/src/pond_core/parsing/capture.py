@@ -1,0 +1,166 @@
+"""Reading a source once, so that the bytes archived and the bytes parsed are the same."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any, Literal
+
+import zstandard
+
+from pond_core.adapters.protocol import Source
+from pond_core.parsing.jobs import ArchivedBytes, ClientBytes, Job, NewBytes
+from pond_core.store.originals import BLOCK_BYTES, Block, Redactor, block_id, compress, decompress, digest
+
+_REWRITE_TAIL = 16 * 2**10  # a rewritten source mostly changes at its end: the next revision can share all before it
+
+
+class SourceUnreadable(Exception):
+    """The source's bytes could not be had."""
+
+
+class Capture:
+    """A job's bytes. As `chunks` is consumed, new blocks go to `emit`, and `tip` and `size` advance."""
+
+    def __init__(self, job: Job, file: IO[bytes] | None, emit: Callable[[Block, bytes], None]) -> None:
+        self._job, self._emit = job, emit
+        self.change: Literal["none", "appended", "rewritten"] = "none"
+        self.tip: str | None = None
+        self.size = self.start = 0
+        self.failure: Exception | None = None
+        if isinstance(job.input, ArchivedBytes):
+            self._chunks: Iterator[bytes] = (decompress(block, frame) for block, frame in job.input.frames)
+        elif isinstance(job.input, NewBytes):
+            self._chunks = self._add(job.input.data)
+        else:
+            assert file is not None
+            self._chunks = self._follow(file, job.input)
+
+    def stream(self) -> IO[bytes]:
+        """The bytes from `start` on."""
+        return io.BufferedReader(_Chunks(self._guarded()), 256 * 1024)
+
+    def finish(self) -> Iterator[None]:
+        """Archive whatever the parser left unread, pausing after each block."""
+        return (None for _ in self._guarded())
+
+    def _guarded(self) -> Iterator[bytes]:
+        """Keeps a failure to read apart from a failure to parse, even if the adapter swallows it."""
+        while self.failure is None:
+            try:
+                yield next(self._chunks)
+            except StopIteration:
+                return
+            except Exception as error:
+                self.failure = error
+        raise SourceUnreadable from self.failure
+
+    def _add(self, data: bytes) -> Iterator[bytes]:
+        latest = self._job.head.revisions[-1]
+        self.change, self.tip, self.size, self.start = "appended", latest.tip, latest.size, latest.size
+        return self._archive(io.BytesIO(data), 0, len(data))
+
+    def _follow(self, file: IO[bytes], known: ClientBytes) -> Iterator[bytes]:
+        size = file.seek(0, io.SEEK_END)
+        own = known.own or ()
+        shared = own[: matching_blocks(file, own)]
+        if known.own is not None and len(shared) == len(own):
+            self.change = "appended" if size > (own[-1].end if own else 0) else "none"
+            self.start = self._job.head.checkpoint["offset"] if self._job.head.checkpoint else 0
+        else:
+            self.change = "rewritten"
+        for other in known.others:
+            covered = shared[-1].end if shared else 0
+            if other and other[-1].end > covered and (count := matching_blocks(file, other)):
+                shared = other[:count] if other[count - 1].end > covered else shared
+        if shared:
+            self.tip, self.size = shared[-1].id, shared[-1].end
+        return self._reread_then_archive(file, size, split_tail=self.change == "rewritten" and known.own is not None)
+
+    def _reread_then_archive(self, file: IO[bytes], end: int, *, split_tail: bool) -> Iterator[bytes]:
+        archived = self.size
+        for offset in range(self.start, archived, BLOCK_BYTES):
+            yield read_span(file, offset, min(BLOCK_BYTES, archived - offset), self._job.redactor)[1]
+        cut = max(archived, end - _REWRITE_TAIL) if split_tail else end
+        yield from self._archive(file, archived, cut)
+        yield from self._archive(file, cut, end)
+
+    def _archive(self, file: IO[bytes], start: int, end: int) -> Iterator[bytes]:
+        for offset in range(start, end, BLOCK_BYTES):
+            raw, stored = read_span(file, offset, min(BLOCK_BYTES, end - offset), self._job.redactor)
+            raw_digest, redacted = digest(raw), stored != raw
+            name = block_id(self._job.head.source, self.tip, raw_digest)
+            block = Block(
+                name,
+                self._job.head.source,
+                self.tip,
+                self.size,
+                len(raw),
+                digest(stored) if redacted else raw_digest,
+                redacted,
+            )
+            self._emit(block, compress(stored))
+            self.tip, self.size = block.id, block.end
+            yield stored
+
+
+@contextmanager
+def open_source(source: Source) -> Iterator[IO[bytes]]:
+    """A source's bytes, unpacked and seekable."""
+    if source.read:
+        yield io.BytesIO(source.read())
+    elif source.path.suffix != ".zst" or source.name.endswith(".zst"):
+        with source.path.open("rb", buffering=0) as file:
+            yield file
+    else:
+        with source.path.open("rb") as packed, tempfile.SpooledTemporaryFile(64 * 2**20) as unpacked:
+            _unpack(packed, unpacked)
+            yield unpacked
+
+
+def matching_blocks(file: IO[bytes], blocks: Sequence[Block]) -> int:
+    """How many of the blocks, from the first, the file still holds."""
+    for count, block in enumerate(blocks):
+        file.seek(block.offset)
+        if block_id(block.source, block.previous, digest(file.read(block.length))) != block.id:
+            return count
+    return len(blocks)
+
+
+def read_span(file: IO[bytes], offset: int, length: int, redactor: Redactor | None) -> tuple[bytes, bytes]:
+    """Some of a source's bytes, as they are and as they are stored."""
+    before = min(offset, redactor.reach) if redactor else 0
+    file.seek(offset - before)
+    window = file.read(before + length + (redactor.reach if redactor else 0))
+    if len(window) < before + length:
+        raise OSError("it shrank while it was read; the next sync tries again")
+    if not redactor:
+        return window, window
+    return window[before : before + length], redactor.apply(window)[before : before + length]
+
+
+def _unpack(packed: IO[bytes], unpacked: IO[bytes]) -> None:
+    """Unlike zstandard's stream reader, this notices a file that ends in the middle of a frame."""
+    frame = None
+    data = packed.read(64 * 1024)
+    while data:
+        frame = frame if frame and not frame.eof else zstandard.ZstdDecompressor().decompressobj()
+        unpacked.write(frame.decompress(data))
+        data = (frame.unused_data if frame.eof else b"") or packed.read(64 * 1024)
+    if frame and not frame.eof:
+        raise OSError("the zstd file is cut short; if it is still being written, the next sync reads it")
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count

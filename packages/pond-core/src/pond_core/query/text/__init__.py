@@ -1,1 +1,0 @@
-"""The text renderings of what reading returns."""

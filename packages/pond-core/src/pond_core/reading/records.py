@@ -1,0 +1,91 @@
+"""Loading sessions and messages by id."""
+
+from collections.abc import Collection
+
+from pond_core.context import Context
+from pond_core.errors import AmbiguousId, NotFound
+from pond_core.model.ids import as_pasted
+from pond_core.model.records import Session, Transcript
+from pond_core.reading.masking import masked_message, masked_session
+from pond_core.reading.outline import Outline
+from pond_core.store import where
+from pond_core.store.rows import session_from_row
+from pond_core.store.schema import MESSAGES, SESSIONS
+
+_MAX_CANDIDATES = 10
+_MAX_MATCHES = 500
+
+
+def load_sessions(context: Context, condition: str | None = None) -> list[Session]:
+    rows = context.store.table(SESSIONS).scan(where=context.visible(condition))
+    return [session_from_row(row) for row in rows.to_pylist()]
+
+
+def find_session(context: Context, id_or_prefix: str) -> Session:
+    """An exact id wins, and a parent beats its children. Raises `NotFound` or `AmbiguousId`."""
+    found: list[Session] = []
+    for reading in as_pasted(id_or_prefix):
+        if exact := load_sessions(context, where.equals("session_id", reading)):
+            return exact[0]
+        if found := load_sessions(context, where.starts_with("session_id", reading)):
+            break
+    ids = {session.id for session in found}
+    best = [s for s in found if s.relation != "subagent" or s.parent_session_id not in ids] or found
+    if not best:
+        raise NotFound(f"no session has an id that starts with {id_or_prefix!r}; a search gives ids")
+    if len(best) > 1:
+        candidates = sorted(session.id for session in best)[:_MAX_CANDIDATES]
+        raise AmbiguousId(
+            f"{len(best)} sessions have an id that starts with {id_or_prefix!r}: {', '.join(candidates)}",
+            candidates=candidates,
+        )
+    return best[0]
+
+
+def find_message(context: Context, id_or_prefix: str, session: Session | None = None) -> tuple[Session, str]:
+    """A message's session and full id. Raises `NotFound` or `AmbiguousId`.
+
+    An exact id wins. Of the sessions that hold one id, a parent beats its children and an original its replayed copies.
+    """
+    within = where.equals("session_id", session.id) if session else None
+    conditions = (
+        test("message_id", reading) for reading in as_pasted(id_or_prefix) for test in (where.equals, where.starts_with)
+    )
+    rows = next(filter(None, (_messages(context, condition, within) for condition in conditions)), [])
+    holders = [session] if session else load_sessions(context, where.is_in("session_id", {row[0] for row in rows}))
+    sessions = {holder.id: holder for holder in holders}
+    found = {(holder, message): replayed for holder, message, replayed in rows if holder in sessions}
+    eldest = [key for key in found if (sessions[key[0]].parent_session_id, key[1]) not in found] or list(found)
+    originals = {key[1] for key in eldest if not found[key]}
+    best = sorted(key for key in eldest if not found[key] or key[1] not in originals)
+    if not best:
+        place = f" in session {session.id}" if session else ""
+        raise NotFound(f"no message{place} has an id that starts with {id_or_prefix!r}; a search gives ids")
+    if len(best) > 1:
+        raise _ambiguous(id_or_prefix, best[:_MAX_CANDIDATES], more=len(best) > _MAX_CANDIDATES)
+    return sessions[best[0][0]], best[0][1]
+
+
+def _messages(context: Context, *conditions: str | None) -> list[tuple[str, str, bool]]:
+    columns = ["session_id", "message_id", "replayed"]
+    rows = context.store.table(MESSAGES).scan(columns, context.visible(*conditions), limit=_MAX_MATCHES)
+    return list(zip(*rows.to_pydict().values(), strict=True))
+
+
+def _ambiguous(given: str, keys: list[tuple[str, str]], *, more: bool) -> AmbiguousId:
+    listed = ", ".join(f"{message} in session {session}" for session, message in keys) + ", and more" * more
+    way_out = "name the session" if len({message for _, message in keys}) == 1 else "give more of the id"
+    candidates = [{"session_id": session, "message_id": message} for session, message in keys]
+    return AmbiguousId(f"{given!r} fits several messages; {way_out}: {listed}", candidates=candidates)
+
+
+def children(context: Context, session_ids: Collection[str]) -> list[Session]:
+    """Subagents, forks and continuations of these sessions."""
+    return load_sessions(context, where.is_in("parent_session_id", session_ids))
+
+
+def transcript(context: Context, session: Session) -> Transcript:
+    """Every message of a session, superseded ones too, in order and with all its parts, as the caller may see it."""
+    outline = Outline.of(context, session)
+    messages = outline.messages(range(len(outline)), whole=True)
+    return Transcript(masked_session(context, session), [masked_message(context, message) for message in messages])

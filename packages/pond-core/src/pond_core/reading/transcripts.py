@@ -1,0 +1,124 @@
+"""Pages and exports: the messages of a layout, loaded, masked and made into entries."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from math import ceil
+
+import numpy as np
+from attrs import evolve
+
+from pond_core.context import Context
+from pond_core.model.records import Message, Session
+from pond_core.operations.export import ExportRequest, ExportResponse
+from pond_core.operations.transcripts import Entry, Standing, TranscriptPage, TranscriptPageRequest
+from pond_core.reading.entries import Answers, pieces_of
+from pond_core.reading.layout import Layout, Positions
+from pond_core.reading.masking import masked_message
+from pond_core.reading.outline import Outline
+from pond_core.reading.records import children, find_message, find_session, load_sessions
+from pond_core.reading.subagents import place_subagents
+from pond_core.reading.summaries import session_summary
+from pond_core.store import where
+
+
+def transcript_page(context: Context, request: TranscriptPageRequest) -> TranscriptPage:
+    session = find_session(context, request.id)
+    at = request.at and find_message(context, request.at, session)[1]
+    layout, everything, number = Layout.of(context, session), request.everything, request.number
+    if at and (position := layout.position(at)) is not None:
+        holder = layout.entry_of(position)
+        everything = everything or not (layout.live[holder] and layout.told[holder])
+        number = int(np.argmax(layout.shown(everything) == holder)) // request.size + 1
+    shown = layout.shown(everything)
+    pages = max(ceil(len(shown) / request.size), 1)
+    number = min(number, pages)
+    chosen = shown[(number - 1) * request.size :][: request.size]
+    results = layout.pairs[np.isin(layout.pairs[:, 2], chosen), 0]
+    messages = _load(context, session, np.union1d(chosen, results))
+    page = _page(context, session, layout, chosen, messages, everything)
+    return evolve(page, number=number, pages=pages, at=at, passed_over=page.passed_over if number == pages else 0)
+
+
+def export(context: Context, request: ExportRequest) -> ExportResponse:
+    context = evolve(context, masked=context.masked or request.mask_secrets)
+    first = find_session(context, request.id)
+    family, newest = {first.id: first}, [first.id]
+    while found := [child for child in _children(context, newest) if child.is_subagent and child.id not in family]:
+        family |= {child.id: child for child in found}
+        newest = [child.id for child in found]
+    whole, *subagents = (_whole(context, session, request.everything) for session in family.values())
+    return evolve(whole, subagents=subagents)
+
+
+def _whole(context: Context, session: Session, everything: bool) -> ExportResponse:
+    layout = Layout.of(context, session)
+    messages = _load(context, session, np.arange(len(layout.order)))
+    page = _page(context, session, layout, layout.shown(everything), messages, everything)
+    return ExportResponse(
+        session=page.session,
+        masked=context.masked,
+        messages=list(messages.values()),
+        abandoned=[message.id for at, message in messages.items() if _standing(layout, at, message) == "abandoned"],
+        subagents=[],
+        page=page,
+    )
+
+
+def _load(context: Context, session: Session, positions: Positions) -> dict[int, Message]:
+    wanted = positions.tolist()
+    messages = Outline.of(context, session).messages(wanted, whole=True)
+    return {at: masked_message(context, message) for at, message in zip(wanted, messages, strict=True)}
+
+
+def _page(
+    context: Context,
+    session: Session,
+    layout: Layout,
+    chosen: Positions,
+    messages: Mapping[int, Message],
+    everything: bool,
+) -> TranscriptPage:
+    answers: dict[int, Answers] = defaultdict(lambda: defaultdict(list))
+    folded: dict[int, set[int]] = defaultdict(set)
+    for result, ordinal, call, call_ordinal in layout.pairs[np.isin(layout.pairs[:, 0], list(messages))].tolist():
+        folded[result].add(ordinal)
+        holder = messages[result]
+        answers[call][call_ordinal] += [(holder.id, part) for part in holder.parts if part.ordinal == ordinal]
+    passed_over = layout.passed_over() * (not everything)
+    entries = {
+        at: Entry(
+            id=(message := messages[at]).id,
+            role=message.role,
+            timestamp=message.timestamp,
+            model=message.model,
+            standing=_standing(layout, at, message),
+            replayed=bool(message.replayed),
+            passed_over=int(passed_over[at]),
+            pieces=pieces_of(context, message, answers[at], folded[at], everything),
+        )
+        for at in chosen.tolist()
+    }
+    offspring = _children(context, [session.id])
+    place_subagents(context, layout, entries, messages, [child for child in offspring if child.is_subagent])
+    parents = load_sessions(context, where.is_in("session_id", filter(None, [session.parent_session_id])))
+    return TranscriptPage(
+        session=session_summary(context, session),
+        parent=session_summary(context, parents[0]) if parents else None,
+        children=[session_summary(context, child) for child in offspring],
+        entries=list(entries.values()),
+        passed_over=int(passed_over[-1]),
+        number=1,
+        pages=1,
+        everything=everything,
+        hidden=len(layout.shown(True)) - len(layout.shown(False)),
+        at=None,
+    )
+
+
+def _standing(layout: Layout, at: int, message: Message) -> Standing:
+    """A client's bookkeeping hangs anywhere in the tree, so lying off the live branch says nothing about it."""
+    return "superseded" if message.superseded else "abandoned" if message.parts and not layout.live[at] else "live"
+
+
+def _children(context: Context, session_ids: list[str]) -> list[Session]:
+    return sorted(children(context, session_ids), key=lambda child: (str(child.created_at), child.id))

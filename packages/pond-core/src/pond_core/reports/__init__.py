@@ -1,1 +1,0 @@
-"""Usage and activity reports, and sessions laid out for people to read."""

@@ -1,0 +1,97 @@
+"""What an archive holds, as far as the caller may know."""
+
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pond_core.context import Context
+from pond_core.operations.status import (
+    AgentStatus,
+    CorpusStatus,
+    EmbeddingStatus,
+    HostStatus,
+    IndexStatus,
+    StatusRequest,
+    StatusResponse,
+)
+from pond_core.store.last_sync import last_syncs
+from pond_core.store.schema import ALL_TABLES, CONVERSATION, MESSAGES, PARTS, SESSIONS
+from pond_core.store.store import Store
+from pond_core.store.upkeep import store_bytes, unindexed_rows
+
+
+def status(context: Context, request: StatusRequest) -> StatusResponse:
+    store, visible = context.store, context.visible()
+    whole = visible is None
+    sessions = store.table(SESSIONS).scan(["source_agent", "project", "host", "message_count", "updated_at"], visible)
+    hosts = _hosts(context, Counter(sessions["host"].drop_null().to_pylist()), whole)
+    corpus = CorpusStatus(
+        sessions=sessions.num_rows,
+        subagent_sessions=pc.sum(pc.match_substring(sessions["source_agent"], "/")).as_py() or 0,
+        projects=pc.count_distinct(sessions["project"]).as_py(),
+        messages=store.table(MESSAGES).count(visible),
+        searchable_messages=store.table(CONVERSATION).count(visible),
+        parts=store.table(PARTS).count(visible),
+    )
+    return StatusResponse(
+        location=store.location.uri if whole else None,
+        size_bytes=store_bytes(store) if whole else None,
+        corpus=corpus,
+        source_agents=_agents(sessions),
+        hosts=hosts,
+        last_sync=max((host.last_sync for host in hosts if host.last_sync), default=None),
+        embeddings=_embeddings(context, corpus),
+        indices=_indices(store) if whole else [],
+    )
+
+
+def _agents(sessions: pa.Table) -> list[AgentStatus]:
+    clients = pc.replace_substring_regex(sessions["source_agent"], "(?s)/.*", "")
+    totals = [([], "count_all"), ("message_count", "sum"), ("updated_at", "max")]
+    rows = sessions.append_column("client", clients).group_by("client").aggregate(totals)
+    return [
+        AgentStatus(
+            source_agent=row["client"],
+            sessions=row["count_all"],
+            messages=row["message_count_sum"] or 0,
+            updated_at=row["updated_at_max"],
+        )
+        for row in rows.sort_by([("count_all", "descending"), ("client", "ascending")]).to_pylist()
+    ]
+
+
+def _hosts(context: Context, sessions: Counter[str], whole: bool) -> list[HostStatus]:
+    """A sync's problems may concern any source, and its failure may name one, so a scoped caller gets only its time."""
+    hosts = {name: HostStatus(host=name, sessions=count, last_sync=None) for name, count in sessions.most_common()}
+    for sync in last_syncs(context.store):
+        if whole or sync.host in sessions:
+            hosts[sync.host] = HostStatus(
+                host=sync.host,
+                sessions=sessions[sync.host],
+                last_sync=sync.finished_at,
+                problems=sync.problems if whole else None,
+                failure=context.mask(sync.failure) if whole and sync.failure else None,
+            )
+    return list(hosts.values())
+
+
+def _embeddings(context: Context, corpus: CorpusStatus) -> EmbeddingStatus:
+    settings, stored = context.config.embeddings, (context.store.manifest() or {}).get("embedding_model")
+    embedded, total = 0, corpus.searchable_messages
+    if stored:
+        from pond_core.search.embedding import coverage
+
+        covered = coverage(context)
+        embedded, total = covered.embedded, covered.total
+    model = settings.model if settings.enabled else stored
+    return EmbeddingStatus(enabled=settings.enabled, model=model, embedded=embedded, total=total)
+
+
+def _indices(store: Store) -> list[IndexStatus]:
+    return [
+        IndexStatus(table=spec.name, name=name, unindexed_rows=rows)
+        for spec in ALL_TABLES
+        if spec.indexes
+        for name, rows in unindexed_rows(store.table(spec)).items()
+    ]

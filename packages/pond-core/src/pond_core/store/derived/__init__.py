@@ -1,0 +1,1 @@
+"""The columns that are computed for search when a row is written."""

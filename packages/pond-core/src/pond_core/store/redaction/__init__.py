@@ -1,0 +1,1 @@
+"""Finding and blanking redacted values in stored bytes."""

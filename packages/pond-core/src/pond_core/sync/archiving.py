@@ -1,0 +1,191 @@
+"""Archiving the sources that may have changed: plan, parse in parallel, commit in batches, tidy up."""
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import closing
+
+from attrs import evolve
+
+from pond_core.context import Context
+from pond_core.errors import Conflict
+from pond_core.model.events import Problem
+from pond_core.operations.sync import SyncReport, SyncRequest
+from pond_core.parsing.jobs import Chunk, ClientBytes, Job, Outcome, Piece
+from pond_core.parsing.workers import local_runner, run_here
+from pond_core.store import where
+from pond_core.store.schema import SOURCES
+from pond_core.store.tombstones import load_tombstones
+from pond_core.store.upkeep import keep_up
+from pond_core.sync.cache import SyncCache, store_mark
+from pond_core.sync.changes import plan, tasks
+from pond_core.sync.discovery import Found, source_state
+from pond_core.sync.maintenance import is_rebuild_unfinished, rebuild_outdated
+from pond_core.sync.wrong_adapter import misfit
+from pond_core.writing.exclusions import WAITING, Exclusions, is_quiet
+from pond_core.writing.inline_subagents import blank_erased_lines
+from pond_core.writing.recovery import open_gate
+from pond_core.writing.screen import Candidate, Screen
+from pond_core.writing.writer import Tally, Writer
+
+_ATTEMPTS = 5
+
+
+def archive_sources(
+    context: Context,
+    request: SyncRequest,
+    pending: Sequence[Found],
+    withheld: dict[Found, str],
+    cache: SyncCache,
+    report: SyncReport,
+) -> SyncCache:
+    """Bring the sources up to date, fill in the report, and return the cache as it then stands.
+
+    `withheld` has the verdicts that the cache holds on other sources, and is brought up to date too.
+    """
+    tally = Tally()
+    waiting = [found for found, verdict in withheld.items() if verdict == WAITING]
+    concerned = [*pending, *waiting]
+    if cache.mark is None and not request.dry_run:
+        if load_tombstones(context.store).rows:
+            from pond_core.writing.recovery import finish_pending
+
+            tally.failures += finish_pending(context, request.progress).unreached
+        tally.problems += rebuild_outdated(context, request.progress)
+    for _ in range(_ATTEMPTS):
+        _attempt(context, request, pending, waiting, tally)
+        contested = {head.fingerprint for head in tally.contested}
+        pending, waiting = [found for found in concerned if found.fingerprint in contested], []
+        tally.contested = []
+        if not pending:
+            break
+    else:
+        raise Conflict("other writers kept changing the same sources; what was read is archived, so sync again")
+
+    report.sessions_added, report.sessions_updated = len(tally.sessions_added), len(tally.sessions_updated)
+    report.messages_added, report.archived = tally.messages_added, tally.archived
+    report.unchanged += tally.unchanged
+    report.failed += len(tally.failures)
+    report.problems += (*tally.failures, *tally.problems)
+    report.warnings += tally.warnings
+    written = {head.fingerprint for head in tally.heads}
+    for found in concerned:
+        if found.fingerprint in tally.withheld:
+            withheld[found] = tally.withheld[found.fingerprint]
+        elif found.fingerprint in written:
+            withheld.pop(found, None)
+    if request.dry_run:
+        return cache
+    everywhere = cache.mark is None or (cache.cleanup_due or float("inf")) < time.time()
+    upkeep = keep_up(
+        context.store, context.config.maintenance.retention, everywhere=everywhere, progress=request.progress
+    )
+    due = cache.cleanup_due if (cache.cleanup_due or 0) > time.time() else None
+    if upkeep.fragments_merged:
+        due = time.time() + context.config.maintenance.retention.total_seconds()
+    return _fresh_cache(context, withheld, cache, due)
+
+
+def _attempt(
+    context: Context, request: SyncRequest, pending: Sequence[Found], waiting: Sequence[Found], tally: Tally
+) -> None:
+    gate = open_gate(context, dry_run=request.dry_run)
+    planned = plan(context, pending, gate, verify=request.verify)
+    # A session that is new, or has waited itself, may be the one that a subagent or a sidecar is waiting for.
+    if waiting and any(not job.head.sessions or job.head.withheld == WAITING for job in planned.jobs):
+        pending = [*pending, *waiting]
+        planned = plan(context, pending, gate, verify=request.verify)
+    if gate.tombstones.values and not request.dry_run:
+        from pond_core.writing.fragments import note_completed_values
+
+        if note_completed_values(context, planned.jobs):
+            gate = open_gate(context)
+            planned = plan(context, pending, gate, verify=request.verify)
+    tally.withheld |= {head.fingerprint: head.withheld for head in planned.current if head.withheld}
+    tally.unchanged += sum(not head.withheld for head in planned.current)
+    named = {found.fingerprint for found in pending if found.named}
+    jobs = [job for job in planned.jobs if job.head.fingerprint not in named or _is_own(context, job, tally)]
+    gate, jobs = blank_erased_lines(context, gate, jobs, dry_run=request.dry_run)
+    screen, refused, verdicts = None, list[Piece](), dict[int, str]()
+    if gate.exclusions:
+        screen = Screen(gate.exclusions, [context.store], include_unknown=request.include_unknown)
+        refused, verdicts = _screened(gate.exclusions, screen, jobs)
+    writer = Writer(context, gate, tally, dry_run=request.dry_run, screen=screen)
+    writer.note_repeats(planned.repeats)
+    for job in jobs:
+        writer.expect(job, verdicts.get(job.number))
+    jobs = [job for job in jobs if job.number not in verdicts]
+    total, done = sum(job.size for job in jobs), 0
+    sidecars = [job for job in jobs if job.head.sidecar_of]
+    sources = [job for job in jobs if not job.head.sidecar_of]
+    if refused:
+        writer.add(Chunk(refused, {}, 0))
+    for runner, group in ((local_runner(total), sources), (run_here, sidecars)):
+        with closing(runner(tasks(group))) as chunks:
+            for chunk in chunks:
+                done += chunk.source_bytes
+                if request.progress:
+                    request.progress("Archiving", min(done, total), total)
+                writer.add(chunk)
+    writer.flush()
+    if screen and refused and not request.dry_run:
+        with context.store.lease():
+            tally.warnings += (
+                f"the start of {name} was archived before it proved to be excluded; `pond erase {name}` removes it"
+                for name in screen.label_late(gate.redactor(""))
+            )
+
+
+def _is_own(context: Context, job: Job, tally: Tally) -> bool:
+    """A folder that the user named may hold several clients' files."""
+    assert isinstance(job.input, ClientBytes)
+    source = job.input.source
+    if job.head.revisions or source.read or source.sidecar_of:
+        return True
+    if reason := misfit(context.registry(), job.adapter, source.path, source):
+        tally.failures.append(Problem(f"it {reason}", path=str(source.path)))
+    return reason is None
+
+
+def _screened(exclusions: Exclusions, screen: Screen, jobs: Sequence[Job]) -> tuple[list[Piece], dict[int, str]]:
+    """Parse for labels alone, and return the jobs that stay out: all that the writer gets of each, and its verdict.
+
+    A source may name its project only at its end, or come before its parent, so nothing is written until all are seen.
+    """
+    looks = []
+    for job in jobs:
+        assert isinstance(job.input, ClientBytes)
+        source = job.input.source
+        empty = source.read is None and not source.size
+        # The head's name and the job's bytes have redacted values blanked, and a project's path may hold one.
+        head = evolve(job.head, name=source.name)
+        screen.add(head.id, Candidate.of(head, job.adapter, quiet=is_quiet(source), empty=empty))
+        if not job.head.sidecar_of and not (job.head.sessions and exclusions.stands(job.head.withheld)):
+            looks.append(evolve(job, labels_only=True, redactor=None, context=job.context | source.context))
+    pieces = {job.number: Piece(job=job.number, outcome=Outcome()) for job in jobs}
+    unreadable = set()
+    with closing(local_runner(sum(job.size for job in looks))(tasks(looks))) as chunks:
+        for piece in (piece for chunk in chunks for piece in chunk.pieces):
+            pieces[piece.job].steps += piece.steps
+            if piece.outcome and piece.outcome.failure:
+                unreadable.add(piece.job)  # which the job itself reports
+    for job in jobs:
+        screen.note(job.head.id, pieces[job.number].steps)
+    settled = screen.settle()
+    verdicts = {
+        job.number: settled[job.head.id] for job in jobs if job.head.id in settled and job.number not in unreadable
+    }
+    return [pieces[number] for number in verdicts], verdicts
+
+
+def _fresh_cache(context: Context, withheld: Collection[Found], old: SyncCache, cleanup_due: float | None) -> SyncCache:
+    """The mark is taken before the heads are read, so that a write in between makes the cache miss rather than lie."""
+    mark = store_mark(context)
+    if mark is None or is_rebuild_unfinished(context):
+        return SyncCache()
+    columns = ("adapter_version", "fingerprint", "withheld")
+    rows = context.store.table(SOURCES).scan(columns, where.equals("host", context.config.sync.host))
+    sources = {source_state(*facts): verdict for *facts, verdict in zip(*rows.to_pydict().values(), strict=True)}
+    # A verdict depends on the configuration and on other sessions, so only what was checked is remembered.
+    checked = {state for state, verdict in old.sources.items() if verdict != WAITING} | {f.state for f in withheld}
+    sources = {state: verdict for state, verdict in sources.items() if verdict is None or state in checked}
+    return SyncCache(mark, sources, old.roots, cleanup_due)

@@ -1,0 +1,98 @@
+"""Telling by their content that files are another client's. An adapter archives even what it cannot parse."""
+
+import io
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from enum import IntEnum
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from pond_core.adapters.protocol import Adapter, Claimant, Original, Source
+from pond_core.adapters.registry import Registry
+from pond_core.model.events import Problem, SessionUpdate
+from pond_core.model.json import json_copy
+from pond_core.model.parts import Part
+from pond_core.model.records import Message, Session
+
+_SOURCES = 200
+_CLAIMED_SOURCES = 10
+_EVENTS = 300
+_START_BYTES = 64 * 1024
+
+
+class Fit(IntEnum):
+    """How much an adapter makes of a source."""
+
+    NOTHING = 0
+    HEADER = 1
+    CONVERSATION = 2
+    CLAIMED = 3
+
+
+def misfit(registry: Registry, adapter: Adapter, path: Path, source: Source | None = None) -> str | None:
+    """What to tell the user if another adapter makes more of what is at `path`, or of this one source there.
+
+    A damaged file is no misfit, since no other adapter reads it either.
+    """
+    own = _fit(adapter, source) if source else best_fit(adapter, path)
+    rivals = [other for other in registry.adapters.values() if other.name != adapter.name and _most(other) > own]
+    fits = {other.name: best_fit(other, path) for other in rivals}
+    if (best := max(fits.values(), default=own)) <= own:
+        return None
+    names = [name for name, fit in fits.items() if fit == best]
+    commands = " or ".join(f"`{shlex.join(['pond', 'sync', name, '--path', str(path)])}`" for name in names)
+    return f"holds sessions of {' or '.join(names)}, not of {adapter.name}: run {commands}"
+
+
+def best_fit(adapter: Adapter, path: Path) -> Fit:
+    best, read = Fit.NOTHING, 0
+    with suppress(Exception):  # a sync with that adapter reports why it cannot list the path
+        sources = (found for found in adapter.discover(path) if isinstance(found, Source) and not found.sidecar_of)
+        for source in islice(sources, _SOURCES):
+            best = max(best, _fit(adapter, source))
+            read += best >= Fit.CONVERSATION
+            if best == _most(adapter) or read == _CLAIMED_SOURCES:
+                break
+    return best
+
+
+def _most(adapter: Adapter) -> Fit:
+    return Fit.CLAIMED if isinstance(adapter, Claimant) else Fit.CONVERSATION
+
+
+def _fit(adapter: Adapter, source: Source) -> Fit:
+    with suppress(Exception), _opened(source) as file:
+        start = file.read(_START_BYTES)
+        file.seek(0)
+        original = Original(key=source.key, name=source.name, stream=file, context=json_copy(source.context))
+        fit = _understood(islice(adapter.parse(original), _EVENTS))
+        claimed = fit == Fit.CONVERSATION and isinstance(adapter, Claimant) and adapter.claims(source.path, start)
+        return Fit.CLAIMED if claimed else fit
+    return Fit.NOTHING
+
+
+def _understood(events: Iterable[object]) -> Fit:
+    located = damaged = False
+    for event in events:
+        if isinstance(event, Part) or (isinstance(event, Message) and event.parts):
+            return Fit.CONVERSATION
+        located |= isinstance(event, Session | SessionUpdate) and bool(event.project or event.created_at)
+        damaged |= isinstance(event, Problem)
+    return Fit.HEADER if located and not damaged else Fit.NOTHING
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[IO[bytes]]:
+    """`open_source` loads Arrow, which a sync with nothing to do must not."""
+    if source.read:
+        yield io.BytesIO(source.read())
+    elif source.path.suffix != ".zst":
+        with source.path.open("rb") as file:
+            yield file
+    else:
+        from pond_core.parsing.capture import open_source
+
+        with open_source(source) as unpacked:
+            yield unpacked

@@ -1,0 +1,134 @@
+"""Summing tokens and their cost."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from datetime import date, timedelta
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from attrs import Factory, define
+
+from pond_core.context import Context
+from pond_core.model.records import TOKEN_FIELDS
+from pond_core.operations.usage import Grouping, UsageRequest, UsageResponse, UsageRow
+from pond_core.reading.filters import unmatched
+from pond_core.reading.masking import masked_title, masked_value
+from pond_core.store import where
+from pond_core.store.schema import MESSAGES, SESSIONS
+from pond_core.usage.prices import Prices
+from pond_core.usage.selection import Selection, start_of
+
+_PERIODS: dict[Grouping, Callable[[date], str]] = {
+    "day": date.isoformat,
+    "week": lambda day: (day - timedelta(day.weekday())).isoformat(),
+    "month": lambda day: day.isoformat()[:7],
+}
+_COLUMNS = {"project": "project", "model": "model", "agent": "source_agent", "session": "session_id"}
+_KEYS = ("session_id", "source_agent", "project", "response_id", "model")
+_COUNTS = (*TOKEN_FIELDS, "kept_an_hour")
+# Anthropic charges more for what is cached for an hour. Its API says how much that was, and clients keep its words.
+_KEPT_AN_HOUR = r'"ephemeral_1h_input_tokens":(?P<count>[0-9]{1,15})'
+
+
+@define
+class _Sum:
+    tokens: list[int] = Factory(lambda: [0] * len(TOKEN_FIELDS))
+    cost_usd: float | None = None
+    unpriced_tokens: int = 0
+    models: set[str | None] = Factory(set)
+
+    def add(self, model: str | None, tokens: list[int], dollars: float | None) -> None:
+        self.tokens = [before + more for before, more in zip(self.tokens, tokens, strict=True)]
+        self.models.add(model)
+        if dollars is None:
+            self.unpriced_tokens += sum(tokens)
+        else:
+            self.cost_usd = (self.cost_usd or 0) + dollars
+
+    def row(self, key: str | None, title: str | None = None) -> UsageRow:
+        return UsageRow(
+            key=key,
+            title=title,
+            **dict(zip(TOKEN_FIELDS, self.tokens, strict=True)),
+            total_tokens=sum(self.tokens),
+            cost_usd=self.cost_usd and round(self.cost_usd, 8),
+            unpriced_tokens=self.unpriced_tokens,
+            models=sorted(filter(None, self.models)),
+        )
+
+
+def usage(context: Context, request: UsageRequest) -> UsageResponse:
+    selection = Selection(context, request)
+    responses = selection.dated(_responses(context, selection))
+    prices = Prices(context.config.prices, responses["model"].drop_null().unique().to_pylist())
+    column, key_of = _COLUMNS.get(request.by, "day"), cache(_namer(request.by, selection))
+    sums: dict[str | None, _Sum] = defaultdict(_Sum)
+    total, unpriced, shown = _Sum(), set(), cache(partial(masked_value, context))
+    for group in _priced_alike(responses, column, prices.thresholds()):
+        model, tokens = group["model"], [int(group[f"{name}_sum"]) for name in TOKEN_FIELDS]
+        when = None if group["quarter"] is None else start_of(group["quarter"])
+        dollars = prices.cost(model, tokens, group["kept_an_hour_sum"], when, group["size_max"])
+        for into in (sums[None if group[column] is None else shown(key_of(group[column]))], total):
+            into.add(shown(model), tokens, dollars)
+        if dollars is None:
+            unpriced.add(shown(model))
+    titles = _titles(context) if request.by == "session" else {}
+    rows = sorted((found.row(key, titles.get(key)) for key, found in sums.items()), key=lambda row: row.key or "")
+    if request.by not in _PERIODS:
+        rows.sort(key=lambda row: -row.total_tokens)
+    return UsageResponse(
+        by=request.by,
+        rows=rows,
+        total=total.row(None),
+        unpriced_models=sorted(unpriced, key=str),
+        warnings=[] if rows else unmatched(context, request),
+    )
+
+
+def _responses(context: Context, selection: Selection) -> pa.Table:
+    """A row for each response, whose records are summed: its price may depend on the size of its whole prompt."""
+    table = context.store.table(MESSAGES)
+    condition = where.all_of(selection.condition, where.any_of(*(f"{name} != 0" for name in TOKEN_FIELDS)))
+    kept = table.memo.get("responses", {})  # one page asks for several groupings of the same rows
+    if condition not in kept:
+        columns = [*_KEYS, "seq", "timestamp", "options", *TOKEN_FIELDS]
+        records = [_counts(pa.table(batch)) for batch in table.batches(columns, condition, rows=8192)]
+        grouped = pa.concat_tables([_counts(MESSAGES.schema.empty_table()), *records]).group_by([*_KEYS, "alone"])
+        sums = grouped.aggregate([("timestamp", "min"), *((name, "sum") for name in _COUNTS)])
+        names = [name.removesuffix("_sum").removesuffix("_min") for name in sums.column_names]
+        kept = table.memo["responses"] = {condition: sums.rename_columns(names)}
+    return kept[condition]
+
+
+def _counts(records: pa.Table) -> pa.Table:
+    """As floats, which are exact up to 2**53, and whose sum a damaged count cannot make wrap around."""
+    counts = {name: records[name].fill_null(0).cast(pa.float64(), safe=False) for name in TOKEN_FIELDS}
+    stated = pc.struct_field(pc.extract_regex(records["options"].cast(pa.large_string()), _KEPT_AN_HOUR), "count")
+    counts["kept_an_hour"] = pc.min_element_wise(stated.cast(pa.float64()).fill_null(0), counts["cache_write_tokens"])
+    alone = pc.if_else(pc.is_null(records["response_id"]), records["seq"], -1)
+    return pa.table({name: records[name] for name in (*_KEYS, "timestamp")} | counts | {"alone": alone})
+
+
+def _priced_alike(responses: pa.Table, column: str, thresholds: list[int]) -> list[Mapping[str, Any]]:
+    """Sums of the responses that share a row of the report and a price."""
+    sizes = sum(responses[name].to_numpy() for name in TOKEN_FIELDS if name != "output_tokens")
+    tiers = np.searchsorted(thresholds, sizes)
+    sized = responses.append_column("size", pa.array(sizes)).append_column("tier", pa.array(tiers))
+    groups = sized.group_by(list({column, "model", "quarter", "tier"}), use_threads=False)
+    return list(groups.aggregate([("size", "max"), *((name, "sum") for name in _COUNTS)]).to_pylist())
+
+
+def _namer(by: Grouping, selection: Selection) -> Callable[[Any], str]:
+    others: dict[Grouping, Callable[[str], str]] = {
+        "agent": lambda agent: agent.partition("/")[0],
+        "session": lambda session: selection.lineage(session)[-1],
+    }
+    return _PERIODS.get(by) or others.get(by) or str
+
+
+def _titles(context: Context) -> dict[str | None, str | None]:
+    rows = context.store.table(SESSIONS).scan(["session_id", "title", "preview"], context.visible()).to_pylist()
+    return {row["session_id"]: masked_title(context, row["title"] or row["preview"]) or None for row in rows}

@@ -1,0 +1,123 @@
+"""Adding canonical events that a caller sends. What is accepted and new becomes an original, one for each session."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from attrs import evolve
+
+from pond_core.context import Context
+from pond_core.errors import WriteFailed
+from pond_core.model.json import dump_json, load_json
+from pond_core.model.parts import Json
+from pond_core.operations.sync import EventResult, IngestReport, IngestRequest
+from pond_core.parsing.events import IngestAdapter
+from pond_core.parsing.jobs import Job, NewBytes
+from pond_core.parsing.workers import run_here
+from pond_core.store.heads import INGEST, STALE, Revision, advance_heads, load_heads, select_heads
+from pond_core.store.upkeep import keep_up
+from pond_core.writing.gate import Gate
+from pond_core.writing.ingest_batch import Admission
+from pond_core.writing.rebuild import rebuild
+from pond_core.writing.recovery import open_gate
+from pond_core.writing.writer import Tally, Writer, new_head
+
+_BATCH_EVENTS = 50_000
+
+
+def ingest(context: Context, request: IngestRequest) -> IngestReport:
+    results: list[EventResult] = []
+    relabeled: set[str] = set()
+    ids: dict[str, str] = {}
+    for batch in _batches(request.events):
+        with context.store.lease():
+            gate = open_gate(context)
+            _rebuild_unfinished(context, gate)
+            admission = Admission(context, gate, batch, first_index=len(results), ids=ids)
+            archive_lines(context, gate, admission.lines, admission.extended)
+            if admission.screen and admission.excluded:
+                _remember_excluded(context, admission.excluded)
+                admission.screen.label_late(gate.redactor(""), among=admission.excluded)
+            _rebuild_unfinished(context, gate)
+        results += admission.results
+        relabeled |= admission.relabeled
+    if any(result.status == "inserted" for result in results):
+        keep_up(context.store, context.config.maintenance.retention)
+    rejected = sum(result.status == "error" for result in results)
+    return IngestReport(
+        accepted=len(results) - rejected, rejected=rejected, relabeled_sessions=len(relabeled), results=results
+    )
+
+
+def _batches(events: Iterable[Json]) -> Iterator[Sequence[Json]]:
+    """Events as JSON values, or the error that decoding one gave. A message is never parted from its parts."""
+    batch: list[Json] = []
+    for given in events:
+        try:
+            event = load_json(given if isinstance(given, bytes) else dump_json(given))
+        except (ValueError, TypeError) as error:
+            event = ValueError(f"not JSON: {error}")
+        if len(batch) >= _BATCH_EVENTS and not (isinstance(event, dict) and event.get("kind") == "part"):
+            yield batch
+            batch = []
+        batch.append(event)
+    if batch:
+        yield batch
+
+
+def _remember_excluded(context: Context, verdicts: Mapping[str, str]) -> None:
+    """A later batch need not name the project again, nor need a subagent's or a fork's."""
+    heads = {
+        (head := new_head(context, INGEST, IngestAdapter.version, name, "withheld")).id: evolve(
+            head, key="", name="", path="", sessions=(name,), withheld=verdict
+        )
+        for name, verdict in verdicts.items()
+    }
+    for known in select_heads(context.store, "id", heads):
+        if (head := heads.pop(known.id)).withheld != known.withheld:
+            heads[known.id] = evolve(head, generation=known.generation)
+    if heads:
+        advance_heads(context.store, heads.values())
+
+
+def _rebuild_unfinished(context: Context, gate: Gate) -> None:
+    if stale := {head.id for head in load_heads(context.store, f"adapter = '{INGEST}' AND adapter_version = {STALE}")}:
+        rebuild(context, gate, lambda head: head.id in stale)
+
+
+def archive_lines(
+    context: Context, gate: Gate, by_session: Mapping[str, Sequence[bytes]], extended: Collection[str] = ()
+) -> None:
+    """Add events to each session's ingested original. The caller holds the lease, and rebuilds `extended` sessions.
+
+    The heads are marked stale first. Otherwise rows left by a crash would match when their events were sent again, and
+    those would never be archived.
+    """
+    adapter, tally, now = IngestAdapter(), Tally(), time.time()
+    empty = (Revision(tip=None, size=0, begun_at=now, updated_at=now),)
+    heads = {
+        name: evolve(new_head(context, INGEST, STALE, name, "ingest"), sessions=(name,), revisions=empty)
+        for name in by_session
+    }
+    heads |= {head.key: head for head in select_heads(context.store, "id", [head.id for head in heads.values()])}
+    advance_heads(context.store, (evolve(head, adapter_version=STALE) for head in heads.values()))
+    writer = Writer(context, gate, tally)
+    jobs: list[Job] = []
+    for name, lines in by_session.items():
+        version = STALE if name in extended else adapter.version
+        head = evolve(heads[name], generation=heads[name].generation + 1, adapter_version=version)
+        data = b"".join(line + b"\n" for line in lines)
+        job = Job(
+            number=len(jobs),
+            adapter=adapter,
+            head=head,
+            context={},
+            input=NewBytes(data),
+            size=len(data),
+            redactor=gate.redactor(head.source),
+        )
+        jobs.append(writer.expect(job))
+    for chunk in run_here([jobs]):
+        writer.add(chunk)
+    writer.flush()
+    if tally.failures or tally.contested:
+        raise WriteFailed("the events could not be archived; send them again")

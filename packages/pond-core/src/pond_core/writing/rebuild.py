@@ -1,0 +1,137 @@
+"""Parsing archived originals again, in the order in which they were archived."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import count
+
+from attrs import evolve
+
+from pond_core.adapters.protocol import Adapter
+from pond_core.context import Context, Progress
+from pond_core.errors import StorageError
+from pond_core.model.events import Problem
+from pond_core.parsing.convert import CHUNK_BYTES
+from pond_core.parsing.events import IngestAdapter
+from pond_core.parsing.jobs import ArchivedBytes, Job
+from pond_core.parsing.workers import Runner, Task, local_runner
+from pond_core.store.heads import INGEST, STALE, Head, Revision, advance_heads, load_heads
+from pond_core.store.originals import chain, decompress, load_blocks, read_frames
+from pond_core.writing.gate import Gate
+from pond_core.writing.writer import Tally, Writer
+
+
+def rebuild(
+    context: Context,
+    gate: Gate,
+    chosen: Callable[[Head], bool],
+    progress: Progress | None = None,
+    runner: Runner | None = None,
+) -> Tally:
+    """Replace the rows of the chosen heads' sessions. Sources that share a session are redone together."""
+    tally, adapters = Tally(), adapters_of(context)
+    with context.store.lease():
+        heads = [head for head in load_heads(context.store) if head.revisions and not head.sidecar_of]
+        groups = []
+        for group in (group for group in _connected(heads) if any(map(chosen, group))):
+            if missing := sorted({head.adapter for head in group} - adapters.keys()):
+                tally.failures += (
+                    Problem(f"the {missing[0]} adapter is not installed", path=head.path) for head in group
+                )
+            else:
+                groups.append(group)
+        if not groups:
+            return tally
+        advance_heads(context.store, (evolve(head, adapter_version=STALE) for group in groups for head in group))
+        total = sum(revision.size for group in groups for head in group for revision in head.revisions)
+        writer, done = Writer(context, gate, tally), 0
+        work = ([writer.expect(job) for job in task] for task in _tasks(context, groups, adapters, tally))
+        with closing((runner or local_runner(total))(work)) as chunks:
+            for chunk in chunks:
+                done += chunk.source_bytes
+                if progress:
+                    progress("Rebuilding", min(done, total), total)
+                writer.add(chunk)
+        writer.flush()
+    return tally
+
+
+def adapters_of(context: Context) -> dict[str, Adapter]:
+    return {**context.registry().adapters, INGEST: IngestAdapter()}
+
+
+def _connected(heads: Sequence[Head]) -> Iterator[list[Head]]:
+    holders: dict[str, list[Head]] = defaultdict(list)
+    for head in heads:
+        for session in head.sessions:
+            holders[session].append(head)
+    placed: set[str] = set()
+    for first in heads:
+        group, pending = [], [first]
+        while pending:
+            head = pending.pop()
+            if head.id not in placed:
+                placed.add(head.id)
+                group.append(head)
+                pending += (other for session in head.sessions for other in holders.pop(session, ()))
+        if group:
+            yield group
+
+
+def _tasks(
+    context: Context, groups: Sequence[Sequence[Head]], adapters: Mapping[str, Adapter], tally: Tally
+) -> Iterator[Task]:
+    """The groups' revisions as jobs. A group with a damaged original is left as it is: its rows may be all there is."""
+    blocks = load_blocks(context.store, (head.source for group in groups for head in group))
+    numbers = count()
+    for bundle in _bundles(groups):
+        ids = {head.source for group in bundle for head in group}
+        frames = {
+            block.id: frame
+            for block, frame in read_frames(context.store, [b for b in blocks.values() if b.source in ids])
+        }
+        task: list[Job] = []
+        for group in bundle:
+            revisions = _in_order(group)
+            try:
+                chains = [[(block, frames[block.id]) for block in chain(blocks, revision)] for revision, _ in revisions]
+                for block, frame in {block: frame for blocks_of in chains for block, frame in blocks_of}.items():
+                    decompress(block, frame)
+            except StorageError as error:
+                tally.failures += (Problem(error.message, path=head.path) for head in group)
+                continue
+            for (revision, head), archived in zip(revisions, chains, strict=True):
+                adapter = adapters[head.adapter]
+                task.append(
+                    Job(
+                        number=next(numbers),
+                        adapter=adapter,
+                        head=evolve(
+                            head, generation=head.generation + 1, adapter_version=adapter.version, checkpoint=None
+                        ),
+                        context=revision.context,
+                        input=ArchivedBytes(archived, last=revision is head.revisions[-1]),
+                        size=revision.size,
+                    )
+                )
+        yield task
+
+
+def _in_order(group: Sequence[Head]) -> list[tuple[Revision, Head]]:
+    """By time, but each head's in their own order, whatever the clock did."""
+    own = ([(revision, head) for revision in head.revisions] for head in sorted(group, key=lambda head: head.id))
+    return list(heapq.merge(*own, key=lambda pair: pair[0].begun_at))
+
+
+def _bundles(groups: Iterable[Sequence[Head]]) -> Iterator[list[Sequence[Head]]]:
+    bundle: list[Sequence[Head]] = []
+    size = 0
+    for group in groups:
+        bundle.append(group)
+        size += sum(revision.size for head in group for revision in head.revisions)
+        if size >= CHUNK_BYTES:
+            yield bundle
+            bundle, size = [], 0
+    if bundle:
+        yield bundle

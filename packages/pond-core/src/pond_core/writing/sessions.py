@@ -1,0 +1,55 @@
+"""Which stored session an event is about, and what it changes there."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from attrs import evolve
+
+from pond_core.model.clients import client_of
+from pond_core.model.events import SessionUpdate
+from pond_core.model.records import Session
+from pond_core.store.rows import session_from_row
+from pond_core.store.schema import SESSIONS
+from pond_core.store.store import Store
+
+_LATE_FIELDS = (
+    "created_at",
+    "project",
+    "git_branch",
+    "repository",
+    "parent_session_id",
+    "parent_message_id",
+    "relation",
+)
+
+
+def stored_sessions(store: Store, ids: Collection[str]) -> dict[str, Session]:
+    rows = store.table(SESSIONS).select("session_id", ids, SESSIONS.schema.names)
+    return {row["session_id"]: session_from_row(row) for row in rows.to_pylist()}
+
+
+def archive_id(sessions: Mapping[str, Session], session_id: str, client: str) -> str:
+    """A session's id is its client's own, unless another client holds that id."""
+    holder, qualified = sessions.get(session_id), f"{session_id}~{client}"
+    taken = holder is not None and client_of(holder.source_agent) != client
+    return qualified if taken or qualified in sessions else session_id
+
+
+def declared(stored: Session, session: Session, *, overrides: bool) -> Session:
+    """A session that is declared again. Only a whole parse of a source that held it before `overrides` its values."""
+    first, second = (session, stored) if overrides else (stored, session)
+    fields = {name: _either(getattr(first, name), getattr(second, name)) for name in (*_LATE_FIELDS, "title")}
+    requires = tuple(dict.fromkeys((*stored.requires, *session.requires)))
+    options = second.options | first.options
+    return evolve(stored, source_agent=first.source_agent, requires=requires, options=options, **fields)
+
+
+def updated(stored: Session, update: SessionUpdate) -> Session:
+    fields = {name: _either(getattr(stored, name), getattr(update, name)) for name in _LATE_FIELDS}
+    if fields["parent_session_id"] is None:
+        fields["parent_message_id"] = None
+    return evolve(stored, title=_either(update.title, stored.title), **fields)
+
+
+def _either(preferred: Any, other: Any) -> Any:
+    return other if preferred is None else preferred
