@@ -1,5 +1,7 @@
 """`scripts/test` runs `lint` and `tests`. The slower suites are asked for by name: `scripts/test -s matrix`."""
 
+import re
+import tomllib
 from pathlib import Path
 
 import nox
@@ -67,3 +69,13 @@ def pin(session: nox.Session) -> None:
     """Write constraints.txt anew. Add `-- --upgrade` to move to the latest versions."""
     flags = ("--all-extras", "--all-groups", "--no-hashes", "--no-header", "--no-annotate", "--no-emit-workspace")
     session.run("uv", "export", "--quiet", *flags, "--output-file", "constraints.txt", *session.posargs)
+
+
+@nox.session(python=False)
+def version(session: nox.Session) -> None:
+    """Carry the version in pyproject.toml to every package, manifest and pin. Installers need it spelled out."""
+    wanted = tomllib.loads(Path("pyproject.toml").read_text())["project"]["version"]
+    places = re.compile(r'(^version = "|^version: "?|"version": "|"pond-[\w\[\]-]+==)[\w.+]+', re.MULTILINE)
+    patterns = ("*/pyproject.toml", "*/package.json", "*/openclaw.plugin.json", "*/src/**/plugin.yaml")
+    for path in (Path("pyproject.toml"), *(path for each in patterns for path in Path("packages").glob(each))):
+        path.write_text(places.sub(lambda found: found[1] + wanted, path.read_text()))
