@@ -13,7 +13,7 @@ from pond_core.store.labels import Labels
 from pond_core.store.store import Store
 
 if TYPE_CHECKING:
-    from pond_core.adapters.registry import Registry
+    from pond_core.plugins import Registry
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Told of a long operation's stage, how much of it is done, and its total (0 if that is unknown)."""

@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 from pond_cli.app import App
 from pond_common.folders import expand_home
 from pond_core import PondError
-from pond_core.adapters.registry import Registry
+from pond_core.plugins import Registry
 
 _SETTINGS = (
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"),
