@@ -1,162 +1,143 @@
-from .access.repository import Repository
-from .access.scope import Scope
-from .access.tokens import Token, Tokens
-from .archive import Archive
-from .config import Config
-from .context import Progress
-from .errors import (
-    AlreadyExists,
-    AmbiguousId,
-    Conflict,
-    InvalidRequest,
-    NotFound,
-    PondError,
-    RestoreUnsupported,
-    StorageError,
-    UnknownAdapter,
-    UnsupportedStore,
-    VerificationFailed,
-    WriteFailed,
-)
-from .model.parts import (
-    File,
-    FileData,
-    Part,
-    Reasoning,
-    Text,
-    ToolApprovalRequest,
-    ToolApprovalResponse,
-    ToolCall,
-    ToolResult,
-)
-from .model.records import Message, Session, Transcript
-from .operations.adapters import AdaptersReport
-from .operations.copy import CopyReport, CopyRequest
-from .operations.erase import EraseReport, EraseRequest, LiftRequest, TombstoneList, TombstonesRequest
-from .operations.export import ExportRequest, ExportResponse
-from .operations.filters import Filters, ProjectMatch
-from .operations.messages import MessageView
-from .operations.pages import GetMessageRequest, GetMessageResponse, GetSessionRequest, GetSessionResponse
-from .operations.recall import Pointer, RecallRequest, RecallResponse
-from .operations.resume import RestoredSession, ResumeRequest, ResumeResponse
-from .operations.search import Coverage, Match, SearchRequest, SearchResponse, SessionHit
-from .operations.secrets import RedactReport, RedactRequest, SecretsReport, SecretsRequest
-from .operations.sessions import SessionsRequest, SessionsResponse, SessionSummary
-from .operations.sql import SqlRequest, SqlResponse
-from .operations.status import HostStatus, StatusRequest, StatusResponse
-from .operations.style import Renderable, Style
-from .operations.sync import (
-    IngestReport,
-    IngestRequest,
-    OptimizeReport,
-    OptimizeRequest,
-    RebuildReport,
-    RebuildRequest,
-    SyncReport,
-    SyncRequest,
-)
-from .operations.transcripts import Block, Entry, TranscriptPage, TranscriptPageRequest
-from .operations.usage import ActivityRequest, ActivityResponse, ToolActivity, UsageRequest, UsageResponse, UsageRow
-from .operations.verify import VerifyReport, VerifyRequest
-from .verify.probe import StorageReport, check_storage
-from .wire import from_json, to_json
-
-__all__ = [
-    "ActivityRequest",
-    "ActivityResponse",
-    "AdaptersReport",
-    "AlreadyExists",
-    "AmbiguousId",
-    "Archive",
-    "Block",
-    "Config",
-    "Conflict",
-    "CopyReport",
-    "CopyRequest",
-    "Coverage",
-    "Entry",
-    "EraseReport",
-    "EraseRequest",
-    "ExportRequest",
-    "ExportResponse",
-    "File",
-    "FileData",
-    "Filters",
-    "GetMessageRequest",
-    "GetMessageResponse",
-    "GetSessionRequest",
-    "GetSessionResponse",
-    "HostStatus",
-    "IngestReport",
-    "IngestRequest",
-    "InvalidRequest",
-    "LiftRequest",
-    "Match",
-    "Message",
-    "MessageView",
-    "NotFound",
-    "OptimizeReport",
-    "OptimizeRequest",
-    "Part",
-    "Pointer",
-    "PondError",
-    "Progress",
-    "ProjectMatch",
-    "Reasoning",
-    "RebuildReport",
-    "RebuildRequest",
-    "RecallRequest",
-    "RecallResponse",
-    "RedactReport",
-    "RedactRequest",
-    "Renderable",
-    "Repository",
-    "RestoreUnsupported",
-    "RestoredSession",
-    "ResumeRequest",
-    "ResumeResponse",
-    "Scope",
-    "SearchRequest",
-    "SearchResponse",
-    "SecretsReport",
-    "SecretsRequest",
-    "Session",
-    "SessionHit",
-    "SessionSummary",
-    "SessionsRequest",
-    "SessionsResponse",
-    "SqlRequest",
-    "SqlResponse",
-    "StatusRequest",
-    "StatusResponse",
-    "StorageError",
-    "StorageReport",
-    "Style",
-    "SyncReport",
-    "SyncRequest",
-    "Text",
-    "Token",
-    "Tokens",
-    "TombstoneList",
-    "TombstonesRequest",
-    "ToolActivity",
-    "ToolApprovalRequest",
-    "ToolApprovalResponse",
-    "ToolCall",
-    "ToolResult",
-    "Transcript",
-    "TranscriptPage",
-    "TranscriptPageRequest",
-    "UnknownAdapter",
-    "UnsupportedStore",
-    "UsageRequest",
-    "UsageResponse",
-    "UsageRow",
-    "VerificationFailed",
-    "VerifyReport",
-    "VerifyRequest",
-    "WriteFailed",
-    "check_storage",
-    "from_json",
-    "to_json",
-]
+from .access.repository import Repository as Repository
+from .access.scope import Scope as Scope
+from .access.tokens import Token as Token
+from .access.tokens import Tokens as Tokens
+from .adapters.registry import BrokenPlugin as BrokenPlugin
+from .archive import Archive as Archive
+from .config import AdapterConfig as AdapterConfig
+from .config import Config as Config
+from .config import EmbeddingsConfig as EmbeddingsConfig
+from .config import MaintenanceConfig as MaintenanceConfig
+from .config import Price as Price
+from .config import RecallConfig as RecallConfig
+from .config import SecretsConfig as SecretsConfig
+from .config import StorageConfig as StorageConfig
+from .config import SyncConfig as SyncConfig
+from .context import Progress as Progress
+from .errors import AlreadyExists as AlreadyExists
+from .errors import AmbiguousId as AmbiguousId
+from .errors import Conflict as Conflict
+from .errors import InvalidRequest as InvalidRequest
+from .errors import NotFound as NotFound
+from .errors import PondError as PondError
+from .errors import RestoreUnsupported as RestoreUnsupported
+from .errors import StorageError as StorageError
+from .errors import UnknownAdapter as UnknownAdapter
+from .errors import UnsupportedStore as UnsupportedStore
+from .errors import VerificationFailed as VerificationFailed
+from .errors import WriteFailed as WriteFailed
+from .model.branches import live_branch as live_branch
+from .model.parts import File as File
+from .model.parts import FileData as FileData
+from .model.parts import Part as Part
+from .model.parts import Reasoning as Reasoning
+from .model.parts import Text as Text
+from .model.parts import ToolApprovalRequest as ToolApprovalRequest
+from .model.parts import ToolApprovalResponse as ToolApprovalResponse
+from .model.parts import ToolCall as ToolCall
+from .model.parts import ToolResult as ToolResult
+from .model.records import Message as Message
+from .model.records import Session as Session
+from .model.records import Transcript as Transcript
+from .model.text import search_text as search_text
+from .operations.adapters import AdapterInfo as AdapterInfo
+from .operations.adapters import AdapterRoot as AdapterRoot
+from .operations.adapters import AdaptersReport as AdaptersReport
+from .operations.copy import CopyReport as CopyReport
+from .operations.copy import CopyRequest as CopyRequest
+from .operations.copy import file_kind as file_kind
+from .operations.erase import ErasedSession as ErasedSession
+from .operations.erase import EraseReport as EraseReport
+from .operations.erase import EraseRequest as EraseRequest
+from .operations.erase import LiftRequest as LiftRequest
+from .operations.erase import TombstoneList as TombstoneList
+from .operations.erase import TombstonesRequest as TombstonesRequest
+from .operations.erase import TombstoneView as TombstoneView
+from .operations.export import ExportRequest as ExportRequest
+from .operations.export import ExportResponse as ExportResponse
+from .operations.filters import Filters as Filters
+from .operations.filters import ProjectMatch as ProjectMatch
+from .operations.messages import MessageView as MessageView
+from .operations.messages import PartSummary as PartSummary
+from .operations.messages import Show as Show
+from .operations.pages import GetMessageRequest as GetMessageRequest
+from .operations.pages import GetMessageResponse as GetMessageResponse
+from .operations.pages import GetSessionRequest as GetSessionRequest
+from .operations.pages import GetSessionResponse as GetSessionResponse
+from .operations.recall import Pointer as Pointer
+from .operations.recall import RecallRequest as RecallRequest
+from .operations.recall import RecallResponse as RecallResponse
+from .operations.requests import OpenRequest as OpenRequest
+from .operations.requests import Request as Request
+from .operations.resume import Omission as Omission
+from .operations.resume import OmissionKind as OmissionKind
+from .operations.resume import RestoredSession as RestoredSession
+from .operations.resume import ResumeRequest as ResumeRequest
+from .operations.resume import ResumeResponse as ResumeResponse
+from .operations.search import Coverage as Coverage
+from .operations.search import Explanation as Explanation
+from .operations.search import Kind as Kind
+from .operations.search import Match as Match
+from .operations.search import Mode as Mode
+from .operations.search import SearchRequest as SearchRequest
+from .operations.search import SearchResponse as SearchResponse
+from .operations.search import SessionHit as SessionHit
+from .operations.search import Within as Within
+from .operations.secrets import RedactedValue as RedactedValue
+from .operations.secrets import RedactReport as RedactReport
+from .operations.secrets import RedactRequest as RedactRequest
+from .operations.secrets import SecretFinding as SecretFinding
+from .operations.secrets import SecretsReport as SecretsReport
+from .operations.secrets import SecretsRequest as SecretsRequest
+from .operations.sessions import SessionsRequest as SessionsRequest
+from .operations.sessions import SessionsResponse as SessionsResponse
+from .operations.sessions import SessionSummary as SessionSummary
+from .operations.sql import ExportFormat as ExportFormat
+from .operations.sql import SqlRequest as SqlRequest
+from .operations.sql import SqlResponse as SqlResponse
+from .operations.sql_schema import SQL_GUIDE as SQL_GUIDE
+from .operations.status import AgentStatus as AgentStatus
+from .operations.status import CorpusStatus as CorpusStatus
+from .operations.status import EmbeddingStatus as EmbeddingStatus
+from .operations.status import HostStatus as HostStatus
+from .operations.status import IndexStatus as IndexStatus
+from .operations.status import StatusRequest as StatusRequest
+from .operations.status import StatusResponse as StatusResponse
+from .operations.style import Renderable as Renderable
+from .operations.style import Style as Style
+from .operations.style import counted as counted
+from .operations.sync import EventError as EventError
+from .operations.sync import EventResult as EventResult
+from .operations.sync import IngestReport as IngestReport
+from .operations.sync import IngestRequest as IngestRequest
+from .operations.sync import OptimizeReport as OptimizeReport
+from .operations.sync import OptimizeRequest as OptimizeRequest
+from .operations.sync import RebuildReport as RebuildReport
+from .operations.sync import RebuildRequest as RebuildRequest
+from .operations.sync import SyncReport as SyncReport
+from .operations.sync import SyncRequest as SyncRequest
+from .operations.transcripts import Block as Block
+from .operations.transcripts import BlockKind as BlockKind
+from .operations.transcripts import Entry as Entry
+from .operations.transcripts import Standing as Standing
+from .operations.transcripts import ToolUse as ToolUse
+from .operations.transcripts import TranscriptPage as TranscriptPage
+from .operations.transcripts import TranscriptPageRequest as TranscriptPageRequest
+from .operations.usage import ActivityRequest as ActivityRequest
+from .operations.usage import ActivityResponse as ActivityResponse
+from .operations.usage import DayActivity as DayActivity
+from .operations.usage import Grouping as Grouping
+from .operations.usage import ToolActivity as ToolActivity
+from .operations.usage import UsageRequest as UsageRequest
+from .operations.usage import UsageResponse as UsageResponse
+from .operations.usage import UsageRow as UsageRow
+from .operations.verify import Damage as Damage
+from .operations.verify import VerifyReport as VerifyReport
+from .operations.verify import VerifyRequest as VerifyRequest
+from .store.labels import Labels as Labels
+from .store.memory import release_memory as release_memory
+from .verify.probe import Probe as Probe
+from .verify.probe import StorageReport as StorageReport
+from .verify.probe import check_storage as check_storage
+from .wire import from_json as from_json
+from .wire import to_json as to_json

@@ -164,6 +164,11 @@ class Archive:
     def config(self) -> Config:
         return self._context.config
 
+    def is_at(self, place: str | Path, env: Mapping[str, str] | None = None) -> bool:
+        """Whether a folder or URL, however it is spelled, names this store."""
+        named = Location.resolve(place, self.config, self._context.env if env is None else env).uri
+        return named == self.location or ("://" not in named and Path(named).resolve() == Path(self.location).resolve())
+
     def restricted(self, scope: Scope | None = None, *, mask_secrets: bool = False) -> Self:
         """A handle that sees only what is in `scope` as well, and cannot sync, restore or erase.
 

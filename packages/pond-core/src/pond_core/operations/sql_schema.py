@@ -48,7 +48,7 @@ _NOTES = {
 }
 _VIEWS = "\n".join(f"{view}({', '.join(columns)})\n  {_NOTES[view]}" for view, columns in COLUMNS.items())
 _EXAMPLES = "\n\n".join(f"-- {purpose}\n{query}" for purpose, query in EXAMPLES.items())
-GUIDE = f"""\
+SQL_GUIDE = f"""\
 # Pond SQL
 
 One read-only SELECT, WITH or EXPLAIN in DataFusion's dialect, which is close to PostgreSQL's.
@@ -81,3 +81,4 @@ to narrow before LIKE or JSON functions.
 
 {_EXAMPLES}
 """
+GUIDE = SQL_GUIDE
