@@ -26,7 +26,7 @@ def number_option(flag: str, default: int, help: str) -> Callable[[Function], Fu
 
 
 def complete_adapter(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from pond_core.adapters.registry import Registry
+    from pond_core.plugins import Registry
 
     return [name for name in Registry.installed().adapters if name.startswith(typed)]
 

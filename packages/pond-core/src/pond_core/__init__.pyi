@@ -2,7 +2,6 @@ from .access.repository import Repository as Repository
 from .access.scope import Scope as Scope
 from .access.tokens import Token as Token
 from .access.tokens import Tokens as Tokens
-from .adapters.registry import BrokenPlugin as BrokenPlugin
 from .archive import Archive as Archive
 from .config import AdapterConfig as AdapterConfig
 from .config import Config as Config
@@ -134,6 +133,7 @@ from .operations.usage import UsageRow as UsageRow
 from .operations.verify import Damage as Damage
 from .operations.verify import VerifyReport as VerifyReport
 from .operations.verify import VerifyRequest as VerifyRequest
+from .plugins import BrokenPlugin as BrokenPlugin
 from .store.labels import Labels as Labels
 from .store.memory import release_memory as release_memory
 from .verify.probe import Probe as Probe

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from pond_core.adapters.protocol import Adapter
-    from pond_core.adapters.registry import Registry
+    from pond_core.plugins import Registry
 
 Arguments = ParamSpec("Arguments")
 Response = TypeVar("Response")
@@ -89,8 +89,8 @@ class _Deferred:
 
 
 def _registry(adapters: "Iterable[Adapter] | None", config: Config) -> "Registry":
-    from pond_core.adapters.registry import Registry
     from pond_core.model.clients import adapter_name
+    from pond_core.plugins import Registry
 
     if adapters is not None:
         return Registry({adapter.name: adapter for adapter in adapters})

@@ -2,8 +2,8 @@
 
 from attrs import frozen
 
-from pond_core.adapters.registry import BrokenPlugin
 from pond_core.operations.style import PLAIN, Style
+from pond_core.plugins import BrokenPlugin
 
 
 @frozen
