@@ -39,7 +39,7 @@ def load_targets(names):
 
     adapters = [path.name for path in Path(__file__).parents[2].glob("packages/*/src/pond_adapter_*")]
     with atheris.instrument_imports(include=["pond_core", *adapters], enable_loader_override=False):
-        from pond_core.adapters.registry import Registry
+        from pond_core.plugins import Registry
         from support.fuzz_inputs import adapter_seeds
         from support.fuzz_targets import AdapterTarget, IngestTarget
 

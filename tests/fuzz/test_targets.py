@@ -2,7 +2,7 @@
 
 import pytest
 
-from pond_core.adapters.registry import Registry
+from pond_core.plugins import Registry
 from support.environment import needs_shared
 from support.fuzz_inputs import Mutator, adapter_seeds
 from support.fuzz_targets import AdapterTarget, IngestTarget

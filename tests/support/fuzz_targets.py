@@ -16,7 +16,7 @@ from pond_core.store.schema import MESSAGES, PARTS, SESSIONS
 from pond_core.store.tombstones import Tombstones
 from pond_core.writing.gate import Gate
 from pond_core.writing.ingest import _batches, archive_lines
-from pond_core.writing.ingest_batch import Admission
+from pond_core.writing.ingest_batch import IngestBatch as Admission
 from pond_core.writing.writer import Tally, Writer, new_head
 from support.sessions import events, lines
 

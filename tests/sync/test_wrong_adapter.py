@@ -5,8 +5,8 @@ import pytest
 
 from pond_core import Archive, InvalidRequest
 from pond_core.adapters import Source
-from pond_core.adapters.registry import Registry
 from pond_core.config import Config
+from pond_core.plugins import Registry
 from pond_core.sync.wrong_adapter import misfit
 from pond_core.testing.damage import DAMAGES
 from pond_core.wire import from_json

@@ -226,7 +226,7 @@ class Archive:
 
     def client_name(self, name: str) -> str:
         """A client's full name, such as `claude-code` for `claude`, as a `Scope` needs it."""
-        from pond_core.reading.typed import source_agent
+        from pond_core.reading.filters import source_agent
 
         return source_agent(self._context, name)
 
@@ -257,6 +257,6 @@ class Archive:
 
     def transcript(self, session_id: str) -> "pond_core.Transcript":
         """A whole session, with every message and part, as model objects."""
-        from pond_core.reading.records import find_session, transcript
+        from pond_core.reading.lookup import find_session, transcript
 
         return transcript(self._context, find_session(self._context, session_id))

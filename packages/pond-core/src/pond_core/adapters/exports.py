@@ -50,6 +50,7 @@ class ExportAdapter(ABC):
     @abstractmethod
     def convert(self, session_id: str, conversation: JsonObject) -> Iterable[Event]:
         """The events of one conversation."""
+
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         return ()
 

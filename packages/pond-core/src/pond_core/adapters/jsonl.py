@@ -46,9 +46,11 @@ class RecordParser(ABC):
     @abstractmethod
     def start(cls, original: Original) -> Self:
         """The parser for a file's first record."""
+
     @abstractmethod
     def convert(self, record: Record) -> Iterable[Event]:
         """The events of one record."""
+
     def keep(self, record: Record) -> Iterable[Event]:
         """The events for a record that `convert` failed on: a system message, if there is a `session_id` field."""
         session_id = getattr(self, "session_id", None)

@@ -77,8 +77,10 @@ class Adapter(Protocol):
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         """Where the client keeps its data, given only this environment. The folders need not exist."""
+
     def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
         """List the sources at `root`: the client's root, a folder below it, or one file. Cheap: it runs every sync."""
+
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
         """Turn bytes into events. Pure: the same bytes give the same events, and no file or clock is read."""
 

@@ -17,8 +17,8 @@ from pond_core.errors import InvalidRequest, NotFound
 from pond_core.model.days import start_of
 from pond_core.model.records import Session
 from pond_core.operations.erase import ErasedSession, EraseReport, EraseRequest
-from pond_core.reading.records import find_session, load_sessions
-from pond_core.reading.typed import projects as projects_like
+from pond_core.reading.filters import projects_matching as projects_like
+from pond_core.reading.lookup import find_session, load_sessions
 from pond_core.store.heads import INGEST, Head, load_heads
 from pond_core.store.redaction.redactor import line_tombstone
 from pond_core.store.redaction.scrub import each_source, is_erased

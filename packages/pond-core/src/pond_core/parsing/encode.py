@@ -15,8 +15,7 @@ from pond_core.store.derived.documents import activity_documents, conversation_d
 from pond_core.store.derived.own import is_own_call
 from pond_core.store.derived.trigrams import signatures
 from pond_core.store.rows import part_storage
-from pond_core.store.schema import ACTIVITY, CONVERSATION, MESSAGES, PARTS
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import ACTIVITY, CONVERSATION, MESSAGES, PARTS, TableSpec
 
 _MESSAGE_COLUMNS = (
     *("session_id", "message_id", "timestamp", "role", "parent_id", "content", "search_text", "model", "response_id"),

@@ -1,12 +1,30 @@
-"""What the filters that listing, search and usage share mean to Lance."""
+"""The filters that listing, search and usage share, from what people type to a condition for Lance.
 
+Only the projects and clients that the caller may see are looked at.
+"""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pond_common.paths import Projects, as_typed, is_absolute
+from pond_core.access.repository import Repository
 from pond_core.context import Context
-from pond_core.errors import AmbiguousId, InvalidRequest, NotFound
+from pond_core.errors import AmbiguousId, InvalidRequest, NotFound, UnknownAdapter
 from pond_core.model import days
+from pond_core.model.clients import adapter_name
+from pond_core.model.json import valid_text
 from pond_core.operations.filters import Filters
+from pond_core.reading.lookup import children, find_session
 from pond_core.store import where
+
+_MAX_NAMED = 8
 
 
 def row_filter(context: Context, filters: Filters) -> str | None:
@@ -22,29 +40,24 @@ def session_filter(context: Context, filters: Filters) -> str | None:
 
 def unmatched(context: Context, filters: Filters) -> list[str]:
     """A sentence for each name in the scope or the filters that no session has: a slip must not read as "none"."""
-    from pond_core.reading import typed
-
     if not context.labels():
-        return typed.empty_scope(context)
+        return _empty_scope(context)
     return [
-        *(typed.unknown_project(context, filters.project) if filters.project else ()),
-        *(typed.unknown_repository(context, filters.repository) if filters.repository else ()),
-        *(typed.unknown_agent(context, filters.source_agent) if filters.source_agent else ()),
+        *(_unknown_project(context, filters.project) if filters.project else ()),
+        *(_unknown_repository(context, filters.repository) if filters.repository else ()),
+        *(_unknown_agent(context, filters.source_agent) if filters.source_agent else ()),
     ]
 
 
 def _labels(context: Context, filters: Filters) -> list[str]:
-    from pond_core.reading import typed
-    from pond_core.reading.records import find_session
-
     conditions = []
     if filters.project:
-        conditions.append(where.is_in("project", typed.projects(context, filters.project)))
+        conditions.append(where.is_in("project", projects_matching(context, filters.project)))
     if filters.repository:
         conditions.append(where.is_in("project", filters.repository.projects(context.labels())))
     if filters.session_id:
         conditions.append(where.equals("session_id", find_session(context, filters.session_id).id))
-    if agent := filters.source_agent and typed.source_agent(context, filters.source_agent):
+    if agent := filters.source_agent and source_agent(context, filters.source_agent):
         conditions.append(where.at_or_below("source_agent", agent))
     if not (filters.include_subagents or filters.session_id or "/" in (agent or "")):
         conditions.append("NOT contains(source_agent, '/')")
@@ -64,11 +77,117 @@ def _period(filters: Filters, start: str, end: str) -> list[str]:
 
 
 def _with_subagents(context: Context, session_id: str) -> set[str]:
-    from pond_core.reading.records import children, find_session
-
     with suppress(NotFound, AmbiguousId):  # the caller's own session may not be archived yet
         session_id = find_session(context, session_id).id
     found, newest = {session_id}, {session_id}
     while newest := {child.id for child in children(context, newest) if child.relation == "subagent"} - found:
         found |= newest
     return found
+
+
+def projects_matching(context: Context, pattern: str) -> list[str]:
+    """The archived projects that a value of `Filters.project` selects. A masked caller's are matched as masked."""
+    shown = {project: context.mask(project) for project in _known_projects(context)}
+    if pattern.startswith("re:"):
+        return _matching(shown, pattern.removeprefix("re:"))
+    text = pattern.removeprefix("lit:") if pattern.startswith("lit:") else pattern.strip()
+    if re.match(r"\.\.?(?:[\\/]|\Z)", pattern.strip()):
+        if context.scopes:
+            raise InvalidRequest(f"project {text!r} has no meaning to a server; give its path or a part of that")
+        if Path(text) == Path():
+            return Repository.around(Path.cwd()).projects(context.labels())
+        return [project for project in shown if project in Projects.typed([text], context.env)]
+    text = as_typed(text, context.env) + "/" * text.endswith("/") if text.startswith("~") else text
+    folder, piece = Projects(below=[text] if is_absolute(text) else ()), _folded(text)
+    return [project for project, seen in shown.items() if piece in _folded(f"{seen}/") or seen in folder]
+
+
+def source_agent(context: Context, name: str) -> str:
+    """A client's full name, with the kind of subagent if one is given.
+
+    A slip is refused. A name unlike any other stays, as it may be an app's that has yet to ingest.
+    """
+    if name in (stored := {labels.source_agent for labels in context.labels()}):
+        return name
+    client, slash, kind = name.strip().rstrip("/").partition("/")
+    try:
+        client = adapter_name(client, {*_clients(stored), *context.registry().adapters})
+    except UnknownAdapter as error:
+        nearest = error.details.get("nearest", client)
+        if nearest and (client.isalpha() or difflib.get_close_matches(client.lower(), [nearest], cutoff=0.8)):
+            raise InvalidRequest(error.message.replace("adapter", "client", 1), **error.details) from None
+    full = client + slash + kind
+    return full if full in stored else next((agent for agent in stored if agent.casefold() == full.casefold()), full)
+
+
+def _unknown_project(context: Context, pattern: str) -> list[str]:
+    if projects_matching(context, pattern):
+        return []
+    shown = [context.mask(project) for project in _known_projects(context)]
+    by_name = {_last_name(project): project for project in shown}
+    near = [by_name[name] for name in difflib.get_close_matches(_last_name(pattern), by_name, 3)]
+    return [f"No session has a project that matches {pattern!r}.{_named(' Near it:', near)}"]
+
+
+def _unknown_repository(context: Context, repository: Repository) -> list[str]:
+    found = repository.projects(context.labels())
+    return [] if found else [f"No session was held in {' or '.join(repository.folders[:_MAX_NAMED])}."]
+
+
+def _unknown_agent(context: Context, name: str) -> list[str]:
+    agent, known = source_agent(context, name), {labels.source_agent for labels in context.labels()}
+    if any(f"{each}/".startswith(f"{agent}/") for each in known):
+        return []
+    kinds = [context.mask(each) for each in known if each.startswith(f"{agent.partition('/')[0]}/")]
+    return [f"No session is from {agent!r}.{_named(' There are sessions from', sorted(kinds or _clients(known)))}"]
+
+
+def _empty_scope(context: Context) -> list[str]:
+    """It repeats the caller's own scopes, which says nothing of what lies outside them."""
+    limits = [
+        " or ".join(names)
+        for scope in context.scopes
+        for names in (
+            [f"in {name}" for name in scope.projects] + [f"at or below {name}" for name in scope.project_prefixes],
+            [f"from {name}{_meant(context, name)}" for name in scope.source_agents],
+        )
+        if names
+    ]
+    return [f"The scope matches no session: it admits only sessions {', '.join(limits)}."] if limits else []
+
+
+def _meant(context: Context, name: str) -> str:
+    """A scope is a right, so it takes its names as they are."""
+    with suppress(UnknownAdapter):
+        if (full := adapter_name(name, context.registry().adapters)) != name and "/" not in name:
+            return f" (write {full})"
+    return ""
+
+
+def _known_projects(context: Context) -> list[str]:
+    return sorted({labels.project for labels in context.labels() if labels.project})
+
+
+def _clients(agents: Collection[str]) -> set[str]:
+    return {agent.partition("/")[0] for agent in agents}
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\\", "/").casefold()
+
+
+def _last_name(project: str) -> str:
+    return _folded(project).rstrip("/").rpartition("/")[2][:200]
+
+
+def _named(lead: str, names: list[str]) -> str:
+    return f"{lead} {', '.join(names[:_MAX_NAMED])}{', and more' * (len(names) > _MAX_NAMED)}." if names else ""
+
+
+def _matching(shown: dict[str, str], expression: str) -> list[str]:
+    """By RE2, which takes linear time."""
+    try:  # with no text at all, a bad expression would not be compiled
+        found = pc.match_substring_regex(pa.array([*shown.values(), ""]), valid_text(expression)).to_pylist()
+    except pa.ArrowInvalid as error:
+        raise InvalidRequest(f"cannot use the project pattern {expression!r}: {error}") from None
+    return [project for project, matches in zip(shown, found, strict=False) if matches]

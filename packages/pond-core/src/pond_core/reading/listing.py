@@ -1,15 +1,20 @@
-"""Listing sessions."""
+"""Listing sessions, and a session in brief."""
 
 import pyarrow.compute as pc
 from attrs import fields
 
 from pond_core.context import Context
-from pond_core.model.parts import JsonObject
-from pond_core.operations.sessions import SessionsRequest, SessionsResponse
+from pond_core.model.parts import (
+    JsonObject,
+)
+from pond_core.model.records import Session
+from pond_core.operations.sessions import SessionsRequest, SessionsResponse, SessionSummary
 from pond_core.reading.filters import session_filter, unmatched
-from pond_core.reading.summaries import session_summary
+from pond_core.reading.masked_records import masked_session
 from pond_core.store.rows import SESSION_FIELDS, session_from_row
 from pond_core.store.schema import SESSIONS
+
+_COPIED = tuple(field.name for field in fields(SessionSummary) if field.name not in ("id", "session_id"))
 
 
 def list_sessions(context: Context, request: SessionsRequest) -> SessionsResponse:
@@ -35,3 +40,8 @@ def _given(request: SessionsRequest) -> JsonObject:
     if given.pop("repository", None):
         given["project"] = "."
     return {name: value if isinstance(value, int) else str(value) for name, value in given.items()}
+
+
+def session_summary(context: Context, session: Session) -> SessionSummary:
+    seen = masked_session(context, session)
+    return SessionSummary(session_id=seen.id, **{name: getattr(seen, name) for name in _COPIED})

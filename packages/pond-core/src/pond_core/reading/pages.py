@@ -1,21 +1,27 @@
 """Reading a page of a session, and one message."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, InvalidRequest, NotFound
-from pond_core.model.records import Session
-from pond_core.operations.messages import MessageView, full
+from pond_core.model.json import dump_json
+from pond_core.model.parts import (
+    Part,
+    Reasoning,
+    Text,
+)
+from pond_core.model.records import Message, Session
+from pond_core.operations.messages import MessageView, PartSummary, full, part_summary, preview_of
 from pond_core.operations.pages import GetMessageRequest, GetMessageResponse, GetSessionRequest, GetSessionResponse
 from pond_core.operations.sessions import SessionSummary
 from pond_core.reading.layout import Layout
-from pond_core.reading.masking import masked_message
+from pond_core.reading.listing import session_summary
+from pond_core.reading.lookup import children, find_message, find_session
+from pond_core.reading.masked_records import masked_message
 from pond_core.reading.outline import Outline
-from pond_core.reading.records import children, find_message, find_session
-from pond_core.reading.summaries import message_view, session_summary
 
 
 def get_session(context: Context, request: GetSessionRequest) -> GetSessionResponse:
@@ -60,7 +66,7 @@ def get_message(context: Context, request: GetMessageRequest) -> GetMessageRespo
         said[said > place][: request.context_after],
     )
     target = masked_message(context, outline.messages([place], whole=True)[0])
-    view = message_view(target, live=Layout.of(context, session).live[place])
+    view = _message_view(target, live=Layout.of(context, session).live[place])
     if request.offset and request.offset >= (length := len(full(view, target.parts, target.options))):
         raise InvalidRequest(f"offset {request.offset:,} is beyond the message, whose text ends at {length:,}")
     return GetMessageResponse(
@@ -80,7 +86,7 @@ def _views(
 ) -> list[MessageView]:
     live = Layout.of(context, session).live
     return [
-        message_view(masked_message(context, message), everything=everything, live=live[at])
+        _message_view(masked_message(context, message), everything=everything, live=live[at])
         for at, message in zip(positions, outline.messages(positions), strict=True)
     ]
 
@@ -137,3 +143,37 @@ def _is_a_session(session: Session) -> InvalidRequest:
 def _children(context: Context, session: Session) -> list[SessionSummary]:
     found = sorted(children(context, [session.id]), key=lambda child: (str(child.created_at), child.id))
     return [session_summary(context, child) for child in found]
+
+
+def _message_view(message: Message, *, everything: bool = False, live: bool = True) -> MessageView:
+    """Of a message that is already masked. Reasoning and injected text show if asked for, or if it has nothing else."""
+    said = _joined(part for part in message.parts if isinstance(part, Text) and part.provenance == "conversational")
+    summaries = _part_summaries(message.parts)
+    everything = everything or message.compaction or not (said or summaries)
+    injected = _joined(part for part in message.parts if isinstance(part, Text) and part.provenance == "injected")
+    if not message.parts and not message.content and (source := message.options.get("source")):
+        summaries = [PartSummary(kind="record", preview=preview_of(dump_json(source).decode()))]
+    return MessageView(
+        id=message.id,
+        role=message.role,
+        timestamp=message.timestamp,
+        seq=message.seq or 0,
+        text=said,
+        content=message.content or (injected if everything else None),
+        reasoning=_joined(part for part in message.parts if isinstance(part, Reasoning)) if everything else None,
+        parts_summary=summaries or None,
+        model=message.model,
+        compaction=bool(message.compaction),
+        abandoned=bool(message.parts) and not (live or message.superseded),
+        superseded=bool(message.superseded),
+        replayed=bool(message.replayed),
+    )
+
+
+def _part_summaries(parts: Iterable[Part]) -> list[PartSummary]:
+    """One for each part that is neither text nor reasoning. The parts are already masked."""
+    return [part_summary(part) for part in parts if not isinstance(part, Text | Reasoning)]
+
+
+def _joined(parts: Iterable[Text | Reasoning]) -> str | None:
+    return "\n".join(part.text for part in parts if part.text) or None

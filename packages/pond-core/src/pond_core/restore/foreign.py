@@ -10,8 +10,8 @@ from pond_core.errors import RestoreUnsupported
 from pond_core.model.ids import base_id
 from pond_core.model.records import Message, Session, Transcript
 from pond_core.operations.resume import OMISSIONS, Omission
+from pond_core.reading.lookup import children, load_sessions
 from pond_core.reading.outline import Outline
-from pond_core.reading.records import children, load_sessions
 from pond_core.restore.conversation import plain_conversation
 from pond_core.restore.plan import Plan, calling, folder_of
 from pond_core.store import where

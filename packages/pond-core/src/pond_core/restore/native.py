@@ -8,7 +8,7 @@ from attrs import evolve
 from pond_core.adapters.protocol import Adapter, FormatJudge, NativeRestorer, Renderer, RestoredFile, Target
 from pond_core.context import Context
 from pond_core.model.records import Session
-from pond_core.reading.records import children, load_sessions
+from pond_core.reading.lookup import children, load_sessions
 from pond_core.restore.plan import Plan, calling, client_of, folder_of
 from pond_core.store import where
 from pond_core.store.originals import ArchivedFile, archived_files

@@ -9,9 +9,8 @@ from pond_core.context import Context
 from pond_core.errors import InvalidRequest, RestoreUnsupported, WriteFailed
 from pond_core.model.records import Session
 from pond_core.operations.resume import RestoredSession, ResumeRequest, ResumeResponse
-from pond_core.reading.records import find_session
-from pond_core.restore.destination import starts_with, write_files
-from pond_core.restore.earlier import holds_conversation
+from pond_core.reading.lookup import find_session
+from pond_core.restore.destination import holds_conversation, starts_with, write_files
 from pond_core.restore.foreign import foreign_plan
 from pond_core.restore.native import native_plans
 from pond_core.restore.plan import Plan, client_of

@@ -11,8 +11,7 @@ from attrs import frozen
 from pond_core.context import Context, Progress
 from pond_core.errors import ModelUnavailable
 from pond_core.operations.search import Coverage
-from pond_core.search.chunks import chunks
-from pond_core.search.encoder import Model
+from pond_core.search.embedding_model import Model, chunks
 from pond_core.search.population import microseconds, population
 from pond_core.search.semantic import Catalog, coverage_of
 from pond_core.store import vectors

@@ -14,13 +14,14 @@ from pond_core.operations.style import counted
 from pond_core.reading.filters import unmatched
 from pond_core.search import ranking
 from pond_core.search.exact import find_exact
-from pond_core.search.findings import Findings
-from pond_core.search.hidden import hides_words, stems_left
-from pond_core.search.highlights import Highlighter
-from pond_core.search.passages import load_passages
+from pond_core.search.excerpts import Highlighter
+from pond_core.search.files import find_file
+from pond_core.search.findings import Findings, load_passages
+from pond_core.search.masked_words import hides_words, stems_left
 from pond_core.search.population import Integers, Mask, Population, distinct, in_scope, population
 from pond_core.search.postings import Postings, look_up, with_parts_of_missing
 from pond_core.search.reply import session_hits
+from pond_core.search.semantic import closeness, coverage_of, embedded
 from pond_core.search.terms import parse_query
 from pond_core.store import where
 from pond_core.store.last_sync import last_syncs
@@ -33,8 +34,6 @@ def search(context: Context, request: SearchRequest) -> SearchResponse:
     request, mode = evolve(request, query=valid_text(request.query)), _mode(context, request)
     condition, warnings = in_scope(context, request), _warnings(context)
     if request.file is not None:
-        from pond_core.search.files import find_file
-
         tools = population(context, "tools", condition)
         touches = find_file(context, tools, valid_text(request.file))
         if not request.query:
@@ -125,8 +124,6 @@ def _evidence(
         ]
     if mode == "fts":
         return ranking.fused(*words), None
-    from pond_core.search.semantic import closeness, embedded
-
     has_vector = embedded(context, texts) & ~(hidden := _hidden(context, texts))
     if not (request.mode or has_vector.any()):
         return ranking.fused(*words), None
@@ -174,8 +171,6 @@ def _tool_matches(
 
 
 def _partial_coverage(context: Context, texts: Population) -> Coverage | None:
-    from pond_core.search.semantic import coverage_of
-
     coverage = coverage_of(context, texts)
     return coverage if coverage.embedded < coverage.total else None
 

@@ -11,9 +11,8 @@ from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
 from pond_core.operations.search import Within
 from pond_core.reading.masked_columns import masked_part_texts
-from pond_core.search.findings import Findings, Marker
-from pond_core.search.highlights import literal_spans
-from pond_core.search.passages import load_parts
+from pond_core.search.excerpts import literal_spans
+from pond_core.search.findings import Findings, Marker, load_parts
 from pond_core.search.population import Population, distinct, microseconds
 from pond_core.store import where
 from pond_core.store.derived.own import without_own_blocks

@@ -13,8 +13,8 @@ from pond_core.model.json import load_json
 from pond_core.model.parts import Json, ToolCall
 from pond_core.reading.masked_columns import masked_parts
 from pond_core.search.exact import FOUND_COLUMNS, findings_in_parts
+from pond_core.search.excerpts import literal_spans
 from pond_core.search.findings import Findings
-from pond_core.search.highlights import literal_spans
 from pond_core.search.population import Population
 from pond_core.store import where
 from pond_core.store.derived.own import runs_commands

@@ -9,9 +9,9 @@ import pyarrow as pa
 from attrs import frozen
 
 from pond_core.context import Context
-from pond_core.search.hidden import hides_words, stems_left
-from pond_core.search.highlights import phrase_pattern
-from pond_core.search.passages import PART_KEY
+from pond_core.search.excerpts import phrase_pattern
+from pond_core.search.findings import PART_KEY
+from pond_core.search.masked_words import hides_words, stems_left
 from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where

@@ -12,15 +12,14 @@ from attrs import evolve, frozen
 from pond_core.context import Context
 from pond_core.model.json import valid_text
 from pond_core.operations.recall import Pointer, RecallRequest, RecallResponse, render_block
-from pond_core.reading.masking import masked_value
-from pond_core.search.ambient import ambient_filter
-from pond_core.search.excerpts import line_excerpt, prose_excerpt
-from pond_core.search.highlights import Highlighter
-from pond_core.search.passages import Passage, load_passages
+from pond_core.reading.masked_records import masked_value
+from pond_core.search.excerpts import Highlighter, line_excerpt, prose_excerpt
+from pond_core.search.findings import Passage, load_passages
 from pond_core.search.population import Floats, Population, distinct, in_scope, population
 from pond_core.search.postings import Postings, look_up, rarity
-from pond_core.search.prompts import Subject, subject_of
 from pond_core.search.ranking import with_neighbours
+from pond_core.search.recall_scope import ambient_filter
+from pond_core.search.recall_subject import Subject, subject_of
 from pond_core.search.reply import title_of
 from pond_core.store import where
 from pond_core.store.fulltext import words

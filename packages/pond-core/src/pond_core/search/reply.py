@@ -8,11 +8,10 @@ import numpy as np
 from pond_core.context import Context
 from pond_core.operations.messages import PartSummary
 from pond_core.operations.search import Explanation, Match, SearchRequest, SessionHit
-from pond_core.reading.masking import masked_title, masked_value
-from pond_core.search.chunks import chunk_start
+from pond_core.reading.masked_records import masked_title, masked_value
+from pond_core.search.embedding_model import chunk_start
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
-from pond_core.search.findings import Findings
-from pond_core.search.passages import Passage, attachments
+from pond_core.search.findings import Findings, Passage, attachments
 from pond_core.search.population import Integers, Population
 from pond_core.store.derived.own import without_own_blocks
 

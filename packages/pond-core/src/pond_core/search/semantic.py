@@ -7,8 +7,7 @@ import numpy as np
 
 from pond_core.context import Context
 from pond_core.operations.search import Coverage
-from pond_core.search.chunks import chunks
-from pond_core.search.encoder import Model
+from pond_core.search.embedding_model import Model, chunks
 from pond_core.search.population import Floats, Integers, Mask, Population
 from pond_core.store import vectors, where
 from pond_core.store.schema import CONVERSATION, VECTOR_TABLES

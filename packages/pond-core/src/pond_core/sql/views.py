@@ -15,11 +15,10 @@ from pond_core.context import Context
 from pond_core.model.json import dump_json
 from pond_core.operations.sql_schema import COLUMNS
 from pond_core.reading.masked_columns import masked_documents, masked_part_texts, masked_texts
-from pond_core.reading.masking import masked_title
+from pond_core.reading.masked_records import masked_title
 from pond_core.sql.scans import Noting, Scan, all_of, among, scope_expression
 from pond_core.store.rows import VARIANT_COLUMNS, variant_data
-from pond_core.store.schema import CONVERSATION, MESSAGES, PARTS, SESSIONS, VECTOR_TABLES
-from pond_core.store.spec import TIME, TableSpec
+from pond_core.store.schema import CONVERSATION, MESSAGES, PARTS, SESSIONS, TIME, VECTOR_TABLES, TableSpec
 
 _KEY = ("session_id", "message_id")
 _NEVER_MASKED = {

@@ -10,12 +10,12 @@ from typing import IO
 
 import pyarrow as pa
 
-from pond_core.adapters.registry import Registry
 from pond_core.config import Config
 from pond_core.context import Context
 from pond_core.errors import PondError, StorageError
 from pond_core.model.json import dump_json
 from pond_core.model.parts import JsonObject
+from pond_core.plugins import Registry
 from pond_core.sql import channel, limits
 from pond_core.sql.engine import Query
 from pond_core.store.store import Store

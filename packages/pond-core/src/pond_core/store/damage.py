@@ -10,7 +10,7 @@ from attrs import frozen
 from lance.file import LanceFileReader
 
 from pond_core.store.durability import checksum, recorded_checksums
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import TableSpec
 from pond_core.store.store import Store
 from pond_core.store.table import Table, cause
 

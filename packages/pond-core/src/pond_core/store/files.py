@@ -15,18 +15,24 @@ class Files(Protocol):
 
     def read(self, name: str) -> bytes | None:
         """A file's bytes, or None if there is no such file."""
+
     def write(self, name: str, data: bytes) -> None:
         """Create or replace a file, atomically and durably."""
+
     def delete(self, name: str) -> None:
         """Remove a file if it exists."""
+
     def move(self, name: str, to: str) -> None: ...
 
     def first_mark(self, folder: str) -> str:
         """A value that tells the folder's first file, by name, from any other and from an earlier one of its name."""
+
     def names(self, folder: str) -> list[str]:
         """The files directly in a folder, sorted, each with the folder in its name."""
+
     def lease(self, wait: float) -> AbstractContextManager[None]:
         """Hold the writers' lease, waiting up to `wait` seconds for it. It lapses if its holder dies."""
+
     def check_lease(self) -> None:
         """Raise `Conflict` if a held lease may have lapsed."""
 
@@ -62,6 +68,7 @@ class LocalFiles:
 
     def check_lease(self) -> None:
         """The system holds a file lock until its process ends."""
+
     @contextmanager
     def lease(self, wait: float) -> Iterator[None]:
         from filelock import FileLock, Timeout

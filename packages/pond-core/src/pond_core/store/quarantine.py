@@ -12,8 +12,7 @@ from pond_core.store.heads import load_heads, short_hash
 from pond_core.store.originals import chain, compress, digest, load_blocks
 from pond_core.store.redaction.redactor import redactor_for
 from pond_core.store.redaction.scrub import erased_sources
-from pond_core.store.schema import MESSAGES, ORIGINALS, PARTS, TOMBSTONES
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import MESSAGES, ORIGINALS, PARTS, TOMBSTONES, TableSpec
 from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstones
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
-from pond_core.store.schema import LABELLED_TABLES, MESSAGES
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import LABELLED_TABLES, MESSAGES, TableSpec
 from pond_core.store.store import Store
 
 Changes = Mapping[str, object]

@@ -1,15 +1,63 @@
 """The physical tables of format version 1. They are private: the SQL views are the public face of the rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
+from attrs import Factory, frozen
 
 from pond_core.model.records import TOKEN_FIELDS
-from pond_core.store.spec import TIME, IndexSpec, TableSpec, key, packed
+
+TIME = pa.timestamp("us", "UTC")
+_KEY = {"lance-schema:unenforced-primary-key": "true"}
+
+
+def key(name: str, kind: pa.DataType | None = None) -> pa.Field:
+    """A column of the primary key. Only merges on a declared key are safe from concurrent duplicates."""
+    return pa.field(name, kind or pa.string(), nullable=False, metadata=_KEY)
+
+
+def packed(name: str, chunk_bytes: int = 128 * 1024) -> pa.Field:
+    """A text column compressed in chunks of many values, which halves its size against compressing each alone."""
+    metadata = {
+        "lance-encoding:compression": "zstd",
+        "lance-encoding:compression-level": "1",
+        "lance-encoding:structural-encoding": "miniblock",
+        "lance-encoding:minichunk-size": str(chunk_bytes),
+    }
+    return pa.field(name, pa.string(), metadata=metadata)
+
+
+@frozen
+class IndexSpec:
+    """A Lance scalar index. One that is `required` is made with the table, as queries fail without it."""
+
+    column: str
+    kind: str
+    options: Mapping[str, Any] = Factory(dict)
+    required: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}_{self.kind.lower()}"
+
+
+@frozen(eq=False)
+class TableSpec:
+    name: str
+    schema: pa.Schema
+    indexes: tuple[IndexSpec, ...] = ()
+
+    @property
+    def key(self) -> list[str]:
+        """In schema order: writers that list a key in different orders duplicate rows."""
+        return [field.name for field in self.schema if _KEY.keys() <= {name.decode() for name in field.metadata or ()}]
+
 
 LABELS = (pa.field("source_agent", pa.string()), pa.field("project", pa.string()))
 """On every row that can be read, so that a scope is a plain filter."""
 FLAGS = (pa.field("replayed", pa.bool_()), pa.field("superseded", pa.bool_()))
+
 # A source's bytes are a chain of blocks. `id` hashes the source's bytes and the block before; `digest` hashes the bytes
 # as stored, which differ after a redaction. `data` is a zstd frame. `label` repeats what the head says of the source,
 # so that repair can make a lost head anew.
@@ -142,8 +190,8 @@ TOMBSTONES = TableSpec(
     pa.schema([key("kind"), key("id"), ("created_at", TIME), ("pending", pa.bool_()), ("data", pa.string())]),
 )
 TOKENIZER: dict[str, Any] = {"base_tokenizer": "icu/split", "remove_stop_words": False, "max_token_length": 129}
-_WORDS = IndexSpec("terms", "INVERTED", {**TOKENIZER, "with_position": True}, required=True)
 _OF_THE_MESSAGE = (("seq", pa.int64()), ("role", pa.string()), ("timestamp", TIME), *LABELS, *FLAGS)
+_WORDS = IndexSpec("terms", "INVERTED", {**TOKENIZER, "with_position": True}, required=True)
 # What was said in a message. `terms` is the text, of `size` characters, and then the parts of its camelCase words.
 # `text_hash` names the text's vectors.
 CONVERSATION = TableSpec(

@@ -15,7 +15,7 @@ from pond_core.store.files import Files, LocalFiles, seal
 from pond_core.store.location import Location
 
 if TYPE_CHECKING:
-    from pond_core.store.spec import TableSpec
+    from pond_core.store.schema import TableSpec
     from pond_core.store.table import Connection, Table
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from pond_core.errors import StorageError, VersionGone, WriteFailed
 from pond_core.store import where as sql
 from pond_core.store.durability import sealing
 from pond_core.store.location import Location
-from pond_core.store.spec import IndexSpec, TableSpec
+from pond_core.store.schema import IndexSpec, TableSpec
 
 _MAX_LISTED = 256  # a longer IN list costs more to plan than one column costs to scan
 _INDEXING_MIB = 512  # Lance's own limit is 2 GiB for each core

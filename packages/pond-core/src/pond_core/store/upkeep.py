@@ -15,8 +15,7 @@ from pathlib import Path
 from attrs import astuple, define
 
 from pond_core.store.durability import prune_checksums
-from pond_core.store.schema import ACTIVITY, ALL_TABLES
-from pond_core.store.spec import IndexSpec, TableSpec
+from pond_core.store.schema import ACTIVITY, ALL_TABLES, IndexSpec, TableSpec
 from pond_core.store.store import Store
 from pond_core.store.table import Table, reading
 
@@ -176,3 +175,35 @@ def _table_bytes(table: Table) -> int:
         files = (file for fragment in table.dataset.get_fragments() for file in fragment.data_files())
         data = sum(file.file_size_bytes or 0 for file in files)
         return data + sum(index.total_size_bytes or 0 for index in table.dataset.describe_indices())
+
+
+def purge(store: Store, spec: TableSpec) -> None:
+    """Make deleted rows vanish from a table's files. The caller holds the lease: files that no version names go too.
+
+    Deleting and optimizing is not enough: a lightly deleted fragment keeps its rows, a merged index keeps tokens and
+    n-grams, and the last transaction file holds the delete's predicate.
+    """
+    drop_indexes(store, spec, keep_required=True)  # or compaction would spend its time remapping them
+    with store.table(spec).writing() as dataset:
+        dataset.optimize.compact_files(
+            materialize_deletions_threshold=0.0, max_bytes_per_file=256 * 2**20, batch_size=256
+        )
+    for index in spec.indexes:
+        store.table(spec).build_index(index)
+    with store.table(spec).writing() as dataset:
+        dataset.update_config({"pond.purged": str(dataset.version)})
+        dataset.cleanup_old_versions(older_than=timedelta(0), delete_unverified=True)
+    if store.location.folder:
+        folder = Path(store.connection.uri(spec))
+        # Lance writes a file under a temporary name first, and its cleanup does not know those of a killed writer.
+        for draft in (*folder.rglob(".tmp*"), *folder.rglob("*#*")):
+            if draft.is_file():
+                draft.unlink()
+        prune_checksums(folder)
+
+
+def drop_indexes(store: Store, spec: TableSpec, *, keep_required: bool) -> None:
+    kept = {index.name for index in spec.indexes if index.required and keep_required}
+    for name in store.table(spec).coverage().keys() - kept:
+        with store.table(spec).writing() as dataset:
+            dataset.drop_index(name)

@@ -27,12 +27,14 @@ class Vault(Protocol):
 
     def add_blocks(self, blocks: Iterable[tuple[Block, bytes, bytes]]) -> None:
         """Blocks with their frames and labels."""
+
     def replace_frames(self, blocks: Sequence[tuple[Block, bytes]]) -> None: ...
 
     def delete_blocks(self, ids: Collection[str]) -> None: ...
 
     def put_heads(self, heads: Sequence[Head]) -> None:
         """Each names the generation that it replaces."""
+
     def delete_heads(self, ids: Collection[str]) -> None: ...
 
     def put_tombstones(self, tombstones: Sequence[Tombstone]) -> None: ...

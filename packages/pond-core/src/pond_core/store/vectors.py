@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from pond_core.errors import InvalidRequest
 from pond_core.store import where
-from pond_core.store.schema import CONVERSATION, VECTOR_TABLES
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import CONVERSATION, VECTOR_TABLES, TableSpec
 from pond_core.store.store import MANIFEST, Store
 from pond_core.store.table import Table
 

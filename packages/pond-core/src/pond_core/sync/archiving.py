@@ -1,4 +1,4 @@
-"""Archiving the sources that may have changed: plan, parse in parallel, commit in batches, tidy up."""
+"""Archiving the sources that may have changed: find what is new, parse it in parallel, commit in batches, tidy up."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -16,15 +16,15 @@ from pond_core.store import where
 from pond_core.store.schema import SOURCES
 from pond_core.store.tombstones import load_tombstones
 from pond_core.store.upkeep import keep_up
-from pond_core.sync.cache import SyncCache, store_mark
-from pond_core.sync.changes import plan, tasks
+from pond_core.sync.changes import find_changes, tasks
 from pond_core.sync.discovery import Found, source_state
+from pond_core.sync.idle import SyncCache, store_mark
 from pond_core.sync.maintenance import is_rebuild_unfinished, rebuild_outdated
 from pond_core.sync.wrong_adapter import misfit
+from pond_core.writing.excluded_sources import Candidate, Screen
 from pond_core.writing.exclusions import WAITING, Exclusions, is_quiet
 from pond_core.writing.inline_subagents import blank_erased_lines
 from pond_core.writing.recovery import open_gate
-from pond_core.writing.screen import Candidate, Screen
 from pond_core.writing.writer import Tally, Writer
 
 _ATTEMPTS = 5
@@ -89,28 +89,28 @@ def _attempt(
     context: Context, request: SyncRequest, pending: Sequence[Found], waiting: Sequence[Found], tally: Tally
 ) -> None:
     gate = open_gate(context, dry_run=request.dry_run)
-    planned = plan(context, pending, gate, verify=request.verify)
+    changes = find_changes(context, pending, gate, verify=request.verify)
     # A session that is new, or has waited itself, may be the one that a subagent or a sidecar is waiting for.
-    if waiting and any(not job.head.sessions or job.head.withheld == WAITING for job in planned.jobs):
+    if waiting and any(not job.head.sessions or job.head.withheld == WAITING for job in changes.jobs):
         pending = [*pending, *waiting]
-        planned = plan(context, pending, gate, verify=request.verify)
+        changes = find_changes(context, pending, gate, verify=request.verify)
     if gate.tombstones.values and not request.dry_run:
         from pond_core.writing.fragments import note_completed_values
 
-        if note_completed_values(context, planned.jobs):
+        if note_completed_values(context, changes.jobs):
             gate = open_gate(context)
-            planned = plan(context, pending, gate, verify=request.verify)
-    tally.withheld |= {head.fingerprint: head.withheld for head in planned.current if head.withheld}
-    tally.unchanged += sum(not head.withheld for head in planned.current)
+            changes = find_changes(context, pending, gate, verify=request.verify)
+    tally.withheld |= {head.fingerprint: head.withheld for head in changes.current if head.withheld}
+    tally.unchanged += sum(not head.withheld for head in changes.current)
     named = {found.fingerprint for found in pending if found.named}
-    jobs = [job for job in planned.jobs if job.head.fingerprint not in named or _is_own(context, job, tally)]
+    jobs = [job for job in changes.jobs if job.head.fingerprint not in named or _is_own(context, job, tally)]
     gate, jobs = blank_erased_lines(context, gate, jobs, dry_run=request.dry_run)
     screen, refused, verdicts = None, list[Piece](), dict[int, str]()
     if gate.exclusions:
         screen = Screen(gate.exclusions, [context.store], include_unknown=request.include_unknown)
         refused, verdicts = _screened(gate.exclusions, screen, jobs)
     writer = Writer(context, gate, tally, dry_run=request.dry_run, screen=screen)
-    writer.note_repeats(planned.repeats)
+    writer.note_repeats(changes.repeats)
     for job in jobs:
         writer.expect(job, verdicts.get(job.number))
     jobs = [job for job in jobs if job.number not in verdicts]

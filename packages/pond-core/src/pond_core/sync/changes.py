@@ -27,7 +27,7 @@ _UNREADABLE = (OSError, zstandard.ZstdError)  # the job that reads the source re
 
 
 @define
-class Plan:
+class Changes:
     """`current` heads need nothing. `repeats` need only writing: their bytes are a prefix of what is archived."""
 
     jobs: list[Job] = Factory(list)
@@ -35,11 +35,11 @@ class Plan:
     repeats: list[Head] = Factory(list)
 
 
-def plan(context: Context, pending: Sequence[Found], gate: Gate, *, verify: bool) -> Plan:
+def find_changes(context: Context, pending: Sequence[Found], gate: Gate, *, verify: bool) -> Changes:
     copies: dict[str, list[Head]] = defaultdict(list)
     for head in select_heads(context.store, "source", map(_source_id, pending)):
         copies[head.source].append(head)
-    result, changed = Plan(), []
+    result, changed = Changes(), []
     for found in pending:
         head = _head_at_path(context, found, copies[_source_id(found)], gate.redactor(_source_id(found)))
         same = head.fingerprint == found.fingerprint and head.adapter_version == found.adapter.version

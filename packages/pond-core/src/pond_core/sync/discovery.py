@@ -8,7 +8,7 @@ from attrs import Factory, define, frozen
 from pond_core.adapters.protocol import Adapter, Skipped, Source
 from pond_core.model.events import Problem
 from pond_core.model.json import dump_json
-from pond_core.sync.cache import RootSummary
+from pond_core.sync.idle import RootSummary
 from pond_core.sync.roots import Root
 
 

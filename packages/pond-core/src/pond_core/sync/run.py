@@ -12,8 +12,8 @@ from pond_core.operations.style import counted
 from pond_core.operations.sync import WITHHELD, SyncReport, SyncRequest
 from pond_core.store.heads import short_hash
 from pond_core.store.last_sync import LastSync, record_sync
-from pond_core.sync.cache import load_cache, save_cache
 from pond_core.sync.discovery import Found, survey
+from pond_core.sync.idle import load_cache, save_cache
 from pond_core.sync.roots import Root, requested_roots
 from pond_core.sync.wrong_adapter import misfit
 from pond_core.writing.exclusions import EXCLUDED, WAITING, Exclusions, is_quiet, reason_of

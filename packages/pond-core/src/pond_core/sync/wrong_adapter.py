@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import IO
 
 from pond_core.adapters.protocol import Adapter, Claimant, Original, Source
-from pond_core.adapters.registry import Registry
 from pond_core.model.events import Problem, SessionUpdate
 from pond_core.model.json import json_copy
 from pond_core.model.parts import Part
 from pond_core.model.records import Message, Session
+from pond_core.plugins import Registry
 
 _SOURCES = 200
 _CLAIMED_SOURCES = 10

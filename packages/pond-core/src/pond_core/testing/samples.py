@@ -11,7 +11,7 @@ from pond_core.model.events import Event, Retract, SessionUpdate
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import Message, Session, Transcript
 from pond_core.model.validator import Refusal, Validator
-from pond_core.restore.earlier import source_bytes
+from pond_core.restore.destination import source_bytes
 
 
 @attrs.frozen

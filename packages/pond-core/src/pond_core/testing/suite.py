@@ -46,6 +46,7 @@ class AdapterSuite:
 
     def import_restored(self, root: Path) -> None:
         """Override this if `discover` cannot read what `render` wrote below `root`: do the client's import."""
+
     @pytest.fixture(scope="class")
     @classmethod
     def copies(cls, tmp_path_factory: pytest.TempPathFactory) -> list[Path]:

@@ -83,6 +83,7 @@ def _write_and_check(destination: Vault, batch: Sequence[tuple[Block, bytes, byt
 
 def _merged_head(known: Head | None, arriving: Head, blocks: Mapping[str, Block]) -> Head | None:
     """The head with the revisions of both, or None if the arriving one adds nothing."""
+
     def holds(longer: Revision, shorter: Revision) -> bool:
         return shorter.tip is None or shorter.tip in {block.id for block in chain(blocks, longer)}
 

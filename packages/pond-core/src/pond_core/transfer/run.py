@@ -20,7 +20,7 @@ from pond_core.model.records import Session
 from pond_core.operations.copy import CopyReport, CopyRequest, file_kind
 from pond_core.operations.sync import IngestRequest
 from pond_core.parsing.events import KINDS, transcript_events
-from pond_core.reading.records import load_sessions, transcript
+from pond_core.reading.lookup import load_sessions, transcript
 from pond_core.store.heads import STALE
 from pond_core.store.location import Location
 from pond_core.store.redaction.scrub import scrub
@@ -29,8 +29,8 @@ from pond_core.store.tombstones import Tombstone
 from pond_core.store.upkeep import keep_up
 from pond_core.store.vault import StoreVault, Vault
 from pond_core.transfer.backup import open_backup
+from pond_core.transfer.exclusions import CopyExclusions
 from pond_core.transfer.merge import Merged, merge
-from pond_core.transfer.screening import Screening
 from pond_core.writing.gate import Gate
 from pond_core.writing.ingest import ingest
 from pond_core.writing.inline_subagents import erased_lines_in
@@ -58,35 +58,37 @@ def copy(context: Context, request: CopyRequest) -> CopyReport:
     if request.include_excluded:
         settings = evolve(context.config.sync, exclude_projects=[])
         context = evolve(context, config=evolve(context.config, sync=settings))
-    screening = Screening(context, bool(request.to) if request.include_unknown is None else request.include_unknown)
+    exclusions = CopyExclusions(
+        context, bool(request.to) if request.include_unknown is None else request.include_unknown
+    )
     move = _copy_to if request.to else _copy_from
-    report = move(context, str(request.to or request.from_), screening, request.progress)
-    return evolve(report, excluded=screening.excluded, waiting=screening.waiting)
+    report = move(context, str(request.to or request.from_), exclusions, request.progress)
+    return evolve(report, excluded=exclusions.excluded, waiting=exclusions.waiting)
 
 
-def _copy_to(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
+def _copy_to(context: Context, place: str, exclusions: CopyExclusions, progress: Progress | None) -> CopyReport:
     if (kind := file_kind(place, context.env)) == ".jsonl":
-        return _export_events(context, expand_home(place, context.env), screening, progress)
+        return _export_events(context, expand_home(place, context.env), exclusions, progress)
     if kind is None:
         with _other_store(context, place, create=True) as destination:
-            return _into_store(StoreVault(context.store), [context.store], destination, screening, progress)
+            return _into_store(StoreVault(context.store), [context.store], destination, exclusions, progress)
     with open_backup(expand_home(place, context.env), write=True) as backup:
         origin = StoreVault(context.store)
         if tombstones := _bring_tombstones(context, origin, backup):
             scrub(backup, backup.tombstones())
             backup.put_tombstones([evolve(row, pending=False) for row in tombstones])
-        left_out = partial(screening.left_out, origin, stores=[context.store])
+        left_out = partial(exclusions.left_out, origin, stores=[context.store])
         return _report(merge(origin, backup, left_out, progress), tombstones)
 
 
-def _copy_from(context: Context, place: str, screening: Screening, progress: Progress | None) -> CopyReport:
+def _copy_from(context: Context, place: str, exclusions: CopyExclusions, progress: Progress | None) -> CopyReport:
     if (kind := file_kind(place, context.env)) == ".jsonl":
-        return _import_events(context, expand_home(place, context.env), screening)
+        return _import_events(context, expand_home(place, context.env), exclusions)
     if kind == ".pond":
         with open_backup(expand_home(place, context.env), write=False) as backup:
-            return _into_store(backup, [], context, screening, progress)
+            return _into_store(backup, [], context, exclusions, progress)
     with _other_store(context, place, create=False) as origin:
-        return _into_store(StoreVault(origin.store), [origin.store], context, screening, progress)
+        return _into_store(StoreVault(origin.store), [origin.store], context, exclusions, progress)
 
 
 @contextmanager
@@ -107,10 +109,10 @@ def _same_place(one: Location, other: Location) -> bool:
 
 
 def _into_store(
-    origin: Vault, rows: Sequence[Store], context: Context, screening: Screening, progress: Progress | None
+    origin: Vault, rows: Sequence[Store], context: Context, exclusions: CopyExclusions, progress: Progress | None
 ) -> CopyReport:
     """`rows` has the store that the origin is the vault of, if it is one."""
-    left_out = partial(screening.left_out, origin, stores=[context.store, *rows])
+    left_out = partial(exclusions.left_out, origin, stores=[context.store, *rows])
     destination = StoreVault(context.store)
     with context.store.lease():
         tombstones = _bring_tombstones(context, origin, destination)
@@ -149,10 +151,10 @@ def _report(merged: Merged, tombstones: list[Tombstone]) -> CopyReport:
     )
 
 
-def _export_events(context: Context, path: Path, screening: Screening, progress: Progress | None) -> CopyReport:
+def _export_events(context: Context, path: Path, exclusions: CopyExclusions, progress: Progress | None) -> CopyReport:
     vault = StoreVault(context.store)
     heads = [head for head in vault.heads() if head.revisions and not head.sidecar_of]
-    out = {name for head in screening.left_out(vault, heads, [context.store]) for name in head.sessions}
+    out = {name for head in exclusions.left_out(vault, heads, [context.store]) for name in head.sessions}
     sessions = sorted((s for s in load_sessions(context) if s.id not in out), key=lambda session: session.id)
     try:
         _spare_other_files(path)
@@ -188,7 +190,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def _import_events(context: Context, path: Path, screening: Screening) -> CopyReport:
+def _import_events(context: Context, path: Path, exclusions: CopyExclusions) -> CopyReport:
     if not path.is_file():
         raise NotFound(f"there is no file at {path}")
     numbers: list[int] = []
@@ -200,7 +202,7 @@ def _import_events(context: Context, path: Path, screening: Screening) -> CopyRe
                 yield line
 
     with path.open("rb") as file:
-        out = screening.sessions_left_out(file)
+        out = exclusions.sessions_left_out(file)
         file.seek(0)
         results = ingest(context, IngestRequest(wanted(file, out))).results
     added = {r.pk if isinstance(r.pk, str) else r.pk[0] for r in results if r.status == "inserted" and r.pk}

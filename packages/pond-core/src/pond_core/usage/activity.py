@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 from pond_core.context import Context
 from pond_core.operations.usage import ActivityRequest, ActivityResponse, DayActivity, ToolActivity
-from pond_core.reading.masking import masked_value
+from pond_core.reading.masked_records import masked_value
 from pond_core.store import where
 from pond_core.store.schema import PARTS
 from pond_core.usage.selection import Selection

@@ -11,7 +11,7 @@ from pond_core.context import Context
 from pond_core.model import days
 from pond_core.operations.usage import ActivityRequest, UsageRequest
 from pond_core.reading.filters import row_filter
-from pond_core.reading.records import find_session
+from pond_core.reading.lookup import find_session
 from pond_core.store import where
 from pond_core.store.schema import SESSIONS
 

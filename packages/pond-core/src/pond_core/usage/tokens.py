@@ -15,7 +15,7 @@ from pond_core.context import Context
 from pond_core.model.records import TOKEN_FIELDS
 from pond_core.operations.usage import Grouping, UsageRequest, UsageResponse, UsageRow
 from pond_core.reading.filters import unmatched
-from pond_core.reading.masking import masked_title, masked_value
+from pond_core.reading.masked_records import masked_title, masked_value
 from pond_core.store import where
 from pond_core.store.schema import MESSAGES, SESSIONS
 from pond_core.usage.prices import Prices

@@ -12,8 +12,7 @@ from pond_core.operations.verify import Damage, VerifyReport
 from pond_core.store.damage import bad_files, folder_of
 from pond_core.store.heads import STALE, load_heads
 from pond_core.store.originals import Block, chain, is_true, load_blocks
-from pond_core.store.schema import ALL_TABLES, MESSAGES, ORIGINALS, PARTS, SESSIONS, SOURCES, TOMBSTONES
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import ALL_TABLES, MESSAGES, ORIGINALS, PARTS, SESSIONS, SOURCES, TOMBSTONES, TableSpec
 from pond_core.store.store import Store
 from pond_core.store.table import Table
 from pond_core.store.tombstones import load_tombstones

@@ -15,19 +15,17 @@ from pond_core.model.json import dump_json, load_json
 from pond_core.operations.style import counted
 from pond_core.operations.verify import Damage, VerifyReport, VerifyRequest
 from pond_core.parsing.events import transcript_events
-from pond_core.reading.records import find_session, transcript
+from pond_core.reading.lookup import find_session, transcript
 from pond_core.store import where
 from pond_core.store.carve import carve
 from pond_core.store.damage import bad_files, drop_fragments, folder_of, stray_rows
 from pond_core.store.heads import STALE, Head, Revision, advance_heads, load_heads, short_hash
 from pond_core.store.originals import Block, chain, is_true, load_blocks, write_blocks
-from pond_core.store.purge import drop_indexes
 from pond_core.store.quarantine import block_file, move_aside
-from pond_core.store.schema import ALL_TABLES, ORIGINALS, SOURCES, TOMBSTONES
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import ALL_TABLES, ORIGINALS, SOURCES, TOMBSTONES, TableSpec
 from pond_core.store.store import Store
 from pond_core.store.tombstones import load_tombstones
-from pond_core.store.upkeep import keep_up
+from pond_core.store.upkeep import drop_indexes, keep_up
 from pond_core.store.vault import StoreVault
 from pond_core.verify.check import check, false_blocks
 from pond_core.writing.gate import Gate

@@ -10,8 +10,7 @@ from pond_core.model.records import TOKEN_FIELDS
 from pond_core.store import where
 from pond_core.store.restate import restate
 from pond_core.store.rows import session_row
-from pond_core.store.schema import MESSAGE_TABLES, MESSAGES, PARTS, SESSIONS
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import MESSAGE_TABLES, MESSAGES, PARTS, SESSIONS, TableSpec
 from pond_core.store.store import Store
 from pond_core.writing.batch import Batch
 from pond_core.writing.ledger import Entry

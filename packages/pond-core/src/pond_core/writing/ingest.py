@@ -16,7 +16,7 @@ from pond_core.parsing.workers import run_here
 from pond_core.store.heads import INGEST, STALE, Revision, advance_heads, load_heads, select_heads
 from pond_core.store.upkeep import keep_up
 from pond_core.writing.gate import Gate
-from pond_core.writing.ingest_batch import Admission
+from pond_core.writing.ingest_batch import IngestBatch
 from pond_core.writing.rebuild import rebuild
 from pond_core.writing.recovery import open_gate
 from pond_core.writing.writer import Tally, Writer, new_head
@@ -32,14 +32,14 @@ def ingest(context: Context, request: IngestRequest) -> IngestReport:
         with context.store.lease():
             gate = open_gate(context)
             _rebuild_unfinished(context, gate)
-            admission = Admission(context, gate, batch, first_index=len(results), ids=ids)
-            archive_lines(context, gate, admission.lines, admission.extended)
-            if admission.screen and admission.excluded:
-                _remember_excluded(context, admission.excluded)
-                admission.screen.label_late(gate.redactor(""), among=admission.excluded)
+            judged = IngestBatch(context, gate, batch, first_index=len(results), ids=ids)
+            archive_lines(context, gate, judged.lines, judged.extended)
+            if judged.screen and judged.excluded:
+                _remember_excluded(context, judged.excluded)
+                judged.screen.label_late(gate.redactor(""), among=judged.excluded)
             _rebuild_unfinished(context, gate)
-        results += admission.results
-        relabeled |= admission.relabeled
+        results += judged.results
+        relabeled |= judged.relabeled
     if any(result.status == "inserted" for result in results):
         keep_up(context.store, context.config.maintenance.retention)
     rejected = sum(result.status == "error" for result in results)

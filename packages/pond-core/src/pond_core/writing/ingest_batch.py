@@ -18,8 +18,8 @@ from pond_core.store import where
 from pond_core.store.heads import INGEST, short_hash
 from pond_core.store.rows import MESSAGE_COLUMNS, PART_COLUMNS, message_from_row, part_from_row
 from pond_core.store.schema import MESSAGES, PARTS, SOURCES
+from pond_core.writing.excluded_sources import Candidate, Screen, key_of
 from pond_core.writing.gate import Gate
-from pond_core.writing.screen import Candidate, Screen, key_of
 from pond_core.writing.sessions import archive_id, declared, stored_sessions
 
 
@@ -33,7 +33,7 @@ class _Record:
     results: list[EventResult] = Factory(list)
 
 
-class Admission:
+class IngestBatch:
     """`lines` has what is to be archived, by session. `extended` sessions get parts for messages stored earlier.
 
     `ids` maps the ids that callers use to those in the archive, and grows. `excluded` has the verdicts to remember,

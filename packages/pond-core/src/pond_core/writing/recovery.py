@@ -8,21 +8,20 @@ from attrs import Factory, evolve, frozen
 
 from pond_core.context import Context, Progress
 from pond_core.model.events import Problem
-from pond_core.reading.records import load_sessions
+from pond_core.reading.lookup import load_sessions
 from pond_core.store import where
 from pond_core.store.derived.documents import text_hash
 from pond_core.store.derived.trigrams import signatures
 from pond_core.store.heads import STALE
 from pond_core.store.last_sync import last_syncs, record_sync
-from pond_core.store.purge import purge
 from pond_core.store.quarantine import clear_quarantine
 from pond_core.store.redaction.redactor import ValueRedactor, redactor_for
 from pond_core.store.redaction.scrub import scrub
 from pond_core.store.restate import restate
-from pond_core.store.schema import ALL_TABLES, LABELLED_TABLES, MESSAGES, SESSIONS, SOURCES, TOMBSTONES
-from pond_core.store.spec import TableSpec
+from pond_core.store.schema import ALL_TABLES, LABELLED_TABLES, MESSAGES, SESSIONS, SOURCES, TOMBSTONES, TableSpec
 from pond_core.store.store import Store
 from pond_core.store.tombstones import Tombstones, load_tombstones, write_tombstones
+from pond_core.store.upkeep import purge
 from pond_core.store.vault import StoreVault
 from pond_core.store.vectors import forget_vectors
 from pond_core.writing.exclusions import Exclusions

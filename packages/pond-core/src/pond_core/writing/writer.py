@@ -25,8 +25,8 @@ from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import load_tombstones
 from pond_core.writing.batch import Batch, Run, Share, stored_variants
 from pond_core.writing.commit import delete_sessions, write_batch
+from pond_core.writing.excluded_sources import Screen
 from pond_core.writing.gate import Gate
-from pond_core.writing.screen import Screen
 
 _BATCH_BYTES = 96 * 2**20
 

@@ -1,4 +1,4 @@
-"""Loading sessions and messages by id."""
+"""Finding sessions and messages by id, or by how they are related."""
 
 from collections.abc import Collection
 
@@ -6,7 +6,7 @@ from pond_core.context import Context
 from pond_core.errors import AmbiguousId, NotFound
 from pond_core.model.ids import as_pasted
 from pond_core.model.records import Session, Transcript
-from pond_core.reading.masking import masked_message, masked_session
+from pond_core.reading.masked_records import masked_message, masked_session
 from pond_core.reading.outline import Outline
 from pond_core.store import where
 from pond_core.store.rows import session_from_row

@@ -17,13 +17,13 @@ from pond_core.store.heads import INGEST, Head
 from pond_core.store.redaction.scrub import each_source
 from pond_core.store.store import Store
 from pond_core.store.vault import Vault
+from pond_core.writing.excluded_sources import Candidate, Screen
 from pond_core.writing.exclusions import EXCLUDED, WAITING, Exclusions
 from pond_core.writing.rebuild import adapters_of
-from pond_core.writing.screen import Candidate, Screen
 
 
 @define
-class Screening:
+class CopyExclusions:
     """One copy's exclusions. It collects the names of what is `excluded`, and of what is `waiting`."""
 
     context: Context

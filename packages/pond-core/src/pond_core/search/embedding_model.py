@@ -1,9 +1,10 @@
-"""The embedding model: finding its files, and turning texts into vectors. It runs here, through fastembed."""
+"""The embedding model: finding its files, cutting texts into chunks that it can read, and making their vectors."""
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _BATCH = 8
 _loading = threading.Lock()
+MAX_CHUNKS = 64
+_CHUNK_BYTES = 900  # about 200 tokens of English, and under 512 in any script
+_BREAKS = ("\n\n", "\n", ". ", "。", " ")
 
 
 @frozen
@@ -154,3 +158,23 @@ def _fingerprint(weights: Path, modified: int) -> str:
 
 def _first_line(error: Exception) -> str:
     return (str(error).strip().partition("\n")[0] or type(error).__name__)[:160].rstrip(". ")
+
+
+def chunks(text: str) -> list[str]:
+    return [text[start:end] for start, end in islice(_bounds(text), MAX_CHUNKS)]
+
+
+def chunk_start(text: str, chunk: int) -> int:
+    return next(islice(_bounds(text), int(chunk), None), (0, 0))[0]
+
+
+def _bounds(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    while start < len(text):
+        piece = text[start : start + _CHUNK_BYTES].encode()[:_CHUNK_BYTES].decode(errors="ignore")
+        size = len(piece)
+        if start + size < len(text):
+            breaks = (found + len(mark) for mark in _BREAKS if (found := piece.rfind(mark)) > len(piece) // 2)
+            size = next(breaks, size)
+        yield start, start + size
+        start += size

@@ -11,7 +11,7 @@ from attrs import Factory, define
 from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
 from pond_core.reading.masked_columns import masked_part_texts, masked_texts
-from pond_core.search.passages import PART_KEY
+from pond_core.search.findings import PART_KEY
 from pond_core.search.population import Integers, Mask, Population, distinct
 from pond_core.store import where
 from pond_core.store.derived.humps import with_humps
