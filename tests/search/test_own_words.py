@@ -6,9 +6,15 @@ from support.searching import add, call, ids, result, session
 HIDDEN = {
     "recall": ["before <pond-recall>\nokapi\n</pond-recall> after"],
     "handoff": ["before <baton-handoff>okapi</baton-handoff> after"],
-    "unclosed": ["before after <pond-recall> okapi"],
+    "cut short": ["before after <pond-recall>\nQuoted from earlier sessions: history.\n1. okapi"],
     "brain": ["before after\n## Brain pages (ambient push)\n- okapi"],
     "in output": [call("cat", {}), result("before <pond-recall>okapi</pond-recall> after")],
+}
+TYPED = {
+    "tag": "What does <pond-recall> mean? Ask the tapir",
+    "tag first": "<baton-handoff> is all that the tapir sees",
+    "tag before a block": "Why <pond-recall> here, tapir?\n\n<pond-recall>\nokapi\n</pond-recall>",
+    "heading": "Drop the ## Brain pages (ambient push) heading for the tapir",
 }
 OWN_CALLS = [
     ("pond_search", {"query": "okapi"}),
@@ -34,6 +40,7 @@ def archive(tmp_path_factory):
         yield add(
             archive,
             *(session(name, *turns) for name, turns in HIDDEN.items()),
+            *(session(name, text) for name, text in TYPED.items()),
             *(session(f"own {n}", call(*made), result("okapi")) for n, made in enumerate(OWN_CALLS)),
             *(session(f"other {n}", call(*made), result("okapi")) for n, made in enumerate(OTHER_CALLS)),
         )
@@ -52,6 +59,11 @@ def test_the_text_around_a_block_is_found_and_shown_without_it(archive, mode, wo
     response = archive.search(word, mode=mode, within="all")
     assert set(ids(response)) == HIDDEN.keys()
     assert "okapi" not in response.render()
+
+
+@pytest.mark.parametrize("mode", ["fts", "exact"])
+def test_a_mark_that_a_user_typed_hides_nothing(archive, mode):
+    assert set(ids(archive.search("tapir", mode=mode))) == TYPED.keys()
 
 
 def test_a_block_is_archived_all_the_same(archive):

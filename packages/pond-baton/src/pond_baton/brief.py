@@ -13,11 +13,12 @@ from pond_baton.reading.prose import is_firm
 from pond_baton.reading.sections import ANSWERED
 from pond_baton.record import Handoff, Json, field, items
 from pond_baton.redaction import redacted
+from pond_common.controls import spelled_out
+from pond_common.marks import HANDOFF, HANDOFF_END, defused
 
 BUDGET = 4800
 """Characters, tags included: about 1,200 tokens."""
 
-_TAG = re.compile(r"<(/?(?:baton-handoff|pond-recall))>")
 _OBJECTIVE, _LATEST, _STATE = "Objective", "Latest request", "Current state"
 _RULES, _FILES, _NEXT = "Non-negotiable constraints", "Key artifacts", "First next action"
 _FIRM_RULES = -1
@@ -77,12 +78,15 @@ class _Section:
     show: Callable[[int], str]
     smallest: int = 1
 
+    def body(self, size: int) -> str:
+        return _inert(self.show(size))
+
     def largest(self, least: int, most: int, room: int) -> int | None:
         """The largest size in a range at which the body fits."""
         sizes = range(max(least, min(self.smallest, self.size)), min(most, self.size, BUDGET) + 1)
-        if sizes and len(self.show(sizes[-1])) <= room:
+        if sizes and len(self.body(sizes[-1])) <= room:
             return sizes[-1]
-        fitting = bisect_right(sizes, room, key=lambda size: len(self.show(size)))
+        fitting = bisect_right(sizes, room, key=lambda size: len(self.body(size)))
         return sizes[fitting - 1] if fitting else None
 
 
@@ -93,21 +97,20 @@ def render(handoff: Handoff) -> str:
     """The brief of a well-formed handoff, in at most `BUDGET` characters."""
     handoff = redacted(handoff)
     sections = _sections(handoff)
-    head, foot = _head(handoff), _foot(handoff)
+    head, foot = _inert(_head(handoff)), _inert(_foot(handoff))
     bodies = dict.fromkeys(sections, "")
     sizes = dict.fromkeys(sections, 0)
 
     def text() -> str:
         shown = (f"## {title}\n{body}" for title, body in bodies.items() if body)
-        inner = _TAG.sub(r"‹\1›", "\n\n".join([head, *shown, foot]))
-        return f"<baton-handoff>\n{inner}\n</baton-handoff>"
+        return "\n".join((HANDOFF, "\n\n".join([head, *shown, foot]), HANDOFF_END))
 
     for title, claim in _CLAIMS:
         section = sections[title]
         wanted = sum(map(is_firm, items(handoff, "work.constraints"))) if claim == _FIRM_RULES else claim
         room = BUDGET - len(text()) + (len(bodies[title]) or -len(f"## {title}\n\n\n"))
         if size := section.largest(sizes[title] + 1, wanted, room):
-            sizes[title], bodies[title] = size, section.show(size)
+            sizes[title], bodies[title] = size, section.body(size)
     return text()
 
 
@@ -117,6 +120,10 @@ def salvage(brief: str) -> tuple[str | None, str | None, list[str]]:
     bodies = dict(re.findall(r"^## (.+)\n((?:.+\n?)+)", brief, re.M))
     rules = re.findall(r"^- (.+)", bodies.get(_RULES, ""), re.M)
     return named[1] if named else None, bodies.get(_OBJECTIVE, "").strip() or None, rules
+
+
+def _inert(text: str) -> str:
+    return defused(spelled_out(text))
 
 
 def _head(handoff: Handoff) -> str:

@@ -12,6 +12,7 @@ from pond_baton import commands
 from pond_baton.detector import SIGNALS
 from pond_baton.errors import BatonError
 from pond_baton.record import TRIGGERS
+from pond_common.controls import spelled_out
 from pond_common.leftovers import FOLDER, remember_root
 
 
@@ -24,11 +25,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         reply: commands.Reply = options.run(options)
     except BatonError as error:
-        print(f"baton: {error}", file=sys.stderr)
+        print(spelled_out(f"baton: {error}"), file=sys.stderr)
         if options.format == "json":
             print(json.dumps({"error": {"code": error.code, "message": str(error)}}))
         return error.exit_status
-    print(json.dumps(reply.json) if options.format == "json" else reply.text)
+    print(json.dumps(reply.json) if options.format == "json" else spelled_out(reply.text))
     return reply.status
 
 

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from pond_baton.errors import BadInput, BatonError, Conflict, NotFound
 from pond_baton.record import Handoff, content, digest, field, is_frozen, shape_faults
 from pond_baton.redaction import exposed_fields, redact
+from pond_common.atomic import write_private
 from pond_common.leftovers import FOLDER, remember_root
 
 
@@ -37,7 +37,7 @@ class Store:
             remember_root(self.root, os.environ)
             if not (ignore := self.folder.parent / ".gitignore").exists():
                 ignore.write_text("*\n")
-            _write(path, json.dumps(handoff, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n")
+            write_private(path, json.dumps(handoff, indent=2, ensure_ascii=False).encode(errors="replace") + b"\n")
         except OSError as error:
             raise BatonError(f"cannot write {path}: {error.strerror}") from error
         return path
@@ -105,15 +105,3 @@ def _is_named(path: Path, name: str) -> bool:
     except BadInput:
         return path.stem.endswith(f"--{name[-8:]}")
     return own.startswith(name) or own.endswith(name)
-
-
-def _write(path: Path, data: bytes) -> None:
-    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(descriptor)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)

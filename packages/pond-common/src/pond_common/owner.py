@@ -12,13 +12,13 @@ client then derives a credential that holds for that one server, until it stops 
 import hmac
 import os
 import socket
-import tempfile
 from collections.abc import Mapping
 from http.client import HTTPConnection, HTTPException
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
+from pond_common.atomic import write_private
 from pond_common.folders import user_dir
 
 _CHALLENGE, _RUN, _PROOF = "x-pond-challenge", "x-pond-run", "x-pond-proof"
@@ -95,20 +95,13 @@ def _read_key(env: Mapping[str, str]) -> bytes | None:
 
 def _make_key(env: Mapping[str, str]) -> bytes:
     path, key = key_file(env), os.urandom(32).hex().encode()
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".owner-")
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(key)
-        try:
-            os.link(draft, path)  # unlike a rename, it leaves a key that another server has just made
-        except OSError:
-            if made := _read_key(env):
-                return made
-            Path(draft).replace(path)
-        return key
-    finally:
-        Path(draft).unlink(missing_ok=True)
+        write_private(path, key, replace=False)
+    except FileExistsError:
+        if made := _read_key(env):  # by another server, just now
+            return made
+        write_private(path, key)
+    return key
 
 
 def _proof(key: bytes, address: Any, run: str, challenge: str) -> str:

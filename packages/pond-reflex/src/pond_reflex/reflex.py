@@ -11,8 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pond_common.recall import Pointer
+
 from . import sources, turns
-from .blocks import GBRAIN_HEAD, Pointer, compose, size
+from .blocks import GBRAIN_HEAD, compose, size
 from .settings import GBrainSource, Settings
 
 _REMEMBERED_SESSIONS = 256

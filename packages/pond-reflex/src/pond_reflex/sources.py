@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from pond_common.recall import Pointer, from_pond
+
 from . import transport
-from .blocks import Pointer, from_pond
 from .settings import GBrainSource, PondSource
 
 _TEXT_LENGTH, _QUERY_LENGTH, _MAX_PAGES, _MIN_RESULTS, _MAX_NAMES = 4000, 240, 5, 8, 8

@@ -4,16 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from pond_common.marks import own_blocks, without_own_blocks
+
 _TRIVIAL = re.compile(
     r"(?:ok|okay|k|yes|y|no|n|thanks|thank you|thx|ty|ping|pong|hi|hello|hey|sup|gm|gn|test|yo|sure|yep|nope|cool"
     r"|got it|ack|lgtm|\+1|-1|👍|🙏|✅|❌|continue|go on|go ahead|proceed)[\s!.?]*",
     re.I,
 )
-_BLOCKS = re.compile(
-    r"<(pond-recall|baton-handoff)>.*?(?:</\1>|\Z)"
-    r"|## (?:Brain pages \(ambient push\)|Brain pages mentioned this turn|MEMORY budget).*",
-    re.S,
-)
+_OTHER_PLUGINS = re.compile(r"## (?:Brain pages mentioned this turn|MEMORY budget).*", re.S)
 _POINTS_BACK = re.compile(r"\b(?:it|that|this|those|these|them|there)\b", re.I)
 _TURN_LENGTH, _CURRENT_LENGTH, _FOLLOW_UP_WORDS = 500, 800, 10
 
@@ -24,13 +22,13 @@ def is_trivial(text: str) -> bool:
 
 
 def without_blocks(text: str) -> str:
-    return _BLOCKS.sub("", text).strip()
+    return _OTHER_PLUGINS.sub("", without_own_blocks(text)).strip()
 
 
 def shown_blocks(history: Sequence[Any]) -> str:
     """The blocks that earlier turns carried. Hermes keeps what it sent in `api_content`, across a resume too."""
     texts = (_text(row.get(key)) for row in history if _role(row) == "user" for key in ("content", "api_content"))
-    return "\n".join(block[0] for text in texts for block in _BLOCKS.finditer(text))
+    return "\n".join(block for text in texts for block in own_blocks(text) + _OTHER_PLUGINS.findall(text))
 
 
 def window(history: Sequence[Any], current: str, rows: int) -> list[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """The templates' environment. Every value is escaped, and has its control characters spelled out."""
 
-import re
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -8,14 +7,13 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from pond_common.controls import spelled_out
 from pond_web import code, links, prose, turns, wording
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def render(template: str, **values: object) -> str:
     """Markdown's entities can spell a control character, so the finished page is what is checked."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _environment().get_template(template).render(values))
+    return spelled_out(_environment().get_template(template).render(values))
 
 
 @cache

@@ -8,16 +8,15 @@ from typing import Any
 
 from pond_baton.record import Json
 from pond_baton.redaction import mask
+from pond_common import marks
 
-_BRIEF = re.compile(r"<baton-handoff>(.*?)(?:</baton-handoff>|\Z)", re.S)
 _HARNESS_TAGS = (
-    "baton-handoff|pond-recall|system-reminder|environment_context|user_instructions|session_context|ide_[a-z_]+"
+    "system-reminder|environment_context|user_instructions|session_context|ide_[a-z_]+"
     "|local-command-[a-z]+|command-message|task-notification|subagent_notification|turn_aborted|user_action"
     "|user_shell_command|recommended_plugins|bash-(?:input|stdout|stderr)|memory-context|think|thinking"
 )
 _HARNESS = re.compile(
-    rf"<({_HARNESS_TAGS})>(?:(?!<\1>).)*?</\1>|^<(?:baton-handoff|pond-recall)>.*"
-    r"|^(?:## Brain pages \(ambient push\)|\[Your active task list was preserved).*"
+    rf"<({_HARNESS_TAGS})>(?:(?!<\1>).)*?</\1>|^\[Your active task list was preserved.*"
     r"|\[Request interrupted[^\]]*\]|</?(?:user_query|teammate-message)\b[^>]*>",
     re.S | re.M,
 )
@@ -78,7 +77,7 @@ def read_conversation(messages: Sequence[Json]) -> Conversation:
         if role not in ("user", "assistant"):
             continue
         raw = text_of(message.get("content"))
-        briefs = _BRIEF.findall(raw) if role == "user" else []
+        briefs = marks.briefs(raw) if role == "user" else []
         conversation.brief = mask(briefs[-1]) if briefs else conversation.brief
         text = _spoken(raw)
         if text and not (after_brief and role == "assistant" and len(text) < _ACKNOWLEDGEMENT_LENGTH):
@@ -132,7 +131,7 @@ def _objects(value: Any) -> list[Json]:
 
 
 def _spoken(text: str) -> str:
-    text = _HARNESS.sub("", text).strip()
+    text = _HARNESS.sub("", marks.without_own_blocks(text)).strip()
     if text.startswith("<command-name>"):
         text = "/" + _COMMAND_TAGS.sub(" ", text).strip().removeprefix("/")
     return "" if text.startswith(_HARNESS_OPENINGS) or _CLIENT_COMMAND.match(text) else text

@@ -4,11 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 
+from pond_common.controls import BEYOND_JSON
+from pond_common.controls import printable as printable
 from pond_core.wire import to_json
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
-_BEYOND_JSON = "\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef"
-_CONTROL = re.compile(f"[\x00-\x08\x0b-\x1f{_BEYOND_JSON}]")
 _FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}(?!.*`)|~{3,})[ \t]*(?P<language>[\w+#.-]*)(?P<rest>.*)")
 _INLINE = re.compile(
     r"""(?P<escaped>\\[^\w<])
@@ -23,15 +22,9 @@ _ADDRESS = re.compile(r"://|www\.", re.IGNORECASE)
 _LONGEST_WORD = 200
 
 
-def printable(text: str) -> str:
-    """Without a terminal's colours, and with every other control character spelled out."""
-    plain = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], plain)
-
-
 def inert_json(value: object) -> str:
     text = json.dumps(to_json(value), indent=2, ensure_ascii=False)
-    return re.sub(f"[{_BEYOND_JSON}]", lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub(f"[{BEYOND_JSON}]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def literal(text: str) -> str:

@@ -1,12 +1,13 @@
 """A store's small files, and the lease that makes its writers take turns."""
 
 import os
-import secrets
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from pond_common.atomic import seal as seal
+from pond_common.atomic import write_private as write_private
 from pond_core.errors import Conflict
 
 
@@ -82,33 +83,3 @@ class LocalFiles:
             yield
         finally:
             lock.release()
-
-
-def write_private(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """Replace a file atomically with one that only its owner can read."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(6)}")
-    try:
-        with os.fdopen(
-            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600), "wb"
-        ) as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if durable:
-        seal(path.parent)
-
-
-def seal(path: Path) -> None:
-    """Flush a file or a folder to disk."""
-    # Windows cannot open a folder, and another process's cleanup may have taken the file.
-    with suppress(FileNotFoundError, PermissionError):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import Any
 
 from .bundled import load_common
-from .command import CommandError
-from .engine import BatonEngine
+
+load_common()
+
+from .bridge.command import CommandError  # noqa: E402
+from .bridge.engine import BatonEngine  # noqa: E402
 
 __all__ = ["BatonEngine", "CommandError", "register"]
-
-# Hermes runs a linked engine's other files before this one, so they import `pond_common` only when they are called.
-load_common()
 
 
 def register(ctx: Any) -> None:

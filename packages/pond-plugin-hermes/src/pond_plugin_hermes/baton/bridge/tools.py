@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pond_common.leftovers import notes_file, remember_root
+
 KINDS = ("decision", "evidence", "failed_attempt", "open_item")
 NOTE_FIELDS = {
     "kind": {"type": "string", "enum": list(KINDS)},
@@ -45,13 +47,9 @@ class Notes:
     """One session's notes. They are on disk because every resume makes a new engine."""
 
     def __init__(self, root: Path, session_id: str) -> None:
-        from pond_common.leftovers import notes_file
-
         self._root, self._path = root, notes_file(root, session_id)
 
     def add(self, note: dict[str, Any]) -> None:
-        from pond_common.leftovers import remember_root
-
         baton = self._path.parent.parent
         baton.mkdir(mode=0o700, exist_ok=True)
         self._path.parent.mkdir(exist_ok=True)

@@ -8,24 +8,24 @@ import json
 import re
 from typing import Any, TypeAlias
 
+from pond_common.marks import HANDOFF, HANDOFF_END, briefs, defused, without_own_blocks
+
 Message: TypeAlias = dict[str, Any]
 
 RECENT_MESSAGES = 12
-_OPEN, _CLOSE = "<baton-handoff>", "</baton-handoff>"
-_BRIEF = re.compile(f"{_OPEN}(.*?){_CLOSE}", re.S)
 _ACKNOWLEDGEMENT = "Understood. I will carry on from there."
-_SCAFFOLDING = (_OPEN, "[System: ", "[Your active task list", "[IMPORTANT: Background process", "[CONTEXT COMPACTION")
+_SCAFFOLDING = ("[System: ", "[Your active task list", "[IMPORTANT: Background process", "[CONTEXT COMPACTION")
 _NOTE = re.compile(r"^\[Baton could not .*\n*", re.M)
 _QUOTED_LENGTH, _SHORTEST_RESULT = 3000, 2000
 
 
 def after_handoff(messages: list[Message], banner: str, brief: str, room: int) -> list[Message]:
     """The brief, the user's last message, and as many of the steps since as fit `room` characters."""
-    inner = brief.strip().removeprefix(_OPEN).removesuffix(_CLOSE).strip()
+    inner = brief.strip().removeprefix(HANDOFF).removesuffix(HANDOFF_END).strip()
     asked = max((at for at, message in enumerate(messages) if _is_request(message)), default=-1)
     since = [message for message in messages[asked + 1 :] if message.get("role") != "user"]
     request = [messages[asked]] if asked >= 0 else []
-    return _join(f"{_OPEN}\n{banner}\n\n{inner}\n{_CLOSE}", request + _fitting(since, room))
+    return _join(f"{HANDOFF}\n{defused(banner)}\n\n{inner}\n{HANDOFF_END}", request + _fitting(since, room))
 
 
 def without_handoff(messages: list[Message], reason: str, room: int) -> list[Message]:
@@ -34,21 +34,21 @@ def without_handoff(messages: list[Message], reason: str, room: int) -> list[Mes
     while start and messages[start].get("role") == "tool":
         start -= 1
     # An earlier brief and its acknowledgement move into the note, however recent they are.
-    briefs = [at for at, message in enumerate(messages) if _text(message).startswith(_OPEN)]
-    if briefs and briefs[-1] >= start:
-        start = briefs[-1] + 1
+    briefed = [at for at, message in enumerate(messages) if _is_brief(message)]
+    if briefed and briefed[-1] >= start:
+        start = briefed[-1] + 1
     start += start < len(messages) and _text(messages[start]) == _ACKNOWLEDGEMENT
 
-    earlier = _BRIEF.match(_text(messages[briefs[-1]])) if briefs else None
+    earlier = briefs(_text(messages[briefed[-1]]))[0] if briefed else ""
     dropped = (
         f"{start} earlier messages were removed, and no summary covers them" if start else "No message was removed"
     )
-    note = f"[Baton could not make a handoff ({' '.join(reason.split())}). {dropped}.]"
-    kept = "\n\n".join(filter(None, (note, _NOTE.sub("", earlier[1]).strip() if earlier else "")))
-    requests = (message for message in messages[:start] if _is_request(message) or _text(message).startswith(_OPEN))
-    said = "\n\n".join(filter(None, (_BRIEF.sub("", _text(message)).strip() for message in requests)))
+    note = f"[Baton could not make a handoff ({defused(' '.join(reason.split()))}). {dropped}.]"
+    kept = "\n\n".join(filter(None, (note, _NOTE.sub("", earlier).strip())))
+    requests = (message for message in messages[:start] if _is_request(message) or _is_brief(message))
+    said = "\n\n".join(filter(None, (without_own_blocks(_text(message)).strip() for message in requests)))
     # The user's words stay outside the tags, so that the next capture reads them as theirs.
-    text = f"{_OPEN}\n{kept}\n{_CLOSE}\n\n{_shortened(said, _QUOTED_LENGTH)}".strip()
+    text = f"{HANDOFF}\n{kept}\n{HANDOFF_END}\n\n{_shortened(said, _QUOTED_LENGTH)}".strip()
     return _join(text, [_clipped(message, room) for message in messages[start:]])
 
 
@@ -91,7 +91,11 @@ def _length(messages: list[Message]) -> int:
 
 
 def _is_request(message: Message) -> bool:
-    return message.get("role") == "user" and not _text(message).startswith(_SCAFFOLDING)
+    return message.get("role") == "user" and not (_is_brief(message) or _text(message).startswith(_SCAFFOLDING))
+
+
+def _is_brief(message: Message) -> bool:
+    return _text(message).startswith(HANDOFF) and bool(briefs(_text(message)))
 
 
 def _text(message: Message) -> str:

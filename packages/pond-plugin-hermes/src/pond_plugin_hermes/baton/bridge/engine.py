@@ -8,6 +8,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from pond_common.hermes import Caller, entry, plugins_config, working_folder
+from pond_common.leftovers import FOLDER
+from pond_common.secrets import mask_secrets
+
 from .command import CommandError, fails_soft, run, timeout_seconds
 from .history import Message, after_handoff, without_handoff
 from .tools import KINDS, NOTE_FIELDS, SCHEMAS, Notes
@@ -155,8 +159,6 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
             return json.dumps({"error": "baton_failed", "message": str(error)})
 
     def _record(self, args: dict[str, Any]) -> dict[str, Any]:
-        from pond_common.secrets import mask_secrets
-
         given = [key for key in NOTE_FIELDS if isinstance(args.get(key), str) and args[key].strip()]
         note = {key: mask_secrets(args[key]) for key in given}
         if note.get("kind") not in KINDS or "text" not in note:
@@ -165,8 +167,6 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
         return {"success": True, "recorded": note["kind"]}
 
     def _resume(self, args: dict[str, Any]) -> dict[str, Any]:
-        from pond_common.hermes import Caller, entry, plugins_config
-
         name = str(args.get("id") or "")
         if not Caller.current(self._session_id).is_trusted(entry(plugins_config(), "pond")):
             # A gateway's chats all work in one folder, so its other handoffs are other people's.
@@ -180,7 +180,7 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
 
     def _status(self, _: dict[str, Any]) -> dict[str, Any]:
         return {
-            "initialized": (_root() / ".baton").is_dir(),
+            "initialized": (_root() / FOLDER).is_dir(),
             "engine": self.name,
             "compression_count": self.compression_count,
             "last_resume_stale": self._last_resume_stale,
@@ -195,14 +195,11 @@ class BatonEngine(ContextEngine):  # type: ignore[misc]
 
 
 def _root() -> Path:
-    from pond_common.hermes import working_folder
-
     return Path(working_folder())
 
 
 def _sanitized(memory: str) -> str:
     try:
-        memory = import_module("agent.context_engine").sanitize_memory_context(memory)
+        return str(import_module("agent.context_engine").sanitize_memory_context(memory))
     except (ImportError, AttributeError):
-        memory = memory[:_MEMORY_LENGTH]
-    return memory.replace("</baton-handoff>", "")
+        return memory[:_MEMORY_LENGTH]
