@@ -227,3 +227,26 @@ def test_a_pasted_id_names_an_erased_session_too(archive):
     archive.erase(f"`{name}`")
     assert "erased already" in archive.erase(f" {name.upper()}.").warnings[0]
     assert [row.session_id for row in archive.lift(f"/x/{name}.jsonl").tombstones] == [name]
+
+
+def test_the_plan_shows_when_the_day_begins_in_the_zone_that_was_named(archive, root):
+    for name, time in {"early": "2026-02-28T14:59:00Z", "late": "2026-02-28T15:01:00Z"}.items():
+        write_session(root, lines(record(0, session=name, timestamp=time)), name)
+    archive.sync()
+    erase = ("erase", "--before", "2026-03-01", "--dry-run", "--storage-path", archive.location)
+    shown = pond(*erase, "--timezone", "Asia/Tokyo").stdout
+    assert "Would erase 1 session last active before 2026-03-01 00:00+09:00:\n  early" in shown
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokio", "asia/tokyo", ":Tokyo"])
+def test_a_zone_that_the_system_would_take_for_utc_is_refused(archive, monkeypatch, zone):
+    archive.ingest(events("s1", "one"))
+    monkeypatch.setenv("TZ", zone)
+    with pytest.raises(InvalidRequest, match="TZ is wrong"):
+        archive.erase(before="2099-01-01")
+    assert archive.erase(before="2099-01-01", timezone="UTC", dry_run=True).cutoff == "2099-01-01 00:00+00:00"
+
+
+def test_a_project_can_be_a_path_object(archive):
+    archive.ingest(events("s1", "one", project="/work/app"))
+    assert [session.session_id for session in archive.erase(project=Path("/work")).erased] == ["s1"]

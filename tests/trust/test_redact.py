@@ -263,3 +263,10 @@ def test_a_value_that_the_first_release_redacted_stays_out_in_every_encoding(tmp
     with Archive.open(tmp_path / "store") as archive:
         archive.ingest(events("new", "open-sesame open%2Dsesame b3Blbi1zZXNhbWU="))
         assert said(archive, "new") == ["*********** ************* KioqKioqKioqKio="]
+
+
+def test_a_name_that_stays_in_another_case_is_pointed_out(archive):
+    archive.ingest([*events("s1", "Johnson called"), *events("s2", "ask JOHNSON")])
+    [warning] = archive.redact("Johnson", everywhere=True, dry_run=True).warnings
+    assert "other capitals, in 1 session such as s2" in warning
+    assert archive.redact(["Johnson", "JOHNSON"], everywhere=True, dry_run=True).warnings == []

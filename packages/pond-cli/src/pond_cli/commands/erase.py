@@ -27,6 +27,7 @@ from pond_common.paths import as_typed
     metavar="YYYY-MM-DD",
     help="Sessions last active before this day, on your clock.",
 )
+@click.option("--timezone", metavar="NAME", help="Take that day from this zone, such as UTC, instead of yours.")
 @click.option("--include-continuations", is_flag=True, help="Take the forks and continuations that carry copies too.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 @yes_option
@@ -37,6 +38,7 @@ def erase(
     ids: tuple[str, ...],
     project: str | None,
     before: datetime | None,
+    timezone: str | None,
     include_continuations: bool,
     dry_run: bool,
     yes: bool,
@@ -53,6 +55,7 @@ def erase(
     chosen: dict[str, Any] = {
         "project": project and as_typed(project, app.env, app.cwd),
         "before": before and before.date(),
+        "timezone": timezone,
     }
     with app.archive() as archive:
         if listing or lift:

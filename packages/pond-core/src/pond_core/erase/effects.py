@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -18,7 +19,7 @@ from pond_core.parsing.events import IngestAdapter
 from pond_core.store.heads import INGEST, Head
 from pond_core.store.redaction.redactor import ValueRedactor, redactor_of, value_tombstones
 from pond_core.store.redaction.scrub import SourceBytes, each_source, without_values
-from pond_core.store.redaction.weak import as_typed
+from pond_core.store.redaction.weak import as_typed, is_weak
 from pond_core.store.tombstones import Tombstone
 from pond_core.store.vault import StoreVault
 from pond_core.writing.fragments import LEAD_BYTES, Fragments, piece_tombstone
@@ -37,7 +38,10 @@ class Effect:
     sessions: set[str] = Factory(set)
     spared: int = 0
     examples: list[str] = Factory(list)
-    tried: int = 0
+    pieces: int = 0
+    piece_examples: list[str] = Factory(list)
+    other_case: set[str] = Factory(set)
+    tried: Counter[bool] = Factory(Counter)
     structural: str | None = None
 
 
@@ -62,20 +66,28 @@ class _Survey:
         self._values = {row.id: value for value, effect in self.effects.items() for row in effect.tombstones}
         self._adapters = {**context.registry().adapters, INGEST: IngestAdapter()}
         self._pieces: set[tuple[bytes, str | None]] = set()
+        words = (value for value, guard in guarded.items() if not guard and is_weak(value))
+        self._any_case = {value: re.compile(re.escape(value), re.IGNORECASE) for value in words}
 
     def add_source(self, source: SourceBytes) -> None:
         """A value counts as often as it occurs in the revision that has it most."""
-        head, counts = source.heads[0], dict[str, tuple[int, int]]()
+        head, counts = source.heads[0], dict[str, tuple[int, int, int]]()
         for blocks in source.chains:
             spans: dict[str, set[tuple[int, int]]] = {}
+            wholes: dict[str, set[tuple[int, int]]] = defaultdict(set)
             spared: dict[str, set[int]] = {}
             for offset, window in source.windows(blocks, self._redactor.reach):
                 end, places = offset + len(window), list[tuple[str, int, int]]()
                 for hit in self._redactor.hits(window):
+                    value = self._values[hit.pattern.salt]
                     if hit.spared:
-                        spared.setdefault(self._values[hit.pattern.salt], set()).add(offset + hit.start)
+                        spared.setdefault(value, set()).add(offset + hit.start)
                     else:
-                        places.append((self._values[hit.pattern.salt], hit.start, hit.end))
+                        places.append((value, hit.start, hit.end))
+                        wholes[value].update(() if hit.pattern.rest else [(offset + hit.start, offset + hit.end)])
+                for value, any_case in self._any_case.items():
+                    if set(any_case.findall(as_typed(window))) - self.effects.keys():
+                        self.effects[value].other_case |= source.sessions
                 # A piece at the window's edge may go on beyond it, and is judged in the window that has more.
                 pieces = (p for p in self.fragments.inside(window) if p[2] < len(window) and (p[1] or not offset))
                 places += self.add_pieces(window, pieces, None)
@@ -85,16 +97,19 @@ class _Survey:
                 for value, first, last in sorted(places, key=lambda place: (place[1], -place[2])):
                     spans.setdefault(value, set()).add((offset + first, offset + last))
                     if first >= reached.get(value, 0):
-                        self._add_example(self.effects[value], window, first, last)
+                        is_piece = (offset + first, offset + last) not in wholes[value]
+                        self._add_example(self.effects[value], window, first, last, is_piece=is_piece)
                     reached[value] = max(last, reached.get(value, 0))
             for value in spans.keys() | spared.keys():
                 taken = spans.get(value, set())
                 left = spared.get(value, set()) - {start for start, _ in taken}
-                counts[value] = max(counts.get(value, (0, 0)), (_separate(taken), len(left)))
-        for value, (occurrences, stays) in counts.items():
+                own = _separate(taken), _separate(wholes[value]), len(left)
+                counts[value] = max(counts.get(value, own), own)
+        for value, (occurrences, whole, stays) in counts.items():
+            self.effects[value].pieces += max(occurrences - whole, 0)
             self.effects[value].occurrences += occurrences
             self.effects[value].spared += stays
-        changing = {value for value, (occurrences, _) in counts.items() if occurrences}
+        changing = {value for value, (occurrences, *_) in counts.items() if occurrences}
         for copy in (copy for copy in source.heads if without_values(copy, self._redactor) != copy):
             changing |= {value for value, own in self._own.items() if without_values(copy, own) != copy}
         for value in changing:
@@ -121,11 +136,12 @@ class _Survey:
             for value in structural_values(source, self._adapters[head.adapter], unjudged, self._redactor):
                 self.effects[value].structural = min(source.sessions, default=head.path)
 
-    def _add_example(self, effect: Effect, data: bytes, start: int, end: int) -> None:
+    def _add_example(self, effect: Effect, data: bytes, start: int, end: int, *, is_piece: bool) -> None:
         """Whatever else is secret around the place is hidden before the text is cut."""
-        if len(effect.examples) >= _MAX_EXAMPLES or effect.tried >= _MAX_TRIES:
+        examples = effect.piece_examples if is_piece else effect.examples
+        if len(examples) >= _MAX_EXAMPLES or effect.tried[is_piece] >= _MAX_TRIES:
             return
-        effect.tried += 1
+        effect.tried[is_piece] += 1
         first = max(start - _SCANNED_BYTES, 0)
         near, start, end = data[first : end + _SCANNED_BYTES], start - first, end - first
         hidden = [(found.start, found.end) for found in find_secrets(near.decode("latin-1"))]
@@ -137,8 +153,8 @@ class _Survey:
         before, after = text[max(start - _SHOWN_BYTES, 0) : start], text[end : end + _SHOWN_BYTES]
         shown = as_typed(bytes(before.rstrip(b"\0") + b"*" * min(end - start, 12) + after.lstrip(b"\0")))
         example = "…" + " ".join(re.sub("\0+", "[masked]", shown).replace("\ufffd", "").split()) + "…"
-        if example not in effect.examples:
-            effect.examples.append(example)
+        if example not in examples:
+            examples.append(example)
 
 
 def _separate(spans: Iterable[tuple[int, int]]) -> int:

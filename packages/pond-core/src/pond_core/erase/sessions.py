@@ -4,6 +4,7 @@ import difflib
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 
 import xxhash
@@ -14,7 +15,7 @@ from pond_core.adapters.jsonl import record_bytes
 from pond_core.context import Context
 from pond_core.erase.tombstones import meant_by
 from pond_core.errors import InvalidRequest, NotFound
-from pond_core.model.days import start_of
+from pond_core.model.days import local, start_of, time_zone
 from pond_core.model.records import Session
 from pond_core.operations.erase import ErasedSession, EraseReport, EraseRequest
 from pond_core.reading.filters import projects_matching as projects_like
@@ -33,12 +34,13 @@ _MAX_NEAR = 5
 
 
 def erase(context: Context, request: EraseRequest) -> EraseReport:
-    store = context.store
+    store, zone = context.store, time_zone(request.timezone)
+    limit = start_of(request.before, zone) if request.before else None
     with store.lease():
         tombstones = open_gate(context, dry_run=request.dry_run).tombstones
         sessions = {session.id: session for session in load_sessions(context)}
         done = [given for given in request.ids if _was_erased(given, sessions, tombstones.sessions)]
-        chosen = with_subagents(sessions.values(), _named(context, request, sessions, done))
+        chosen = with_subagents(sessions.values(), _named(context, request, sessions, done, limit))
         while (copies := _carriers(context, sessions, chosen)) and request.include_continuations:
             chosen = with_subagents(sessions.values(), chosen | copies)
         heads = [head for head in load_heads(store) if head.sidecar_of in chosen or chosen.intersection(head.sessions)]
@@ -53,11 +55,13 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
     on_disk = [head for head in heads if head.adapter != INGEST and head.path]
     return EraseReport(
         dry_run=request.dry_run,
+        cutoff=local(limit, zone).isoformat(" ", "minutes") if limit else None,
         erased=[_described(sessions[name]) for name in sorted(chosen)],
         continuations=[_described(sessions[name]) for name in sorted(copies)],
         rewritten=sorted({name for head in shared for name in head.sessions} - chosen),
         client_files=sorted({h.path if h.host == context.config.sync.host else f"{h.host}:{h.path}" for h in on_disk}),
         leftovers=finished.leftovers,
+        fates={},
         unreached=finished.unreached,
         warnings=[
             *(f"{given} was erased already" for given in done),
@@ -87,7 +91,9 @@ def _other_checkouts(context: Context, project: str | None) -> Iterator[str]:
             yield f"sessions of this repository in other folders stay: {', '.join(others)}"
 
 
-def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Session], done: list[str]) -> set[str]:
+def _named(
+    context: Context, request: EraseRequest, sessions: Mapping[str, Session], done: list[str], limit: datetime | None
+) -> set[str]:
     if request.project is not None and not request.project.strip():
         raise InvalidRequest("the project to erase is empty; name one, or leave it out")
     if request.ids and (request.project or request.before):
@@ -97,7 +103,6 @@ def _named(context: Context, request: EraseRequest, sessions: Mapping[str, Sessi
     if not (request.project or request.before):
         raise InvalidRequest("name what to erase: session ids, --project or --before")
     projects = _projects(context, request.project, sessions) if request.project else None
-    limit = request.before and start_of(request.before)
     return {
         session.id
         for session in sessions.values()

@@ -77,6 +77,8 @@ def redact(context: Context, request: RedactRequest) -> RedactReport:
             occurrences=effect.occurrences,
             spared=effect.spared,
             examples=effect.examples,
+            pieces=effect.pieces,
+            piece_examples=effect.piece_examples,
         )
         for value, effect in effects.items()
     ]
@@ -87,11 +89,18 @@ def redact(context: Context, request: RedactRequest) -> RedactReport:
         session_ids=sorted(finished.stubborn.union(*(effect.sessions for effect in effects.values()))),
         changes=changes,
         leftovers=finished.leftovers,
+        fates={},
         unreached=left + finished.unreached,
         warnings=[
             f"the value {change.id} is not in the archive; unless it was redacted before, check how it was typed"
             for change, effect in zip(changes, effects.values(), strict=True)
             if not (effect.sessions or effect.spared or finished.stubborn)
+        ]
+        + [
+            f"case counts, so the value {change.id} stays where it is written with other capitals, in "
+            f"{counted(len(effect.other_case), 'session')} such as {min(effect.other_case)}; redact those spellings too"
+            for change, effect in zip(changes, effects.values(), strict=True)
+            if effect.other_case
         ],
     )
 

@@ -1,9 +1,13 @@
 """A day is the user's day: it begins at midnight in this machine's time zone, unless a request names another."""
 
+import os
+import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from pond_core.errors import InvalidRequest
+
+EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 # Lance reads a time in a filter as nanoseconds, which reach only so far.
 _FIRST, _LAST = date(1678, 1, 2), date(2261, 12, 30)
@@ -44,6 +48,13 @@ def local(moment: datetime, zone: tzinfo | None = None) -> datetime:
 
 def start_of(day: date, zone: tzinfo | None = None) -> datetime:
     """The day's first moment, in UTC."""
+    # The system takes a name that it does not know for UTC. A file's path, or a rule such as JST-9, is no name.
+    if not zone and (named := re.fullmatch(r":?([A-Za-z][A-Za-z_/ -]*)", os.environ.get("TZ", ""))):
+        try:
+            if (known := str(time_zone(named[1]))) != named[1] and known != "UTC":
+                raise InvalidRequest(f"write {named[1]!r} as {known}")
+        except InvalidRequest as error:
+            raise InvalidRequest(f"cannot tell when your day begins, as TZ is wrong: {error.message}") from None
     midnight = datetime.combine(min(max(day, _FIRST), _LAST), time.min, zone)
     try:
         return midnight.astimezone(UTC)

@@ -1,6 +1,7 @@
 """Erasing sessions, and lifting their tombstones."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 
 from attrs import field, frozen
@@ -12,7 +13,6 @@ from pond_core.operations.requests import Request
 from pond_core.operations.style import PLAIN, Style, counted
 
 _MAX_LISTED = 20
-_LEFTOVERS = "Also in these handoffs, briefs and damaged files:"
 
 
 @frozen(kw_only=True)
@@ -33,29 +33,33 @@ class EraseReport:
     """`continuations` stay, and may hold copies of what went. `rewritten` sessions shared an original with it.
 
     `client_files` are outside the archive and were not touched. `leftovers` are the handoffs, briefs and damaged files
-    that went too, and `unreached` the places that may still hold a copy.
+    that were changed too, and `fates` says how and why. `unreached` are the places that may still hold a copy.
+    `cutoff` is the moment that `before` stands for, with its offset from UTC.
     """
 
     dry_run: bool
+    cutoff: str | None
     erased: list[ErasedSession]
     continuations: list[ErasedSession]
     rewritten: list[str]
     client_files: list[str]
     leftovers: list[str]
+    fates: dict[str, str]
     unreached: list[Problem]
     warnings: list[str]
 
     def render(self, style: Style = PLAIN) -> str:
         verb = "Would erase" if self.dry_run else "Erased"
+        limit = f" last active before {self.cutoff}" if self.cutoff else ""
         sections: dict[str, Sequence[object]] = {
-            style.strong(f"{verb} {counted(len(self.erased), 'session')}:"): self.erased,
-            _LEFTOVERS: self.leftovers,
+            style.strong(f"{verb} {counted(len(self.erased), 'session')}{limit}:"): self.erased,
+            **_by_fate(self.leftovers, self.fates),
             "These stay, and may hold copies (--include-continuations takes them too):": self.continuations,
             "These share an original with them, whose erased records become blank lines:": self.rewritten,
             "The clients' own files remain, though sync will not take these sessions again:": self.client_files,
         }
-        lines = [line for heading, items in sections.items() if items for line in (heading, *_listed(items))]
-        return "\n".join([*(lines or ["No session matches."]), *_cautions(self.warnings, self.unreached, style)])
+        lines = _sections(sections) or [f"No session{limit} matches."]
+        return "\n".join([*lines, *_cautions(self.warnings, self.unreached, style)])
 
 
 @frozen
@@ -83,6 +87,17 @@ def _cautions(warnings: Sequence[str], unreached: Sequence[Problem], style: Styl
         yield from (f"  {problem.path}: {problem.reason}" for problem in unreached)
 
 
+def _by_fate(paths: Sequence[str], fates: Mapping[str, str]) -> dict[str, list[str]]:
+    sections: dict[str, list[str]] = {}
+    for path in paths:
+        sections.setdefault(fates.get(path, "These handoffs, briefs and damaged files go too") + ":", []).append(path)
+    return sections
+
+
+def _sections(sections: Mapping[str, Sequence[object]]) -> list[str]:
+    return [line for heading, items in sections.items() if items for line in (heading, *_listed(items))]
+
+
 def _listed(items: Sequence[object]) -> Iterator[str]:
     yield from (f"  {item}" for item in items[:_MAX_LISTED])
     if len(items) > _MAX_LISTED:
@@ -93,17 +108,23 @@ def _strings(values: str | Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 
+def _as_project(project: str | os.PathLike[str] | None) -> str | None:
+    return None if project is None else os.fspath(project)
+
+
 @frozen
 class EraseRequest(Request[EraseReport]):
     """Remove sessions and their subagents from every table, index, old version and original, and keep them out.
 
-    Name them by id, or as those at or below `project` that were last active `before` a day on your clock.
+    Name them by id, or as those at or below `project` that were last active `before` a day. That is a day on your
+    clock, or in `timezone` (such as Asia/Tokyo).
     Their handoffs and briefs on this machine go too. The report's `unreached` names whatever may still hold a copy.
     """
 
     ids: tuple[str, ...] = field(default=(), converter=_strings)
-    project: str | None = field(default=None, kw_only=True)
+    project: str | None = field(default=None, converter=_as_project, kw_only=True)
     before: date | None = field(default=None, converter=as_day, kw_only=True)
+    timezone: str | None = field(default=None, kw_only=True)
     include_continuations: bool = field(default=False, kw_only=True)
     dry_run: bool = field(default=False, kw_only=True)
     progress: Progress | None = field(default=None, kw_only=True)

@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 from pond_core.context import Progress
 from pond_core.model.events import Problem
-from pond_core.operations.erase import _LEFTOVERS, _cautions, _listed, _strings
+from pond_core.operations.erase import _by_fate, _cautions, _listed, _sections, _strings
 from pond_core.operations.requests import Request
 from pond_core.operations.style import PLAIN, Style, counted
 
@@ -47,6 +47,7 @@ class RedactedValue:
     """What becomes of one value. `id` and `masked` are as in a finding, and `examples` show places as they will read.
 
     Unless it goes `everywhere`, it goes where it stands as a credential. `spared` counts the places where it stays.
+    `pieces` of the occurrences are only its start or its end, and `piece_examples` show those.
     """
 
     id: str
@@ -55,18 +56,23 @@ class RedactedValue:
     occurrences: int
     spared: int
     examples: list[str]
+    pieces: int
+    piece_examples: list[str]
 
     def lines(self) -> Iterator[str]:
         where = "everywhere" if self.everywhere else "where it stands as a credential"
         yield f"{self.id}  {self.masked}  {counted(self.occurrences, 'occurrence')}, {where}"
         yield from (f"    {example}" for example in self.examples)
+        if self.pieces:
+            yield f"    Among them, {counted(self.pieces, 'piece')} of it, as when output is cut short:"
+            yield from (f"      {example}" for example in self.piece_examples)
         if self.spared:
             yield f"    It stays as ordinary text in {counted(self.spared, 'place')}; --everywhere takes those too."
 
 
 @frozen(kw_only=True)
 class RedactReport:
-    """`leftovers` are the handoffs, briefs and damaged files that were blanked or removed.
+    """`leftovers` are the handoffs, briefs and damaged files that were blanked or removed, as `fates` says.
 
     `unreached` names the places that may still hold a value.
     """
@@ -77,6 +83,7 @@ class RedactReport:
     session_ids: list[str]
     changes: list[RedactedValue]
     leftovers: list[str]
+    fates: dict[str, str]
     unreached: list[Problem]
     warnings: list[str]
 
@@ -85,8 +92,7 @@ class RedactReport:
         found = f"{counted(self.occurrences, 'occurrence')} in {counted(len(self.session_ids), 'session')}"
         lines = [style.strong(f"{verb} {counted(self.values, 'value')}: {found}."), *_listed(self.session_ids)]
         lines += (line for change in self.changes for line in change.lines())
-        if self.leftovers:
-            lines += (_LEFTOVERS, *_listed(self.leftovers))
+        lines += _sections(_by_fate(self.leftovers, self.fates))
         if self.values:
             lines.append("Later syncs blank them too. The clients' own files still hold them.")
         return "\n".join([*lines, *_cautions(self.warnings, self.unreached, style)])
