@@ -18,10 +18,9 @@ from pond_core.search.population import Floats, Integers, Population, distinct
 from pond_core.search.postings import Postings
 from pond_core.store import where
 from pond_core.store.derived.own import without_own_blocks
-from pond_core.store.schema import CONVERSATION, PARTS
+from pond_core.store.schema import CONVERSATION, PART_KEY, PARTS
 from pond_core.store.table import Table
 
-PART_KEY = ("session_id", "message_id", "ordinal")
 _COMMON = ("message_id", "role", "timestamp", "superseded")
 Marker: TypeAlias = Callable[[str], list[Span]]
 

@@ -11,13 +11,12 @@ from attrs import Factory, define
 from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
 from pond_core.reading.masked_columns import masked_part_texts, masked_texts
-from pond_core.search.findings import PART_KEY
 from pond_core.search.population import Integers, Mask, Population, distinct
 from pond_core.store import where
 from pond_core.store.derived.humps import with_humps
 from pond_core.store.derived.own import without_own_blocks
 from pond_core.store.fulltext import fragment_files, spaced_stems
-from pond_core.store.schema import CONVERSATION, PARTS
+from pond_core.store.schema import CONVERSATION, PART_KEY, PARTS
 from pond_core.store.table import Table
 
 _ROWS_A_READ = 4096

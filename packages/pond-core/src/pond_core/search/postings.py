@@ -10,13 +10,12 @@ from attrs import frozen
 
 from pond_core.context import Context
 from pond_core.search.excerpts import phrase_pattern
-from pond_core.search.findings import PART_KEY
 from pond_core.search.masked_words import hides_words, stems_left
 from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where
 from pond_core.store.fulltext import count_in_unindexed, matching, spaced_stems
-from pond_core.store.schema import ACTIVITY, PARTS
+from pond_core.store.schema import ACTIVITY, PART_KEY, PARTS
 from pond_core.store.table import Table
 
 K1, B = 1.2, 0.75

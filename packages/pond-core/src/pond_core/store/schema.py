@@ -57,6 +57,8 @@ class TableSpec:
 LABELS = (pa.field("source_agent", pa.string()), pa.field("project", pa.string()))
 """On every row that can be read, so that a scope is a plain filter."""
 FLAGS = (pa.field("replayed", pa.bool_()), pa.field("superseded", pa.bool_()))
+PART_KEY = ("session_id", "message_id", "ordinal")
+"""What pairs a part with its row of `ACTIVITY`."""
 
 # A source's bytes are a chain of blocks. `id` hashes the source's bytes and the block before; `digest` hashes the bytes
 # as stored, which differ after a redaction. `data` is a zstd frame. `label` repeats what the head says of the source,
