@@ -1,7 +1,6 @@
 """The serving side of `pond_cli.relay`: running other processes' read-only command lines on an open archive."""
 
 import io
-import logging
 import marshal
 import os
 import socket
@@ -11,13 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import click
+
 from pond_cli import relay, root
 from pond_cli.app import App
+from pond_common.events import LOG, facts, request_event
 from pond_common.folders import expand_home
 from pond_core import Archive
-from pond_core.store.location import Location
 
-_LOG = logging.getLogger("pond.relay")
 _IDENTITY = relay.identity()
 _MOST_AT_ONCE = 16
 _LONGEST_REQUEST = 4 << 20
@@ -36,15 +36,15 @@ class _ClientApp(App):
 
     @contextmanager
     def archive(self, *, create: bool = False, required: bool = False, quiet: bool = False) -> Iterator[Archive]:
-        if not self.served or self.config != self.served.config or not self._means(self.served.location):
+        facts()["operation"] = click.get_current_context().info_name
+        if not self.served or self.config != self.served.config or not self._means(self.served):
             raise _Declined
         self.accept()
         yield self.served
 
-    def _means(self, location: str) -> bool:
+    def _means(self, served: Archive) -> bool:
         place = self.place if "://" in self.place else self.cwd / expand_home(self.place, self.env)
-        chosen = Location.resolve(place, self.config, self.env).uri
-        return chosen == location or ("://" not in location and Path(chosen).resolve() == Path(location).resolve())
+        return served.is_at(place, self.env)
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def relaying(archive: Archive) -> Iterator[None]:
                 listener = stack.enter_context(_listening())
                 threading.Thread(target=_accept, args=(listener, archive), name="pond-relay", daemon=True).start()
         except OSError as error:
-            _LOG.warning("commands will not use this server: cannot listen in %s: %s", relay.folder(), error)
+            LOG.warning("commands will not use this server: cannot listen in %s: %s", relay.folder(), error)
         yield
 
 
@@ -99,7 +99,8 @@ def _accept(listener: socket.socket, archive: Archive) -> None:
 
     def attend(connection: socket.socket) -> None:
         try:
-            with connection, suppress(_Declined, OSError, EOFError, ValueError, TypeError):
+            with connection, request_event("relay"), suppress(_Declined, OSError, EOFError, ValueError, TypeError):
+                facts().update(token="owner", outcome="declined")
                 _answer(connection, archive)
         finally:
             places.release()
@@ -124,6 +125,7 @@ def _answer(connection: socket.socket, archive: Archive) -> None:
 
     stdout, stderr = io.StringIO(), io.StringIO()
     status = root.run(arguments, _ClientApp(stdout, stderr, Path(cwd), env, columns, served=archive, accept=accept))
+    facts()["outcome"] = "failed" if status else "ok"
     # A failure may be this server's own, so the client tries for itself and reports what it finds.
     if status == 0 and accepted.is_set():
         streams = (stream.getvalue().encode(errors="replace") for stream in (stdout, stderr))

@@ -4,6 +4,7 @@ from starlette.requests import HTTPConnection
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from pond_common.events import facts
 from pond_core import PondError
 from pond_server.bodies import error_response
 from pond_server.callers import VISIT, caller_archive
@@ -31,6 +32,7 @@ class Authentication:
             scope = {**scope, "root_path": root + visit[0]}
         request, routes = HTTPConnection(scope), scope["app"].routes
         chosen = next((route for route in routes if route.matches(scope)[0] is Match.FULL), None)
+        facts()["operation"] = getattr(chosen, "path", None)  # the pattern: the path itself may hold a secret
         answer = self._app
         try:
             if not isinstance(chosen, OpenRoute):

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from pond_common.events import facts
 from pond_core import InvalidRequest, PondError, to_json
 from pond_core.adapters import dump_json
 from pond_server.failures import TooLarge, Unauthorized, http_status
@@ -54,6 +55,7 @@ def json_response(value: object, status: int = 200) -> Response:
 
 
 def error_response(error: PondError, status: int | None = None) -> Response:
+    facts()["outcome"] = error.code
     body = {"error": {"code": error.code, "message": error.message, "details": to_json(error.details)}}
     response = json_response(body, status or http_status(error))
     if isinstance(error, Unauthorized):

@@ -10,9 +10,10 @@ from attrs import Factory, evolve, field, frozen
 from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
 
+from pond_common.events import facts
 from pond_common.owner import Owner
-from pond_core import Archive, InvalidRequest, NotFound, Scope
-from pond_core.operations.requests import Request
+from pond_core import Archive, InvalidRequest, NotFound, Request, Scope, SessionsRequest
+from pond_server.audit import audited, note_scope
 from pond_server.failures import Unauthorized
 
 Result = TypeVar("Result")
@@ -36,6 +37,7 @@ class Caller:
 
     @classmethod
     def within(cls, archive: Archive, scope: Scope | None, **rights: Any) -> "Caller":
+        note_scope(scope or Scope())
         is_scoped = scope is not None and bool(scope.projects or scope.project_prefixes or scope.source_agents)
         return cls(archive=served(archive, scope), is_scoped=is_scoped, **rights)
 
@@ -43,6 +45,7 @@ class Caller:
         if scope is None:
             return self
         scope = evolve(scope, source_agents=map(self._client_name, scope.source_agents))
+        note_scope(scope)
         return evolve(self, archive=self.archive.restricted(scope), identity=(*self.identity, scope), is_scoped=True)
 
     def _client_name(self, name: str) -> str:
@@ -54,8 +57,8 @@ class Caller:
 
     def warnings(self) -> list[str]:
         """What an empty reply must say if the scope is its cause, lest it be taken to mean that nothing happened."""
-        is_empty = self.is_scoped and not self.archive.sessions(limit=1, include_subagents=True).total
-        return [_EMPTY_SCOPE] if is_empty else []
+        probe = SessionsRequest(limit=1, include_subagents=True)  # run past the audit: the caller is not shown it
+        return [_EMPTY_SCOPE] if self.is_scoped and not Archive.run(self.archive, probe).total else []
 
     def run(self, request: Request[Result]) -> Result:
         try:
@@ -79,11 +82,14 @@ class Doorkeeper:
             raise Unauthorized(f"send a token, as `Authorization: Bearer TOKEN`: {_WAYS_IN}")
         archive = self.current()
         if self.owner.recognises(secret):
+            facts()["token"] = "owner"
             return Caller(archive=served(archive), may_ingest=True)
         if self.operator_secret and hmac.compare_digest(secret.encode(errors="replace"), self.operator_secret.encode()):
+            facts()["token"] = "operator"
             return Caller(archive=served(archive))
         if (token := archive.tokens.find(secret)) is None:
             raise Unauthorized(f"this token is unknown, was revoked, or was for a server that has stopped: {_WAYS_IN}")
+        facts().update(token=token.name or token.id, token_id=token.id)
         return Caller.within(archive, token.scope, may_ingest=token.ingest, identity=(token.id,))
 
     def begin_visit(self, secret: str) -> tuple[str, str]:
@@ -99,7 +105,7 @@ class Doorkeeper:
 
 
 def served(archive: Archive, scope: Scope | None = None) -> Archive:
-    return archive.restricted(scope, mask_secrets=archive.config.secrets.mask)
+    return audited(archive).restricted(scope, mask_secrets=archive.config.secrets.mask)
 
 
 def api_caller(request: HTTPConnection) -> Caller:

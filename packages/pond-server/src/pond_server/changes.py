@@ -1,12 +1,11 @@
 """Noticing that a client wrote something, and telling when that is worth a sync."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-_LOG = logging.getLogger("pond.sync")
+from pond_common.events import LOG
 
 # Never sessions. Reading a SQLite database touches its -shm file, so a sync would otherwise call for the next.
 _IGNORED = ("-shm", ".lock", ".log", ".pid", ".pyc", ".sock")
@@ -83,7 +82,7 @@ def watch(roots: Callable[[], list[Path]], changes: Changes, stopping: threading
     except FileNotFoundError:
         stopping.wait(1)  # a folder went while the watch was being set up
     except (OSError, RuntimeError) as error:
-        _LOG.warning("cannot watch the clients' folders, so looking every %.0f s instead: %s", _POLL_SECONDS, error)
+        LOG.warning("cannot watch the clients' folders, so looking every %.0f s instead: %s", _POLL_SECONDS, error)
         while not stopping.wait(_POLL_SECONDS) and _identities(roots()) == present:
             changes.urge()
 

@@ -1,10 +1,7 @@
 """The errors that only a server has, and what every error is called over HTTP and JSON-RPC."""
 
-import logging
-
+from pond_common.events import LOG, origin
 from pond_core import InvalidRequest, PondError
-
-_LOG = logging.getLogger("pond.server")
 
 # code: (HTTP status, JSON-RPC code)
 CODES = {
@@ -57,10 +54,10 @@ def is_retryable(error: PondError) -> bool:
 
 
 def reportable(error: BaseException) -> PondError:
-    """The error as a caller may see it. An unexpected one could quote anything, so it goes to the log alone."""
+    """The error as a caller may see it. An unexpected one could quote anything, so the log gets only its origin."""
     if isinstance(error, PondError):
         return error
-    _LOG.error("a request failed", exc_info=error)
+    LOG.error("a request failed", extra={"facts": origin(error)})
     return PondError(f"unexpected {type(error).__name__}; the server's log says where")
 
 

@@ -1,4 +1,4 @@
-"""What every request passes first: checks that keep web pages out, and the headers that every reply has."""
+"""What every request passes first: its event, checks that keep web pages out, and the headers of every reply."""
 
 import ipaddress
 import os
@@ -10,10 +10,12 @@ from collections.abc import Iterable
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pond_common.events import facts, request_event
 from pond_server.bodies import error_response
-from pond_server.failures import Forbidden
+from pond_server.failures import CODES, Forbidden
 
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+?)\.?)(?::\d{1,5})?")
+_OUTCOMES = {status: code for code, (status, _) in reversed(CODES.items())}
 _ALWAYS = {
     "cache-control": "no-store",
     "x-content-type-options": "nosniff",
@@ -30,15 +32,24 @@ class Guard:
         self._public = public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        request_id = f"req_{_uuid7()}"
+
         async def stamped(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in (_ALWAYS | {"x-pond-request-id": f"req_{_uuid7()}"}).items():
+                for name, value in (_ALWAYS | {"x-pond-request-id": request_id}).items():
                     headers.setdefault(name, value)
+                facts()["status"] = status = message["status"]
+                if status >= 400:
+                    facts().setdefault("outcome", _OUTCOMES.get(status, "failed"))
             await send(message)
 
-        fault = None if scope["type"] == "lifespan" else self._fault(Headers(scope=scope))
-        await (error_response(Forbidden(fault)) if fault else self._app)(scope, receive, stamped)
+        with request_event("http"):
+            facts().update(request_id=request_id, status=500)
+            fault = self._fault(Headers(scope=scope))
+            await (error_response(Forbidden(fault)) if fault else self._app)(scope, receive, stamped)
 
     def _fault(self, headers: Headers) -> str | None:
         hosts = headers.getlist("host")

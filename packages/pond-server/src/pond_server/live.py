@@ -1,7 +1,6 @@
 """Keeping an archive current: watch the clients' folders, sync what changes, and embed it."""
 
 import gc
-import logging
 import os
 import subprocess
 import threading
@@ -10,12 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pond_core import Archive, PondError, SyncReport, from_json
+from pond_common.events import LOG, event, note_sync, origin
+from pond_core import Archive, PondError, SyncReport, from_json, release_memory
 from pond_core.adapters import load_json
-from pond_core.store.memory import release_memory
 from pond_server.changes import Changes, watch
 
-_LOG = logging.getLogger("pond.sync")
 _BULK_BYTES = 8 << 20
 _LONGEST_BACK_OFF = 300.0
 _LONGEST_REST = 0.5
@@ -84,8 +82,8 @@ class _Keeper:
                     pause = 0.0
                 except Exception as error:
                     pause = min(2 * pause or 2.0, _LONGEST_BACK_OFF)
-                    unexpected = None if isinstance(error, PondError | OSError) else error
-                    _LOG.warning("%s failed, next try in %.0f s: %s", job.__name__, pause, error, exc_info=unexpected)
+                    why, where = (error, {}) if isinstance(error, PondError | OSError) else ("a fault", origin(error))
+                    LOG.warning("%s failed, next try in %.0f s: %s", job.__name__, pause, why, extra={"facts": where})
 
     def watch(self) -> None:
         watch(lambda: self._roots, self._changes, self._stopping)
@@ -95,12 +93,13 @@ class _Keeper:
         self._check_stop()
         started = time.monotonic()
         try:
-            report = self._sync(self._current())
+            with event("sync"):
+                report = self._sync(self._current())
+                self._told = note_sync(report, self._told)
         except Exception:
             self._changes.urge()
             raise
         self._changes.judge(paths, fruitful=report.archived > 0)
-        self._tell(report)
         if report.archived:
             gc.collect()
             release_memory()
@@ -155,15 +154,6 @@ class _Keeper:
     def _check_stop(self, *progress: object) -> None:
         if self._stopping.is_set():
             raise _Stopped
-
-    def _tell(self, report: SyncReport) -> None:
-        if report.archived:
-            level = logging.INFO if report.sessions_added else logging.DEBUG
-            _LOG.log(level, "%s", report.render().partition("\n")[0])
-        troubles = {*report.warnings, *(f"{problem.path}: {problem.reason}" for problem in report.problems)}
-        for trouble in sorted(troubles - self._told):
-            _LOG.warning("%s", trouble)
-        self._told = troubles
 
 
 def _roots_of(archive: Archive) -> list[Path]:

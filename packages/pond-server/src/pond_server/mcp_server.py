@@ -1,7 +1,9 @@
 """The MCP tools and resources, for one caller, on either transport."""
 
 import base64
+import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
@@ -10,15 +12,15 @@ from typing import Any, TypeVar
 
 from attrs import evolve, frozen
 from mcp import MCPError, types
-from mcp.server.context import ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
-from pond_core import InvalidRequest, NotFound, PondError, Repository, SearchRequest, StatusRequest, to_json
+from pond_common.events import facts, request_event
+from pond_core import SQL_GUIDE, InvalidRequest, NotFound, PondError, Repository, SearchRequest, StatusRequest, to_json
 from pond_core.adapters import dump_json
-from pond_core.operations.sql_schema import GUIDE
 from pond_server import arguments
 from pond_server.arguments import MAX_EXPORT_BYTES, Arguments, SqlCall
 from pond_server.bodies import MAX_BODY_BYTES
@@ -42,7 +44,7 @@ _DECODERS: dict[str, Callable[[Arguments], Any]] = {
 }
 _DOCUMENTS: dict[str, Callable[[Caller], str]] = {
     "schema://pond": lambda _: files("pond_server").joinpath("schema.md").read_text(encoding="utf-8"),
-    "schema://pond-sql": lambda _: GUIDE,
+    "schema://pond-sql": lambda _: SQL_GUIDE,
     "stats://pond": lambda caller: dump_json(to_json(caller.archive.run(StatusRequest()))).decode(),
 }
 
@@ -57,7 +59,7 @@ class Service:
     folder: Path | None = None
 
     def server(self) -> Server[Any]:
-        return Server(
+        server: Server[Any] = Server(
             "pond",
             version=_VERSION,
             instructions=INSTRUCTIONS,
@@ -67,17 +69,20 @@ class Service:
             on_list_resource_templates=_list_templates,
             on_read_resource=self._read_resource,
         )
+        server.middleware.append(_logged)
+        return server
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         if (decode := _DECODERS.get(params.name)) is None:
             raise MCPError(types.INVALID_PARAMS, f"there is no such tool; Pond has {', '.join(_DECODERS)}")
+        facts()["operation"] = params.name
 
         def work(caller: Caller) -> types.CallToolResult:
             request = decode(params.arguments or {})
             try:
                 text, failed = self._answer(caller, request), False
             except InvalidRequest as error:  # well formed but mistaken, so it is for the model to mend
-                text, failed = error.message, True
+                text, failed, facts()["outcome"] = error.message, True, error.code
             content = types.TextContent(type="text", text=text.encode(errors="replace").decode())
             return types.CallToolResult(content=[content], is_error=failed)
 
@@ -131,9 +136,22 @@ class Service:
         try:
             result = await self.lanes.run(lane, lambda: work(self.caller().narrowed(arguments.scope(scope))))
         except PondError as error:
+            facts()["outcome"] = error.code
             data = {**to_json(error.details), "pond_code": error.code, "retryable": is_retryable(error)}
             raise MCPError(rpc_code(error), error.message, data) from None
         return result if scope is None else result.model_copy(update={"meta": {SCOPE_KEY: scope}})
+
+
+async def _logged(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """Over HTTP an event is under way already. Over stdio the handshake is no news, and must not wait for structlog."""
+    reads = ctx.method in ("tools/call", "resources/read")
+    with nullcontext() if ctx.request is not None else request_event("stdio", logging.INFO if reads else logging.DEBUG):
+        facts()["operation"] = ctx.method if reads else "mcp"
+        try:
+            return await call_next(ctx)
+        except (MCPError, ValueError):
+            facts().setdefault("outcome", InvalidRequest.code)
+            raise
 
 
 async def answer_http(service: Service, scope: Scope, receive: Receive, send: Send) -> None:

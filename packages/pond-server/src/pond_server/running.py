@@ -1,7 +1,6 @@
 """Serving until told to stop."""
 
 import errno
-import logging
 import os
 import socket
 import threading
@@ -13,12 +12,12 @@ from pathlib import Path
 import anyio
 from starlette.types import ASGIApp
 
+from pond_common.events import LOG, outcome_of
 from pond_core import Archive, PondError, Scope
 from pond_server.callers import Caller, served
 from pond_server.exports import Exports
 from pond_server.lanes import Lanes
 
-_LOG = logging.getLogger("pond.server")
 _BACKLOG = 512
 _GRACE_SECONDS = 3
 
@@ -82,7 +81,7 @@ def warm_up(archive: Archive) -> None:
         try:
             served(archive).search("pond").render()
         except Exception as error:
-            _LOG.warning("a first search failed: %s", error)
+            LOG.warning("a first search failed: %s", outcome_of(error))
 
     threading.Thread(target=search, name="pond-warm-up", daemon=True).start()
 

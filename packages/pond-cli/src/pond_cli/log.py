@@ -1,0 +1,95 @@
+"""The log of a server or a scheduled sync. structlog renders it, and loads with the first line."""
+
+import io
+import logging
+import os
+import re
+import threading
+from collections.abc import MutableMapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TextIO, cast
+
+import click
+
+from pond_cli.app import App
+from pond_common.events import LOG, origin
+from pond_common.folders import user_dir
+from pond_common.secrets import mask_secrets
+
+_LARGEST_FILE = 10_000_000
+_RUST_SOURCE = re.compile(rb"(?m)^\[\S+ +[A-Z]+ +[\w:]+\]|panicked at \S+")
+
+log_format_option = click.option(
+    "--log-format", type=click.Choice(["text", "json"]), help="Log on standard error for people, or as JSON lines."
+)
+
+
+def start_log(app: App, format: str | None) -> None:
+    """From now on, all that this process and its children put on standard error goes through the log."""
+    from logging.handlers import RotatingFileHandler
+
+    app.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+    handler: logging.Handler = logging.StreamHandler(app.stderr)
+    scheduled, is_kept = user_dir("state", app.env) / "schedule.log", False
+    with suppress(OSError):
+        if is_kept := os.path.samestat(os.fstat(2), scheduled.stat()):  # neither launchd nor cron would ever trim it
+            handler = RotatingFileHandler(scheduled, maxBytes=_LARGEST_FILE, backupCount=1, encoding="utf-8")
+    if is_kept or format == "json":
+        app.stderr = cast(TextIO, _Notes())
+    handler.setFormatter(_Lines(format))
+    logging.basicConfig(handlers=[handler], force=True)
+    LOG.setLevel(logging.DEBUG if app.verbose else logging.INFO)
+    threading.excepthook = lambda failure: LOG.error("a thread failed", exc_info=failure.exc_value)
+    if os.name == "posix":
+        reader, writer = os.pipe()
+        os.set_blocking(writer, False)  # native code may write while it holds the interpreter's lock
+        os.dup2(writer, 2)
+        threading.Thread(target=_count_stray_output, args=[reader], name="pond-stderr", daemon=True).start()
+
+
+def _count_stray_output(reader: int) -> None:
+    """Native code writes past `logging`, and a panic quotes the string that caused it."""
+    while written := os.read(reader, 1 << 16):
+        sources = [source.decode(errors="replace") for source in _RUST_SOURCE.findall(written)]
+        LOG.warning("output withheld", extra={"facts": {"bytes": len(written), "sources": sources}})
+
+
+class _Notes(io.TextIOBase):
+    """What a command tells its user, such as its address or why it failed."""
+
+    def write(self, text: str) -> int:
+        LOG.log(logging.ERROR if text.startswith("pond: ") else logging.INFO, "%s", text.strip())
+        return len(text)
+
+
+class _Lines(logging.Formatter):
+    def __init__(self, format: str | None) -> None:
+        self._format = format
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._structlog.format(record)
+
+    @cached_property
+    def _structlog(self) -> logging.Formatter:
+        from structlog import dev, processors, stdlib  # type: ignore[import-not-found,unused-ignore]
+
+        for_people = dev.ConsoleRenderer(colors=False, sort_keys=False, repr_native_str=True, pad_event_to=0)
+        renderer = processors.JSONRenderer() if self._format == "json" else for_people
+        stamp = processors.TimeStamper("iso")
+        formatter: logging.Formatter = stdlib.ProcessorFormatter(
+            processors=[_harmless, stdlib.add_log_level, stamp, renderer]
+        )
+        return formatter
+
+
+def _harmless(logger: object, level: str, given: MutableMapping[str, Any]) -> dict[str, Any]:
+    """Another library may put anything into a message, so only its fixed wording is kept, if that can be told apart."""
+    record, text = given["_record"], given["event"]
+    facts = getattr(record, "facts", {})
+    if record.name != LOG.name:
+        text = str(record.msg).strip() if record.args or record.name == "uvicorn.error" else "message withheld"
+        facts = {"logger": record.name, "at": f"{record.pathname}:{record.lineno}"}
+    _, error, _ = given.get("exc_info") or (None, None, None)
+    one_line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in mask_secrets(text))
+    return {"event": one_line} | facts | (origin(error) if error else {})
