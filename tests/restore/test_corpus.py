@@ -8,8 +8,8 @@ import pytest
 
 from pond_core import Archive, Config, Transcript
 from pond_core.adapters import Target
-from pond_core.adapters.registry import Registry
 from pond_core.config import AdapterConfig
+from pond_core.plugins import Registry
 from pond_core.restore.conversation import plain_conversation
 from pond_core.testing import exchanges, read_samples, read_transcripts
 from support.clients import CLIENTS

@@ -13,7 +13,7 @@ from attrs import evolve
 
 from pond_core import AlreadyExists, Archive, InvalidRequest, RestoreUnsupported, WriteFailed
 from pond_core.adapters import RestoredFile
-from pond_core.adapters.registry import Registry
+from pond_core.plugins import Registry
 from support.environment import pond, pond_json
 
 CLAUDE = Registry.installed().adapters["claude-code"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pond_core import Archive
-from pond_core.adapters.registry import Registry
+from pond_core.plugins import Registry
 from pond_core.testing import exchanges, read_transcripts
 
 TIME = "2026-01-01T00:00:00.000Z"

@@ -38,6 +38,9 @@ class MemoryTable:
     def __init__(self, spec):
         self.spec, self.rows, self.memo = spec, {}, {"all": _GATE.tombstones}
 
+    def scan(self):
+        return pa.Table.from_pylist(list(self.rows.values()))
+
     def select(self, column, values, columns, where=None):
         values = set(values)
         rows = [row for row in self.rows.values() if row[column] in values]
