@@ -1,5 +1,4 @@
-// Calling Pond's tools over MCP. The pi and OpenClaw plugins install alone, so each holds a copy of this file, of
-// owner.js and of tools.json; a test keeps the copies equal.
+// Calling Pond's tools over MCP. The pi plugin uses this too, with owner.js and tools.json.
 import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";

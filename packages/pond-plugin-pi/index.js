@@ -1,9 +1,11 @@
 // Pond's four tools in pi, over the whole archive.
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
-import { connect, TOOLS } from "./pond.js";
+// The client is the OpenClaw plugin's, since that host may copy its plugin's folder alone. `npm pack` puts it in here.
+const isPacked = existsSync(new URL("./client/pond.js", import.meta.url));
+const { connect, TOOLS } = await import(isPacked ? "./client/pond.js" : "../pond-plugin-openclaw/pond.js");
 
 const GUIDELINES = {
   pond_search: [

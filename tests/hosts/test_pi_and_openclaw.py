@@ -1,6 +1,7 @@
 """The JavaScript plugins: under plain node against the real server, and then in the real hosts."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -131,20 +132,33 @@ def test_a_server_that_does_not_start_is_an_error_and_no_crash(tmp_path, program
     assert all(said in reply["details"]["error"] for reply in replies.values())
 
 
-def test_the_plugins_share_one_client_and_declare_only_what_the_server_takes():
-    assert all((PI / name).read_text() == (OPENCLAW / name).read_text() for name in ("pond.js", "owner.js"))
-    [declared] = {(folder / "tools.json").read_text() for folder in (PI, OPENCLAW, HERMES)}
+def test_the_plugins_declare_only_what_the_server_takes():
+    [declared] = {(folder / "tools.json").read_text() for folder in (OPENCLAW, HERMES)}
     for ours, served in zip(json.loads(declared), TOOLS, strict=True):
         assert ours["name"] == served["name"]
         for name, schema in ours["parameters"]["properties"].items():
             assert schema.get("enum") == served["inputSchema"]["properties"][name].get("enum")
 
 
+def packed(plugin, folder):
+    """What `npm pack` makes of a plugin, unpacked far from any checkout."""
+    checkout = folder / "checkout"
+    for source in (PI, OPENCLAW):
+        shutil.copytree(source, checkout / source.name)
+    line = loopback_only("npm", "pack", "--offline", "--pack-destination", folder)
+    subprocess.run(line, cwd=checkout / plugin.name, check=True, capture_output=True)
+    assert sorted(os.listdir(checkout / plugin.name)) == sorted(os.listdir(plugin))
+    shutil.rmtree(checkout)
+    subprocess.run(["tar", "-xzf", *folder.glob("*.tgz")], cwd=folder, check=True)
+    return folder / "package"
+
+
 @pytest.mark.clients
-def test_in_the_real_pi_a_search_finds_any_clients_session(past, tmp_path):
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_in_the_real_pi_a_search_finds_any_clients_session(past, tmp_path, is_packed):
     pi = Client("pi-coding-agent", tmp_path)
     pi.env["POND_STORAGE_PATH"] = str(shutil.copytree(past, tmp_path / "store"))
-    pi.run("install", PI)
+    pi.run("install", packed(PI, tmp_path) if is_packed else PI)
     run = pi.run("-p", "Look it up.", script=[{"tool": "pond_search", "args": {"query": "HERON_LEASE_TTL"}}])
     assert "47 seconds" in json.dumps(history(run, "Look it up."))
     assert "Use pond_search when the user refers to earlier work" in json.dumps(run.requests[0]["system"])
