@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import re
+import sys
 import threading
 from collections.abc import MutableMapping
 from contextlib import suppress
@@ -15,7 +16,6 @@ import click
 from pond_cli.app import App
 from pond_common.events import LOG, origin
 from pond_common.folders import user_dir
-from pond_common.secrets import mask_secrets
 
 _LARGEST_FILE = 10_000_000
 _RUST_SOURCE = re.compile(rb"(?m)^\[\S+ +[A-Z]+ +[\w:]+\]|panicked at \S+")
@@ -52,14 +52,18 @@ def _count_stray_output(reader: int) -> None:
     """Native code writes past `logging`, and a panic quotes the string that caused it."""
     while written := os.read(reader, 1 << 16):
         sources = [source.decode(errors="replace") for source in _RUST_SOURCE.findall(written)]
-        LOG.warning("output withheld", extra={"facts": {"bytes": len(written), "sources": sources}})
+        if written.strip():
+            LOG.warning("output withheld", extra={"facts": {"bytes": len(written), "sources": sources}})
 
 
 class _Notes(io.TextIOBase):
     """What a command tells its user, such as its address or why it failed."""
 
     def write(self, text: str) -> int:
-        LOG.log(logging.ERROR if text.startswith("pond: ") else logging.INFO, "%s", text.strip())
+        if (failure := sys.exception()) is None:
+            LOG.info("%s", text.strip())
+        elif text.startswith("pond: "):  # and not the traceback of -v, whose messages may quote anything
+            LOG.error("%s", re.sub(r"(?s)(unexpected \w+):.*", r"\1", text.strip()), exc_info=failure)
         return len(text)
 
 
@@ -72,19 +76,18 @@ class _Lines(logging.Formatter):
 
     @cached_property
     def _structlog(self) -> logging.Formatter:
-        from structlog import dev, processors, stdlib  # type: ignore[import-not-found,unused-ignore]
+        from structlog import dev, processors, stdlib
 
         for_people = dev.ConsoleRenderer(colors=False, sort_keys=False, repr_native_str=True, pad_event_to=0)
         renderer = processors.JSONRenderer() if self._format == "json" else for_people
         stamp = processors.TimeStamper("iso")
-        formatter: logging.Formatter = stdlib.ProcessorFormatter(
-            processors=[_harmless, stdlib.add_log_level, stamp, renderer]
-        )
-        return formatter
+        return stdlib.ProcessorFormatter(processors=[_harmless, stdlib.add_log_level, stamp, renderer])
 
 
 def _harmless(logger: object, level: str, given: MutableMapping[str, Any]) -> dict[str, Any]:
     """Another library may put anything into a message, so only its fixed wording is kept, if that can be told apart."""
+    from pond_common.secrets import mask_secrets
+
     record, text = given["_record"], given["event"]
     facts = getattr(record, "facts", {})
     if record.name != LOG.name:

@@ -44,6 +44,8 @@ def _shown(response: object) -> list[str]:
             return [response.session.session_id]
         case pond_core.ExportResponse():
             return [each.session.session_id for each in (response, *response.subagents)]
+        case pond_core.SqlResponse():
+            facts()["rows"] = response.row_count
     return []
 
 

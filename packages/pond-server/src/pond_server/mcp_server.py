@@ -4,7 +4,6 @@ import base64
 import logging
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -119,6 +118,7 @@ class Service:
 
     def _contents(self, caller: Caller, uri: str) -> types.TextResourceContents | types.BlobResourceContents:
         if uri.startswith(SCHEME):
+            facts()["operation"] = SCHEME
             export = self.exports.read(caller, uri)
             if uri.endswith(".parquet"):
                 blob = base64.b64encode(export.data).decode()
@@ -126,6 +126,7 @@ class Service:
             return types.TextResourceContents(uri=uri, mime_type=export.media_type, text=export.data.decode())
         for resource in RESOURCES:
             if resource["uri"] == uri.removesuffix("/"):
+                facts()["operation"] = resource["uri"]
                 text = _DOCUMENTS[resource["uri"]](caller)
                 return types.TextResourceContents(uri=uri, mime_type=resource["mimeType"], text=text)
         raise NotFound(f"there is no such resource; Pond has {', '.join(_DOCUMENTS)}")
@@ -168,13 +169,8 @@ async def answer_stdio(service: Service) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-@cache
-def _tools() -> list[types.Tool]:
-    return [types.Tool.model_validate(tool) for tool in TOOLS]
-
-
 async def _list_tools(context: Context, params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=_tools())
+    return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in TOOLS])
 
 
 async def _list_resources(context: Context, params: object) -> types.ListResourcesResult:
