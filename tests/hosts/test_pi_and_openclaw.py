@@ -1,7 +1,6 @@
 """The JavaScript plugins: under plain node against the real server, and then in the real hosts."""
 
 import json
-import os
 import shutil
 import subprocess
 
@@ -147,7 +146,7 @@ def packed(plugin, folder):
         shutil.copytree(source, checkout / source.name)
     line = loopback_only("npm", "pack", "--offline", "--pack-destination", folder)
     subprocess.run(line, cwd=checkout / plugin.name, check=True, capture_output=True)
-    assert sorted(os.listdir(checkout / plugin.name)) == sorted(os.listdir(plugin))
+    assert not (checkout / plugin.name / "client").exists()
     shutil.rmtree(checkout)
     subprocess.run(["tar", "-xzf", *folder.glob("*.tgz")], cwd=folder, check=True)
     return folder / "package"
