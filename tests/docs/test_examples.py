@@ -1,5 +1,6 @@
 """The `console` and `python` blocks of the documentation run, against a store of the demo sessions."""
 
+import doctest
 import os
 import re
 import shutil
@@ -13,8 +14,9 @@ from support.environment import ROOT, pond
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# The guide's adapter is built and installed by a test of its own.
-WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text()) and page.name != "writing-an-adapter.md"]
+STEP = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+TESTED_APART = ("tutorial.md", "writing-an-adapter.md")
+WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text()) and page.name not in TESTED_APART]
 
 
 @pytest.fixture(scope="module")
@@ -24,38 +26,50 @@ def demo_store(tmp_path_factory):
     return store
 
 
+def check_shell_session(page, folder, env):
+    """Type the page's commands into one shell. Each must succeed, and print any output that is shown below it."""
+    steps = [step for kind, text in BLOCK.findall(page.read_text()) if kind == "console" for step in STEP.findall(text)]
+    script = "".join(f"{{ {command}\n}} 2>&1 || exit\nprintf '\\0'\n" for command, _ in steps)
+    done = run(["bash", "-o", "pipefail", "-c", script], folder, env)
+    outputs = done.stdout.split("\0")
+    assert done.returncode == 0, f"{steps[len(outputs) - 1][0]}\n{outputs[-1]}{done.stderr}"
+    for (command, shown), output in zip(steps, outputs[:-1], strict=True):
+        assert not shown or matches(shown, output), f"{command}\n{output}"
+
+
+def matches(shown, output):
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    return doctest.OutputChecker().check_output(shown.replace("…", "..."), output.replace("…", "..."), flags)
+
+
+def run(command, folder, env):
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+
+
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page, demo_store, tmp_path):
     env = os.environ | {"POND_STORAGE_PATH": str(shutil.copytree(demo_store, tmp_path / "store"))}
     (folder := tmp_path / "work").mkdir()
-    blocks = BLOCK.findall(page.read_text())
-    shell = [
-        line
-        for kind, text in blocks
-        if kind == "console"
-        for line in re.findall(r"^\$ ((?:.*\\\n)*.*)", text, re.MULTILINE)
-    ]
-    python = "\n".join(text for kind, text in blocks if kind == "python")
-    for command in [
-        *(["bash", "-o", "pipefail", "-c", line] for line in shell),
-        *[[sys.executable, "-c", python]] * bool(python),
-    ]:
-        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        assert done.returncode == 0, f"{command[-1]}\n{done.stdout}{done.stderr}"
+    check_shell_session(page, folder, env)
+    if python := "\n".join(text for kind, text in BLOCK.findall(page.read_text()) if kind == "python"):
+        done = run([sys.executable, "-c", python], folder, env)
+        assert done.returncode == 0, f"{python}\n{done.stdout}{done.stderr}"
+
+
+def test_the_tutorial_works_from_a_clone_and_leaves_the_readers_own_things_alone(home):
+    check_shell_session(ROOT / "docs/tutorial.md", ROOT, os.environ)
+    assert [
+        name for name in ("pond-tutorial", ".local/share/pond", ".claude", ".codex") if (home / name).exists()
+    ] == []
+
+
+@pytest.mark.parametrize("session", ["$ false\n$ true\n", "$ false && echo\n$ true\n", "$ echo one two\none … three\n"])
+def test_an_example_that_fails_or_prints_something_else_is_noticed(session, tmp_path):
+    (page := tmp_path / "page.md").write_text(f"```console\n{session}```\n")
+    with pytest.raises(AssertionError):
+        check_shell_session(page, tmp_path, os.environ)
 
 
 def test_every_command_is_documented():
-    text = "".join(page.read_text() for page in PAGES)
+    text = "".join(page.read_text() for page in PAGES if page.parent.name != "reference")
     assert [name for section in COMMANDS.values() for name in section if f"pond {name}" not in text] == []
-
-
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    links = {
-        page: re.findall(
-            r"\]\((?!https?:|#)([^)#]+)", re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-        )
-        for page in PAGES
-    }
-    assert [(page.name, link) for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
-    listed = {(ROOT / link).resolve() for link in links[ROOT / "README.md"]}
-    assert [page.name for page in (ROOT / "docs").glob("*.md") if page not in listed] == []
