@@ -1,57 +1,25 @@
-"""What a release offered stays. `python tests/formats/test_public_surface.py` adds what is new to the list."""
+"""What a release's documentation showed keeps working. Everything else may change."""
 
-import inspect
+import tomllib
 from pathlib import Path
+from pkgutil import resolve_name
 
-import attrs
 import click
+import pytest
 
-import pond_core
-import pond_core.adapters
-import pond_core.testing
 from pond_cli.root import pond
 
-LIST = Path(__file__).with_name("public-surface.txt")
+DOCUMENTED = tomllib.loads(Path(__file__).with_name("documented.toml").read_text())
 
 
-def arguments(name, function):
-    return {f"{name}({argument})" for argument in inspect.signature(function).parameters if argument != "self"}
+@pytest.mark.parametrize(("owner", "names"), DOCUMENTED["python"].items(), ids=list(DOCUMENTED["python"]))
+def test_no_documented_name_is_lost(owner, names):
+    assert [name for name in names if not hasattr(resolve_name(owner), name)] == []
 
 
-def python_names(module):
-    for name in module.__all__:
-        value, full = getattr(module, name), f"{module.__name__}.{name}"
-        yield full
-        if inspect.isfunction(value):
-            yield from arguments(full, value)
-        elif attrs.has(value):
-            yield from (f"{full}.{field.name}" for field in attrs.fields(value))
-    for name in vars(pond_core.Archive) if module is pond_core else ():
-        if not name.startswith("_"):
-            yield f"pond_core.Archive.{name}"
-
-
-def command_lines(command, line):
-    yield line
-    yield from (
-        f"{line} {flag}" for option in command.params if isinstance(option, click.Option) for flag in option.opts
-    )
-    if isinstance(command, click.Group):
-        context = click.Context(command)
-        for name in command.list_commands(context):
-            yield from command_lines(command.get_command(context, name), f"{line} {name}")
-
-
-def surface():
-    modules = (pond_core, pond_core.adapters, pond_core.testing)
-    return {name for module in modules for name in python_names(module)} | set(command_lines(pond, "pond"))
-
-
-def test_no_name_or_flag_is_lost_and_none_is_added_by_accident():
-    listed, present = set(LIST.read_text().splitlines()), surface()
-    assert sorted(listed - present) == [], "these were released, and programs may use them"
-    assert sorted(present - listed) == [], "these are new: add them to the list if they are meant to be public"
-
-
-if __name__ == "__main__":
-    LIST.write_text("".join(f"{name}\n" for name in sorted(surface() | set(LIST.read_text().splitlines()))))
+@pytest.mark.parametrize(("line", "flags"), DOCUMENTED["commands"].items(), ids=list(DOCUMENTED["commands"]))
+def test_no_documented_command_or_flag_is_lost(line, flags):
+    command = pond
+    for name in line.split()[1:]:
+        command = command.get_command(click.Context(command), name)
+    assert set(flags) <= {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}

@@ -5,11 +5,13 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
+
+from pond_cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from pond_cli.terminal import TerminalStyle
@@ -114,13 +116,6 @@ class App:
 
         self.stderr.write(TerminalStyle(color=False, width=None).finish(text) + "\n")
 
-    @contextmanager
-    def progress(self) -> Iterator["Progress | None"]:
+    def progress(self) -> AbstractContextManager["Progress | None"]:
         """A progress bar on stderr, if that is a terminal."""
-        if not self.stderr.isatty():
-            yield None
-            return
-        from pond_cli.progress import ProgressBar
-
-        with ProgressBar(self.stderr) as bar:
-            yield bar.update
+        return progress_bar(self.stderr) if self.stderr.isatty() else nullcontext()

@@ -21,10 +21,6 @@ def _setting(*names: str, **traits: Any) -> click.Option:
     return click.Option(names, expose_value=False, callback=_remember, is_eager=True, **traits)
 
 
-def number_option(flag: str, default: int, help: str) -> Callable[[Function], Function]:
-    return click.option(flag, type=int, default=default, show_default=bool(default), metavar="N", help=help)
-
-
 def complete_adapter(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from pond_core.plugins import Registry
 

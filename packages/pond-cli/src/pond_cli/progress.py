@@ -1,35 +1,28 @@
 """A progress bar that appears, and loads rich, only once there is progress to show."""
 
-from typing import TYPE_CHECKING, Self, TextIO
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TextIO
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
+@contextmanager
+def progress_bar(stream: TextIO) -> Iterator[Callable[[str, int, int], None]]:
+    @cache
+    def started() -> Any:
+        from rich.console import Console
+        from rich.progress import Progress
 
-class ProgressBar:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self._bar: Progress | None = None
+        bar = Progress(console=Console(file=stream), transient=True, refresh_per_second=5, redirect_stdout=False)
+        return stack.enter_context(bar)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._bar:
-            self._bar.stop()
-
-    def update(self, stage: str, done: int, total: int) -> None:
-        bar = self._bar = self._bar or self._start()
+    def update(stage: str, done: int, total: int) -> None:
+        bar = started()
         if not bar.tasks or bar.tasks[0].description != stage:
             for task in bar.task_ids:
                 bar.remove_task(task)
             bar.add_task(stage, total=total or None)
         bar.update(bar.task_ids[0], completed=done, total=total or None)
 
-    def _start(self) -> "Progress":
-        from rich.console import Console
-        from rich.progress import Progress
-
-        bar = Progress(console=Console(file=self._stream), transient=True, refresh_per_second=5, redirect_stdout=False)
-        bar.start()
-        return bar
+    with ExitStack() as stack:
+        yield update

@@ -3,6 +3,7 @@ from .access.scope import Scope as Scope
 from .access.tokens import Token as Token
 from .access.tokens import Tokens as Tokens
 from .archive import Archive as Archive
+from .compat import ProjectMatch as ProjectMatch
 from .config import AdapterConfig as AdapterConfig
 from .config import Config as Config
 from .config import EmbeddingsConfig as EmbeddingsConfig
@@ -45,6 +46,9 @@ from .operations.adapters import AdaptersReport as AdaptersReport
 from .operations.copy import CopyReport as CopyReport
 from .operations.copy import CopyRequest as CopyRequest
 from .operations.copy import file_kind as file_kind
+from .operations.descriptions import Description as Description
+from .operations.descriptions import choices_of as choices_of
+from .operations.descriptions import describe as describe
 from .operations.erase import ErasedSession as ErasedSession
 from .operations.erase import EraseReport as EraseReport
 from .operations.erase import EraseRequest as EraseRequest
@@ -55,10 +59,10 @@ from .operations.erase import TombstoneView as TombstoneView
 from .operations.export import ExportRequest as ExportRequest
 from .operations.export import ExportResponse as ExportResponse
 from .operations.filters import Filters as Filters
-from .operations.filters import ProjectMatch as ProjectMatch
 from .operations.messages import MessageView as MessageView
 from .operations.messages import PartSummary as PartSummary
 from .operations.messages import Show as Show
+from .operations.methods import Operations as Operations
 from .operations.pages import GetMessageRequest as GetMessageRequest
 from .operations.pages import GetMessageResponse as GetMessageResponse
 from .operations.pages import GetSessionRequest as GetSessionRequest
@@ -66,6 +70,7 @@ from .operations.pages import GetSessionResponse as GetSessionResponse
 from .operations.recall import Pointer as Pointer
 from .operations.recall import RecallRequest as RecallRequest
 from .operations.recall import RecallResponse as RecallResponse
+from .operations.requests import LongRequest as LongRequest
 from .operations.requests import OpenRequest as OpenRequest
 from .operations.requests import Request as Request
 from .operations.resume import Omission as Omission

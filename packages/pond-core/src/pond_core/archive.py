@@ -1,13 +1,12 @@
 """The library's front door."""
 
-import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from attrs import evolve
 
@@ -16,6 +15,7 @@ from pond_core.access.scope import Scope, as_given, with_spawned
 from pond_core.config import Config
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, UnknownAdapter, VersionGone
+from pond_core.operations.methods import Operations
 from pond_core.operations.requests import OpenRequest, Request
 from pond_core.store.location import Location
 from pond_core.store.store import Store
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from pond_core.adapters.protocol import Adapter
     from pond_core.plugins import Registry
 
-Arguments = ParamSpec("Arguments")
 Response = TypeVar("Response")
 
 _RETRIES = 3
@@ -58,36 +57,6 @@ _HANDLERS = {
 }
 
 
-def _operation(
-    request_type: Callable[[], Callable[Arguments, Request[Response]]],
-) -> Callable[Concatenate["Archive", Arguments], Response]:
-    """A method that takes a request's fields as its arguments and runs it, so that each is declared once.
-
-    The request's module loads when the method is first looked up: a search should not pay for erase's classes.
-    """
-
-    @cache
-    def make() -> Callable[..., Response]:
-        request = request_type()
-
-        def method(self: "Archive", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Response:
-            return self.run(request(*arguments, **keywords))
-
-        method.__doc__ = request.__doc__
-        method.__signature__ = inspect.signature(request.__init__)  # type: ignore[attr-defined]
-        return method
-
-    return _Deferred(make)  # type: ignore[return-value]
-
-
-class _Deferred:
-    def __init__(self, make: Callable[[], Callable[..., object]]) -> None:
-        self._make = make
-
-    def __get__(self, archive: "Archive | None", owner: type) -> object:
-        return self._make().__get__(archive, owner)
-
-
 def _registry(adapters: "Iterable[Adapter] | None", config: Config) -> "Registry":
     from pond_core.model.clients import adapter_name
     from pond_core.plugins import Registry
@@ -106,7 +75,7 @@ def _registry(adapters: "Iterable[Adapter] | None", config: Config) -> "Registry
     return registry
 
 
-class Archive:
+class Archive(Operations):
     """An open archive. It is safe to share between threads, and sees what other processes commit."""
 
     def __init__(self, context: Context, resources: ExitStack, exists: bool = True) -> None:
@@ -127,9 +96,11 @@ class Archive:
     ) -> Self:
         """Open the store at a folder or URL, by default the configured one.
 
-        A missing store is made; with `create=False` it reads as empty instead, and nothing written to it is kept.
-        `adapters` replaces the installed ones. `env`, by default this process's environment, says where the home folder
-        and the clients' roots are.
+        :param path: The store's folder or URL.
+        :param create: Make a missing store. Otherwise it reads as empty, and nothing written to it is kept.
+        :param config: Settings in place of the user's configuration file.
+        :param adapters: Adapters in place of the installed ones.
+        :param env: Says where the home folder and the clients' roots are, by default this process's environment.
         """
         env = os.environ if env is None else env
         config = config or Config.load(env=env)
@@ -147,6 +118,7 @@ class Archive:
         return cls(Context(store=store, config=config, env=env, registry=registry), resources, exists)
 
     def close(self) -> None:
+        """Let go of the store. Leaving a `with` block does this."""
         self._resources.close()
 
     def __enter__(self) -> Self:
@@ -162,10 +134,15 @@ class Archive:
 
     @property
     def config(self) -> Config:
+        """The settings that it was opened with."""
         return self._context.config
 
     def is_at(self, place: str | Path, env: Mapping[str, str] | None = None) -> bool:
-        """Whether a folder or URL, however it is spelled, names this store."""
+        """Whether a folder or URL, however it is spelled, names this store.
+
+        :param place: The folder or URL.
+        :param env: Says what `~` and the like stand for, by default as in `open`.
+        """
         named = Location.resolve(place, self.config, self._context.env if env is None else env).uri
         return named == self.location or ("://" not in named and Path(named).resolve() == Path(self.location).resolve())
 
@@ -173,6 +150,9 @@ class Archive:
         """A handle that sees only what is in `scope` as well, and cannot sync, restore or erase.
 
         Restricting never widens. The handle lasts as long as this one, and need not be closed.
+
+        :param scope: The projects and clients that it may see.
+        :param mask_secrets: Mask likely credentials in all that it gives.
         """
         context = self._context
         scopes = (*context.scopes, with_spawned(as_given(scope or Scope(), context.env), context.store))
@@ -180,7 +160,10 @@ class Archive:
         return type(self)(narrowed, ExitStack(), self.exists)
 
     def run(self, request: Request[Response]) -> Response:
-        """Run a request object. Each method below builds one from its arguments and does the same."""
+        """Run a request object. Methods such as `search` build one from their arguments, and do the same.
+
+        :param request: Such as a `SearchRequest`.
+        """
         name = next((kind.__name__ for kind in type(request).__mro__ if kind.__name__ in _HANDLERS), None)
         if name is None:
             raise InvalidRequest(f"{type(request).__name__} is not a request; give one such as SearchRequest")
@@ -194,30 +177,6 @@ class Archive:
                 self._context.store.reconnect()
         return handler(self._context, request)
 
-    sync = _operation(lambda: pond_core.SyncRequest)
-    ingest = _operation(lambda: pond_core.IngestRequest)
-    rebuild = _operation(lambda: pond_core.RebuildRequest)
-    optimize = _operation(lambda: pond_core.OptimizeRequest)
-
-    search = _operation(lambda: pond_core.SearchRequest)
-    recall = _operation(lambda: pond_core.RecallRequest)
-    sessions = _operation(lambda: pond_core.SessionsRequest)
-    get_session = _operation(lambda: pond_core.GetSessionRequest)
-    get_message = _operation(lambda: pond_core.GetMessageRequest)
-    status = _operation(lambda: pond_core.StatusRequest)
-    usage = _operation(lambda: pond_core.UsageRequest)
-    export = _operation(lambda: pond_core.ExportRequest)
-
-    resume = _operation(lambda: pond_core.ResumeRequest)
-
-    erase = _operation(lambda: pond_core.EraseRequest)
-    tombstones = _operation(lambda: pond_core.TombstonesRequest)
-    lift = _operation(lambda: pond_core.LiftRequest)
-    secrets = _operation(lambda: pond_core.SecretsRequest)
-    redact = _operation(lambda: pond_core.RedactRequest)
-    verify = _operation(lambda: pond_core.VerifyRequest)
-    copy = _operation(lambda: pond_core.CopyRequest)
-
     @property
     def tokens(self) -> "pond_core.Tokens":
         """The bearer tokens that servers of this store accept."""
@@ -225,7 +184,10 @@ class Archive:
         return pond_core.Tokens(self._context.store, self._context.env)
 
     def client_name(self, name: str) -> str:
-        """A client's full name, such as `claude-code` for `claude`, as a `Scope` needs it."""
+        """A client's full name, such as `claude-code` for `claude`, as a `Scope` needs it.
+
+        :param name: The name as someone typed it.
+        """
         from pond_core.reading.filters import source_agent
 
         return source_agent(self._context, name)
@@ -252,11 +214,17 @@ class Archive:
         return roots
 
     def sql(self, query: str) -> "pa.Table":
-        """Every row of one read-only query. For limits on rows and time, run a `SqlRequest`."""
-        return self.run(pond_core.SqlRequest(query, limit=None)).table
+        """Every row of one read-only query. To set limits on rows and time, use `run_sql`.
+
+        :param query: One SELECT, WITH or EXPLAIN.
+        """
+        return self.run_sql(query, limit=None).table
 
     def transcript(self, session_id: str) -> "pond_core.Transcript":
-        """A whole session, with every message and part, as model objects."""
+        """A whole session, with every message and part, as model objects.
+
+        :param session_id: The session's id, or a unique prefix of it.
+        """
         from pond_core.reading.lookup import find_session, transcript
 
         return transcript(self._context, find_session(self._context, session_id))

@@ -1,28 +1,27 @@
-"""From the arguments of a route or a tool to core's requests, in the spellings that the Rust Pond took as well."""
+"""From the arguments of a route or a tool to core's requests, within the limits of a server."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
-from attrs import AttrsInstance, field, fields, frozen
+from attrs import Attribute, AttrsInstance, field, fields, frozen
 
 from pond_core import (
     GetMessageRequest,
     GetSessionRequest,
     IngestRequest,
     InvalidRequest,
-    ProjectMatch,
     RecallRequest,
     Scope,
     SearchRequest,
     SqlRequest,
+    compat,
     from_json,
 )
-from pond_server.failures import NamespaceUnknown, VersionUnsupported
 
 Arguments: TypeAlias = Mapping[str, Any]
 Request = TypeVar("Request", bound=AttrsInstance)
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = compat.PROTOCOL_VERSION
 MAX_EVENTS = 1000
 MAX_ROWS = 1000
 MAX_RESULT_BYTES = 16 << 20
@@ -30,41 +29,41 @@ MAX_EXPORT_BYTES = 100 << 20
 EXPORT_TYPES = {"ndjson": "application/x-ndjson", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 _SQL = fields(SqlRequest)
-_DEFAULT_ROWS = 100
 
 
 @frozen(kw_only=True)
-class SqlCall:
-    """Run one SELECT, WITH or EXPLAIN over `sessions`, `messages` and `parts`.
+class SqlCall(SqlRequest):
+    """Run a read-only query over `sessions`, `messages` and `parts`.
 
-    With `format`, the result is a file of every row, or of the first `limit`.
+    :param format: Any but `text` exports every row, as a file.
+    :param limit: The most rows. As text, 100 by default and at most 1000.
     """
 
-    query: str
     format: Literal["text", "ndjson", "csv", "parquet"] = "text"
     limit: int | None = field(default=None, validator=_SQL.limit.validator)
-    timeout_seconds: float = field(default=_SQL.timeout_seconds.default, validator=_SQL.timeout_seconds.validator)
 
     @property
     def request(self) -> SqlRequest:
         limit, room = self.limit, MAX_EXPORT_BYTES
         if self.format == "text":
-            limit, room = min(limit or _DEFAULT_ROWS, MAX_ROWS), MAX_RESULT_BYTES
+            limit, room = min(limit or cast(int, _SQL.limit.default), MAX_ROWS), MAX_RESULT_BYTES
         return SqlRequest(self.query, limit=limit, timeout_seconds=self.timeout_seconds, max_bytes=room)
 
 
+def wire_fields(kind: type) -> dict[str, "Attribute[Any]"]:
+    """The fields that a class has in JSON, by their names there."""
+    return {each.name.rstrip("_"): each for each in fields(kind) if each.metadata.get("wire") != "local"}
+
+
+def bounds(argument: "Attribute[Any]") -> dict[str, float]:
+    """A number's range, in the words of JSON Schema."""
+    ends = {"minimum": getattr(argument.validator, "least", None), "maximum": getattr(argument.validator, "most", None)}
+    return compat.without_nulls(ends)
+
+
 def open_envelope(body: Arguments) -> tuple[Scope | None, Arguments]:
-    """Check what every HTTP request has, and give its scope and the rest."""
-    rest = dict(body)
-    version, namespace = rest.pop("protocol_version", None), rest.pop("namespace", None)
-    if type(version) is not int:
-        raise InvalidRequest(f"protocol_version must be given, as the number {PROTOCOL_VERSION}")
-    if version != PROTOCOL_VERSION:
-        raise VersionUnsupported(
-            f"this server speaks protocol_version {PROTOCOL_VERSION}", supported=[PROTOCOL_VERSION]
-        )
-    if namespace not in (None, "local"):
-        raise NamespaceUnknown("the only namespace is `local`")
+    """An HTTP request's scope, and its arguments."""
+    rest = compat.open_envelope(body)
     return scope(rest.pop("scope", None)), rest
 
 
@@ -76,34 +75,26 @@ def scope(value: object) -> Scope | None:
 
 
 def search(arguments: Arguments) -> SearchRequest:
-    """Filters may stand beside the query, as a tool has them, or under `filters`."""
-    flat = _given(arguments)
-    if not isinstance(filters := flat.pop("filters", {}), dict):
-        raise InvalidRequest("filters must be an object")
-    if twice := sorted(flat.keys() & _given(filters).keys()):
-        raise InvalidRequest(f"{twice[0]} is given both under filters and beside them; keep one")
-    flat |= _given(filters)
-    if "query" not in flat and "file" not in flat:
+    given = compat.respelled("search", arguments)
+    if "query" not in given and "file" not in given:
         raise InvalidRequest("query must be given, unless file is")
-    if isinstance(flat.get("project"), dict):
-        flat["project"] = from_json(ProjectMatch, flat["project"]).as_filter()
-    return _within_bounds(SearchRequest, flat)
+    return _within_bounds(SearchRequest, given)
 
 
 def recall(arguments: Arguments) -> RecallRequest:
-    return _within_bounds(RecallRequest, _given(arguments))
+    return _within_bounds(RecallRequest, compat.respelled("recall", arguments))
 
 
 def get_session(arguments: Arguments) -> GetSessionRequest:
-    return _within_bounds(GetSessionRequest, _renamed(arguments, "session_id", "id"))
+    return _within_bounds(GetSessionRequest, compat.respelled("get_session", arguments))
 
 
 def get_message(arguments: Arguments) -> GetMessageRequest:
-    return _within_bounds(GetMessageRequest, _renamed(arguments, "message_id", "id"))
+    return _within_bounds(GetMessageRequest, compat.respelled("get_message", arguments))
 
 
 def sql(arguments: Arguments) -> SqlCall:
-    return _within_bounds(SqlCall, _renamed(arguments, "sql", "query"))
+    return _within_bounds(SqlCall, compat.respelled("sql", arguments))
 
 
 def ingest(arguments: Arguments) -> IngestRequest:
@@ -117,19 +108,7 @@ def ingest(arguments: Arguments) -> IngestRequest:
 
 def _within_bounds(kind: type[Request], given: dict[str, Any]) -> Request:
     """Callers ask for everything with a large number. They get the most there is, and the reply says what is left."""
-    for name, most in ((each.name, getattr(each.validator, "most", None)) for each in fields(kind)):
-        if most is not None and type(given.get(name)) is int:
-            given[name] = min(given[name], most)
+    for name, argument in wire_fields(kind).items():
+        if type(given.get(name)) is int:
+            given[name] = min(given[name], bounds(argument).get("maximum", given[name]))
     return from_json(kind, given)
-
-
-def _given(arguments: Arguments) -> dict[str, Any]:
-    """Models and generated clients send null for what they leave out."""
-    return {name: value for name, value in arguments.items() if value is not None}
-
-
-def _renamed(arguments: Arguments, alias: str, name: str) -> dict[str, Any]:
-    given = _given(arguments)
-    if alias in given and given.setdefault(name, given[alias]) != given.pop(alias):
-        raise InvalidRequest(f"{name} and {alias} mean the same; give one")
-    return given

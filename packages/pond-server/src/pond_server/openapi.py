@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 
 import attrs
 
-from pond_core import Filters, IngestRequest, Part, ProjectMatch, Scope, SearchRequest
+from pond_core import Filters, IngestRequest, Part, Scope, SearchRequest, compat, describe
 from pond_server.api import OPERATIONS, Operation
-from pond_server.arguments import EXPORT_TYPES, MAX_EVENTS, PROTOCOL_VERSION, SqlCall
+from pond_server.arguments import EXPORT_TYPES, MAX_EVENTS, SqlCall, bounds, wire_fields
 from pond_server.bodies import MAX_BODY_BYTES, MAX_DEPTH
 from pond_server.failures import CODES
 
@@ -60,7 +60,7 @@ def document() -> Schema:
 
 
 def _operation(path: str, operation: Operation, named: dict[str, Schema]) -> Schema:
-    summary, _, description = inspect.cleandoc(operation.takes.__doc__ or "").partition("\n\n")
+    summary, _, description = describe(operation.takes).text.partition("\n\n")
     content = _json(_schema(operation.gives, named)) | {"text/plain": {"schema": {"type": "string"}}}
     if operation.takes is SqlCall:
         content |= {media_type: {} for media_type in EXPORT_TYPES.values()}
@@ -74,19 +74,20 @@ def _operation(path: str, operation: Operation, named: dict[str, Schema]) -> Sch
 
 
 def _request(kind: type, named: dict[str, Schema]) -> Schema:
-    fields = _fields(kind)
-    properties = {name: _schema(field.type, named) | _traits(field) for name, field in fields.items()}
+    fields, lines = wire_fields(kind), describe(kind).arguments
+    properties = {name: _argument(field, lines[field.name], named) for name, field in fields.items()}
     if kind is SearchRequest:
-        filters = {name: properties.pop(name) for name in _fields(Filters)}
-        filters["project"] = {"anyOf": [_schema(ProjectMatch, named), *filters["project"]["anyOf"]]}
+        filters = {name: properties.pop(name) for name in wire_fields(Filters)}
+        match = _object(dict.fromkeys(compat.ProjectMatch._fields, _schema(str | None, named)))
+        filters["project"]["anyOf"].insert(0, match | {"additionalProperties": False})
         properties["filters"] = _object(filters) | {"additionalProperties": False}
     if kind is SqlCall:
         properties["query"] = properties["query"] | {"examples": ["SELECT session_id, title FROM sessions"]}
     if kind is IngestRequest:
-        properties["events"] = {"type": "array", "maxItems": MAX_EVENTS, "items": _object(_EVENT, list(_EVENT))}
+        properties["events"] |= {"type": "array", "maxItems": MAX_EVENTS, "items": _object(_EVENT, list(_EVENT))}
     envelope = {
-        "protocol_version": {"type": "integer", "const": PROTOCOL_VERSION},
-        "namespace": {"type": "string", "const": "local"},
+        "protocol_version": {"type": "integer", "const": compat.PROTOCOL_VERSION},
+        "namespace": {"type": "string", "const": compat.NAMESPACE},
         "scope": _schema(Scope, named),
     }
     required = ["protocol_version", *(name for name, field in fields.items() if field.default is attrs.NOTHING)]
@@ -106,24 +107,19 @@ def _schema(kind: Any, named: dict[str, Schema]) -> Schema:
     if not (isinstance(kind, type) and attrs.has(kind)):
         return _SCALARS.get(kind, {})
     if kind.__name__ not in named and kind is not Part:
-        fields = _fields(kind)
+        fields = wire_fields(kind)
         schema = named[kind.__name__] = _object({}, [name for name, f in fields.items() if f.default is attrs.NOTHING])
         schema["properties"] = {name: _schema(field.type, named) for name, field in fields.items()}
-        if kind in (Scope, ProjectMatch):  # replies may grow, while a request is refused for a field that is unknown
+        if kind is Scope:  # replies may grow, while a request is refused for a field that is unknown
             schema["additionalProperties"] = False
         if kind.__doc__:
             schema["description"] = inspect.cleandoc(kind.__doc__)
     return {"$ref": f"#/components/schemas/{kind.__name__}"}
 
 
-def _fields(kind: type) -> dict[str, "attrs.Attribute[Any]"]:
-    return {field.name.rstrip("_"): field for field in attrs.fields(kind) if field.metadata.get("wire") != "local"}
-
-
-def _traits(field: "attrs.Attribute[Any]") -> Schema:
-    least, most = getattr(field.validator, "least", None), getattr(field.validator, "most", None)
-    traits = {"default": field.default, "minimum": least, "maximum": most}
-    return {name: value for name, value in traits.items() if type(value) in (str, int, float, bool)}
+def _argument(field: "attrs.Attribute[Any]", line: str, named: dict[str, Schema]) -> Schema:
+    default = {"default": field.default} if type(field.default) in (str, int, float, bool) else {}
+    return _schema(field.type, named) | {"description": line} | default | bounds(field)
 
 
 def _object(properties: Schema, required: list[str] | None = None) -> Schema:

@@ -4,6 +4,8 @@ import click
 
 from pond_cli.app import App
 from pond_cli.options import command
+from pond_cli.request_options import request_options
+from pond_core import Operations
 
 
 @command(
@@ -14,18 +16,16 @@ from pond_cli.options import command
         "pond copy --to events.jsonl",
     ]
 )
-@click.option("--from", "origin", metavar="PLACE", help="Where to copy from.  [default: your store]")
-@click.option("--to", "destination", metavar="PLACE", help="Where to copy to.  [default: your store]")
-@click.option("--include-excluded", is_flag=True, help="Also copy the sessions of excluded projects.")
-@click.option("--include-unknown", is_flag=True, help="Also copy those that may be, as their project is unknown.")
-def copy(app: App, origin: str | None, destination: str | None, include_excluded: bool, include_unknown: bool) -> int:
+@request_options(Operations.copy, from_={"metavar": "PLACE"}, to={"metavar": "PLACE"})
+def copy(app: App, from_: str | None, to: str | None, include_excluded: bool, include_unknown: bool) -> int:
     """Copy what is missing from one place to another, checking every byte. Erasures and redactions travel along.
 
-    A PLACE is a store's folder or URL, a .pond backup file, or a .jsonl file of canonical events.
+    A PLACE is a store's folder or URL, a .pond backup file, or a .jsonl file of canonical events. The one that
+    is left out is your store.
     """
-    from pond_core.operations.copy import file_kind
+    from pond_core import compat, file_kind
 
-    origin, destination = (None if place in ("@", "local") else place for place in (origin, destination))
+    origin, destination = (None if place in compat.OWN_STORE else place for place in (from_, to))
     if not (origin or destination):
         raise click.UsageError("Give --from, --to or both.")
     inward = origin is not None and (destination is None or file_kind(origin, app.env) is not None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,8 @@ from pond_cli.app import App
 from pond_cli.commands.ui import require_web
 from pond_cli.options import command
 from pond_cli.output_file import output_file_option, replacing
+from pond_cli.request_options import request_options
+from pond_core import Operations
 
 if TYPE_CHECKING:
     from pond_core import ExportResponse
@@ -18,17 +20,16 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
 
 
 @command(formats=(), examples=["pond export 3f9a > session.md", "pond export 3f9a -o session.html"])
-@click.argument("id")
 @click.option("--format", type=click.Choice(["markdown", "html", "json"]), help="The kind of file. [default: markdown]")
 @output_file_option
-@click.option("--everything", is_flag=True, help="Add injected text, abandoned branches and superseded messages.")
-@click.option("--no-mask", is_flag=True, help="Leave likely credentials as they are.")
-def export(app: App, id: str, format: str | None, output_file: Path | None, everything: bool, no_mask: bool) -> None:
+@request_options(Operations.export, mask_secrets={"flag": "--no-mask"})
+@click.argument("id")
+def export(app: App, format: str | None, output_file: Path | None, **request: Any) -> None:
     """Write a session, with its subagents, as one self-contained file. Likely credentials are masked."""
     app.format = format or _BY_SUFFIX.get(output_file.suffix.lower() if output_file else "", "markdown")
     render = _renderer(app.format)
     with app.archive() as archive:
-        exported = archive.export(id, everything=everything, mask_secrets=not no_mask)
+        exported = archive.export(**request)
     text = render(exported).rstrip("\n") + "\n"
     if output_file is None:
         app.stdout.write(text)

@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from pond_cli.app import App
-from pond_cli.filters import filter_options, resolved
-from pond_cli.options import command, number_option
+from pond_cli.options import command
+from pond_cli.request_options import request_options, resolved
 from pond_common.folders import expand_home
 from pond_common.paths import is_absolute
+from pond_core import Operations
 
 
 @command(
@@ -19,36 +20,12 @@ from pond_common.paths import is_absolute
         "pond search --file src/billing/invoice.py",
     ]
 )
+@request_options(Operations.search)
 @click.argument("query", nargs=-1)
-@click.option(
-    "--mode",
-    type=click.Choice(["fts", "exact", "vector", "hybrid"]),
-    help="Match words, a substring, meaning, or words and meaning. [default: hybrid if embeddings are on, else fts]",
-)
-@click.option(
-    "--within",
-    type=click.Choice(["conversation", "tools", "reasoning", "all"]),
-    default="conversation",
-    show_default=True,
-    help="What user and assistant said; tool calls and results; reasoning; or all three.",
-)
-@click.option(
-    "--file", type=click.Path(readable=False), metavar="PATH", help="Only sessions that read or changed this file."
-)
-@filter_options()
-@click.option(
-    "--sort-by",
-    type=click.Choice(["relevance", "recency"]),
-    default="relevance",
-    show_default=True,
-    help="Put the best match first, or the newest.",
-)
-@number_option("--limit", 10, "How many sessions to show, up to 200.")
-@click.option("--explain", is_flag=True, help="Show what each score is made of.")
 def search(app: App, query: tuple[str, ...], file: str | None, **options: Any) -> None:
     """Find sessions by words, meaning or exact string.
 
-    Any word of QUERY may match, and "quoted phrases" must. Put -- before a query that starts with a dash.
+    Put -- before a query that starts with a dash.
     """
     if not query and file is None:
         raise click.UsageError("Give a QUERY, or --file PATH.")
@@ -57,15 +34,8 @@ def search(app: App, query: tuple[str, ...], file: str | None, **options: Any) -
 
 
 @command(examples=["pond recall 'the invoice test fails again'", "pond recall 'deploy to staging' --cwd ."])
+@request_options(Operations.recall, without=["session_id"])
 @click.argument("text", nargs=-1, required=True)
-@click.option(
-    "--cwd",
-    type=click.Path(readable=False),
-    metavar="FOLDER",
-    help="Recall only what the hook would for a prompt typed in this folder.",
-)
-@filter_options(without=("--session-id",))
-@number_option("--limit", 3, "The most sessions to point to.")
 def recall(app: App, text: tuple[str, ...], cwd: str | None, **options: Any) -> None:
     """Point to past sessions that bear on a prompt, as a block for a model's context.
 

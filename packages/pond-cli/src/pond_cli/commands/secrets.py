@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from pond_cli.app import App
-from pond_cli.confirm import confirmed, require_terminal, yes_option
+from pond_cli.commands.erase import confirmed, require_terminal, yes_option
 from pond_cli.options import command
+from pond_cli.request_options import request_options
+from pond_core import Operations
 
 
 @command(examples=["pond secrets"])
@@ -19,39 +21,28 @@ def secrets(app: App) -> None:
 
 
 @command(examples=["pond redact --finding 9c41d2e7", "pond redact --all --dry-run", "pond redact -"])
-@click.argument("values", nargs=-1)
-@click.option("--finding", "findings", multiple=True, metavar="ID", help="A finding of `pond secrets`. Repeatable.")
-@click.option("--all", "all_findings", is_flag=True, help="Every finding of `pond secrets`.")
-@click.option(
-    "--everywhere/--as-credential",
-    default=None,
-    help="Blank a value that is also an ordinary word everywhere, or only where it stands as a credential.",
+@request_options(
+    Operations.redact,
+    findings={"flag": "--finding", "multiple": True, "metavar": "ID"},
+    all_findings={"flag": "--all"},
+    everywhere={"flag": "--everywhere/--as-credential", "default": None},
 )
-@click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
+@click.argument("values", nargs=-1)
 @yes_option
-def redact(
-    app: App,
-    values: tuple[str, ...],
-    findings: tuple[str, ...],
-    all_findings: bool,
-    everywhere: bool | None,
-    dry_run: bool,
-    yes: bool,
-) -> int:
+def redact(app: App, values: tuple[str, ...], dry_run: bool, yes: bool, **chosen: Any) -> int:
     """Blank VALUES everywhere, originals and handoffs included, now and in later syncs.
 
     A value of - is asked for, or read from standard input, which keeps it out of the shell's history. The
     status is 1 if something that may hold a value could not be reached.
     """
     values = tuple(_ask() if value == "-" else value for value in values)
-    chosen: dict[str, Any] = {"findings": findings, "all_findings": all_findings, "everywhere": everywhere}
     with app.archive(create=not dry_run) as archive:
         if not (yes or dry_run):
             require_terminal(app)
             plan = archive.redact(values, **chosen, dry_run=True)
             if not confirmed(app, plan.render(app.style)):
                 return 1
-            if all_findings and not values and plan.changes:  # just what was shown
+            if chosen["all_findings"] and not values and plan.changes:  # just what was shown
                 chosen |= {"findings": [change.id for change in plan.changes], "all_findings": False}
         with app.progress() as progress:
             report = archive.redact(values, **chosen, dry_run=dry_run, progress=progress)

@@ -3,17 +3,18 @@
 import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import click
 
 from pond_cli.app import App
 from pond_cli.options import command
 from pond_cli.output_file import output_file_option, replacing
+from pond_cli.request_options import request_options
+from pond_core import Operations
 
 if TYPE_CHECKING:
-    from pond_core import SqlResponse
-    from pond_core.operations.sql import ExportFormat
+    from pond_core import ExportFormat, SqlResponse
 
 _EXPORTS = ("ndjson", "csv", "parquet")
 _BY_SUFFIX = {".json": "json", ".jsonl": "ndjson", **{f".{name}": name for name in _EXPORTS}}
@@ -27,31 +28,34 @@ _BY_SUFFIX = {".json": "json", ".jsonl": "ndjson", **{f".{name}": name for name 
     ],
     formats=("text", "json", *_EXPORTS),
 )
+@request_options(
+    Operations.run_sql,
+    without=["max_bytes"],
+    limit={"default": None, "help": "The most rows. [default: 100, or all in an export or a file]"},
+    timeout_seconds={"flag": "--timeout"},
+)
 @click.argument("query", required=False)
-@click.option("--limit", type=int, metavar="N", help="The most rows. [default: 100, or all in an export or a file]")
-@click.option("--timeout", type=float, default=30, show_default=True, metavar="SECONDS", help="At most 600.")
 @output_file_option
 @click.option("--schema", is_flag=True, help="Describe the tables and functions instead.")
-def sql(app: App, query: str | None, limit: int | None, timeout: float, output_file: Path | None, schema: bool) -> None:
+def sql(app: App, query: str | None, output_file: Path | None, schema: bool, **limits: Any) -> None:
     """Run one read-only SELECT, WITH or EXPLAIN over sessions, messages and parts.
 
     With - as QUERY, it is read from standard input.
     """
-    from pond_core.operations.sql import DEFAULT_ROWS, SqlRequest
-    from pond_core.operations.sql_schema import GUIDE
+    from pond_core import SQL_GUIDE
 
     if schema:
-        return app.print_json({"schema": GUIDE}) if app.format == "json" else app.print(GUIDE)
+        return app.print_json({"schema": SQL_GUIDE}) if app.format == "json" else app.print(SQL_GUIDE)
     if query is None:
         raise click.UsageError("Missing argument 'QUERY'.")
     format = _BY_SUFFIX.get(output_file.suffix, "text") if output_file and app.format == "text" else app.format
     if format == "parquet" and not output_file and app.columns is not None:
         raise click.UsageError("Parquet is binary: name a file with -o.")
-    if limit is None and format not in _EXPORTS and not output_file:
-        limit = DEFAULT_ROWS
+    if limits["limit"] is None and format not in _EXPORTS and not output_file:
+        del limits["limit"]
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
     with app.archive() as archive:
-        response = archive.run(SqlRequest(text, limit=limit, timeout_seconds=timeout))
+        response = archive.run_sql(text, **limits)
     if output_file:
         _save(app, response, format, output_file)
     elif format in _EXPORTS:
@@ -86,7 +90,7 @@ def _print_export(app: App, response: "SqlResponse", format: str) -> None:
 
 
 def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
-    from pond_core.operations.style import counted
+    from pond_core import counted
 
     with replacing(app, name) as file:
         _write(response, format, file)

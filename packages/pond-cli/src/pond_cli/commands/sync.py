@@ -1,33 +1,32 @@
 """The commands that write sessions into the archive."""
 
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO
 
 import click
 
 from pond_cli.app import App
+from pond_cli.log import log_format_option, start_log
 from pond_cli.options import command, complete_adapter
+from pond_cli.request_options import request_options
+from pond_common.events import event, note_sync
+from pond_core import Operations
 
 _adapter = click.argument("adapter", required=False, shell_complete=complete_adapter)
-_ray = click.option("--ray", metavar="ADDRESS", help="Spread the work over a Ray cluster.")
 
 
 @command(
     examples=["pond sync", "pond sync codex-cli --dry-run", "pond sync claude-code --path /mnt/old-laptop/.claude"]
 )
+@request_options(Operations.sync, without=["embed"])
 @_adapter
-@click.option("--path", type=click.Path(), help="Read this client root, folder or file instead of the usual roots.")
-@click.option("--dry-run", is_flag=True, help="Say what would be archived, and write nothing.")
-@click.option("--verify", is_flag=True, help="Compare every byte with the archive, even of files that look unchanged.")
-@click.option("--include-unknown", is_flag=True, help="Archive sessions that wait because their project is unknown.")
-def sync(app: App, adapter: str | None, path: str | None, dry_run: bool, verify: bool, include_unknown: bool) -> int:
-    """Archive what your clients have written since the last sync.
-
-    Reads every installed adapter's folders, or those of ADAPTER. The clients' files are never changed.
-    """
-    with app.archive(create=not dry_run, quiet=True) as archive, app.progress() as progress:
-        report = archive.sync(
-            adapter, path=path, dry_run=dry_run, verify=verify, include_unknown=include_unknown, progress=progress
-        )
+@log_format_option
+def sync(app: App, log_format: str | None, **request: Any) -> int:
+    """Archive what your clients have written since the last sync. Their files are never changed."""
+    if log_format:
+        start_log(app, log_format)
+    with event("sync"), app.archive(create=not request["dry_run"], quiet=True) as archive, app.progress() as progress:
+        report = archive.sync(**request, progress=progress)
+        note_sync(report)
     app.emit(report)
     return 1 if report.failed else 0
 
@@ -51,27 +50,23 @@ def ingest(app: App, file: BinaryIO) -> int:
 
 
 @command(examples=["pond rebuild", "pond rebuild codex-cli"])
+@request_options(Operations.rebuild)
 @_adapter
-@_ray
-def rebuild(app: App, adapter: str | None, ray: str | None) -> int:
-    """Parse the archived originals again, those of every adapter or of ADAPTER.
-
-    The clients' files are not needed, and ids stay as they are.
-    """
+def rebuild(app: App, **request: Any) -> int:
+    """Parse the archived originals again. The clients' files are not needed, and ids stay as they are."""
     with app.archive() as archive, app.progress() as progress:
-        report = archive.rebuild(adapter, ray=ray, progress=progress)
+        report = archive.rebuild(**request, progress=progress)
     app.emit(report)
     return 1 if report.failed else 0
 
 
 @command(examples=["pond optimize", "POND_EMBEDDINGS_ENABLED=1 pond optimize --only embed"])
-@click.option("--only", type=click.Choice(["index", "embed"]), help="Do just this step.")
-@_ray
-def optimize(app: App, only: Literal["index", "embed"] | None, ray: str | None) -> None:
+@request_options(Operations.optimize)
+def optimize(app: App, **request: Any) -> None:
     """Compact the tables, bring the indexes up to date, and embed what has no vector yet.
 
     Sync does this by itself, a little at a time. Embedding can be interrupted and goes on where it stopped.
     """
     with app.archive() as archive, app.progress() as progress:
-        report = archive.optimize(only=only, ray=ray, progress=progress)
+        report = archive.optimize(**request, progress=progress)
     app.emit(report)

@@ -2,22 +2,14 @@
 
 from typing import Any
 
-import click
-
 from pond_cli.app import App
-from pond_cli.filters import filter_options, resolved
 from pond_cli.options import command
+from pond_cli.request_options import request_options, resolved
+from pond_core import Operations
 
 
 @command(examples=["pond usage --by month", "pond usage --by model --project . --from-date 2026-12-01"])
-@click.option(
-    "--by",
-    type=click.Choice(["day", "week", "month", "project", "model", "agent", "session"]),
-    default="day",
-    show_default=True,
-    help="What a row is.",
-)
-@filter_options(without=("--include-subagents",))
+@request_options(Operations.usage, without=["include_subagents"])
 def usage(app: App, **options: Any) -> None:
     """Report tokens and cost. Each response counts once, those of subagents included.
 

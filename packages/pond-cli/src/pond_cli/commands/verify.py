@@ -1,13 +1,13 @@
 """`pond verify`."""
 
-import click
-
 from pond_cli.app import App
 from pond_cli.options import command
+from pond_cli.request_options import request_options
+from pond_core import Operations
 
 
 @command(examples=["pond verify", "pond verify --repair"])
-@click.option("--repair", is_flag=True, help="Move damaged files aside, and rebuild the rows from the originals.")
+@request_options(Operations.verify)
 def verify(app: App, repair: bool) -> int:
     """Read the whole archive, and check its hashes and references. The status is 6 if there is damage."""
     with app.archive(required=True) as archive, app.progress() as progress:

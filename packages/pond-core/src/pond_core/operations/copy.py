@@ -6,13 +6,28 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from pond_common.folders import expand_home
-from pond_core.context import Progress
 from pond_core.model.events import Problem
-from pond_core.operations.requests import Request
-from pond_core.operations.style import PLAIN, Style, counted
-from pond_core.operations.sync import shortlist
+from pond_core.operations.requests import LongRequest
+from pond_core.operations.style import PLAIN, Style, counted, shortlist
 
-__all__ = ["CopyReport"]
+
+@frozen(kw_only=True)
+class CopyRequest(LongRequest["CopyReport"]):
+    """Copy what is missing from this archive to another place, or from another place into it.
+
+    A place is a store's folder or URL, a `.pond` backup file, or a `.jsonl` file of canonical events. While a project
+    is excluded, the sessions whose own is unknown are by default copied out of this archive, but not into it.
+
+    :param to: Where to copy to.
+    :param from_: Where to copy from.
+    :param include_excluded: Also copy the sessions of excluded projects.
+    :param include_unknown: Also copy the sessions that may be excluded, as their project is unknown.
+    """
+
+    to: str | Path | None = None
+    from_: str | Path | None = None
+    include_excluded: bool = False
+    include_unknown: bool | None = None
 
 
 def file_kind(place: str, env: Mapping[str, str]) -> str | None:
@@ -56,20 +71,3 @@ class CopyReport:
         if self.problems:
             lines.append(style.warning(f"{counted(len(self.problems), 'problem')}:"))
         return "\n".join([*lines, *shortlist([f"{p.path}: {p.reason}" for p in self.problems])])
-
-
-@frozen(kw_only=True)
-class CopyRequest(Request[CopyReport]):
-    """Copy this archive `to` another place, or another place into it (`from_`). Only what is missing is copied.
-
-    A place is a store's folder or URL, a `.pond` backup file, or a `.jsonl` file of canonical events.
-
-    Excluded projects are left out, unless `include_excluded`. While there are any, so are the sessions whose project is
-    not known, unless `include_unknown`; by default those of this archive are copied, and those from elsewhere are not.
-    """
-
-    to: str | Path | None = None
-    from_: str | Path | None = None
-    include_excluded: bool = False
-    include_unknown: bool | None = None
-    progress: Progress | None = None

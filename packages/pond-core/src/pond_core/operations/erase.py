@@ -1,18 +1,56 @@
 """Erasing sessions, and lifting their tombstones."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 
 from attrs import field, frozen
 
-from pond_core.context import Progress
 from pond_core.model.days import as_day
 from pond_core.model.events import Problem
-from pond_core.operations.requests import Request
-from pond_core.operations.style import PLAIN, Style, counted
+from pond_core.operations.requests import LongRequest, Request, strings
+from pond_core.operations.style import PLAIN, Style, counted, shortlist
 
-_MAX_LISTED = 20
+
+def _as_project(project: str | os.PathLike[str] | None) -> str | None:
+    return None if project is None else os.fspath(project)
+
+
+@frozen
+class EraseRequest(LongRequest["EraseReport"]):
+    """Remove sessions and their subagents from every table, index, old version and original, and keep them out.
+
+    Their handoffs and briefs on this machine go too. The report's `unreached` names whatever may still hold a copy.
+
+    :param ids: The sessions' ids, or unique prefixes of them.
+    :param project: Every session of this project, or of one below it.
+    :param before: Sessions last active before this day, as YYYY-MM-DD.
+    :param timezone: Take that day from this zone, such as `Asia/Tokyo`, instead of the machine's.
+    :param include_continuations: Take the forks and continuations that carry copies too.
+    :param dry_run: Show the plan, and change nothing.
+    """
+
+    ids: tuple[str, ...] = field(default=(), converter=strings)
+    project: str | None = field(default=None, converter=_as_project, kw_only=True)
+    before: date | None = field(default=None, converter=as_day, kw_only=True)
+    timezone: str | None = field(default=None, kw_only=True)
+    include_continuations: bool = field(default=False, kw_only=True)
+    dry_run: bool = field(default=False, kw_only=True)
+
+
+@frozen
+class TombstonesRequest(Request["TombstoneList"]):
+    """List the erased sessions."""
+
+
+@frozen
+class LiftRequest(Request["TombstoneList"]):
+    """Let erased sessions be archived again.
+
+    :param ids: The erased sessions' ids.
+    """
+
+    ids: tuple[str, ...] = field(converter=strings)
 
 
 @frozen(kw_only=True)
@@ -53,13 +91,13 @@ class EraseReport:
         limit = f" last active before {self.cutoff}" if self.cutoff else ""
         sections: dict[str, Sequence[object]] = {
             style.strong(f"{verb} {counted(len(self.erased), 'session')}{limit}:"): self.erased,
-            **_by_fate(self.leftovers, self.fates),
+            **by_fate(self.leftovers, self.fates),
             "These stay, and may hold copies (--include-continuations takes them too):": self.continuations,
             "These share an original with them, whose erased records become blank lines:": self.rewritten,
             "The clients' own files remain, though sync will not take these sessions again:": self.client_files,
         }
-        lines = _sections(sections) or [f"No session{limit} matches."]
-        return "\n".join([*lines, *_cautions(self.warnings, self.unreached, style)])
+        lines = under_headings(sections) or [f"No session{limit} matches."]
+        return "\n".join([*lines, *cautions(self.warnings, self.unreached, style)])
 
 
 @frozen
@@ -80,63 +118,19 @@ class TombstoneList:
         return "\n".join(lines) or "No session has been erased."
 
 
-def _cautions(warnings: Sequence[str], unreached: Sequence[Problem], style: Style) -> Iterator[str]:
+def cautions(warnings: Sequence[str], unreached: Sequence[Problem], style: Style) -> Iterator[str]:
     yield from (f"{style.warning('Warning:')} {warning}" for warning in warnings)
     if unreached:
         yield style.warning("Not reached, and may still hold a copy. See to these, and run the command again:")
         yield from (f"  {problem.path}: {problem.reason}" for problem in unreached)
 
 
-def _by_fate(paths: Sequence[str], fates: Mapping[str, str]) -> dict[str, list[str]]:
+def by_fate(paths: Sequence[str], fates: Mapping[str, str]) -> dict[str, list[str]]:
     sections: dict[str, list[str]] = {}
     for path in paths:
         sections.setdefault(fates.get(path, "These handoffs, briefs and damaged files go too") + ":", []).append(path)
     return sections
 
 
-def _sections(sections: Mapping[str, Sequence[object]]) -> list[str]:
-    return [line for heading, items in sections.items() if items for line in (heading, *_listed(items))]
-
-
-def _listed(items: Sequence[object]) -> Iterator[str]:
-    yield from (f"  {item}" for item in items[:_MAX_LISTED])
-    if len(items) > _MAX_LISTED:
-        yield f"  and {len(items) - _MAX_LISTED:,} more; --format json lists them all"
-
-
-def _strings(values: str | Iterable[str]) -> tuple[str, ...]:
-    return (values,) if isinstance(values, str) else tuple(values)
-
-
-def _as_project(project: str | os.PathLike[str] | None) -> str | None:
-    return None if project is None else os.fspath(project)
-
-
-@frozen
-class EraseRequest(Request[EraseReport]):
-    """Remove sessions and their subagents from every table, index, old version and original, and keep them out.
-
-    Name them by id, or as those at or below `project` that were last active `before` a day. That is a day on your
-    clock, or in `timezone` (such as Asia/Tokyo).
-    Their handoffs and briefs on this machine go too. The report's `unreached` names whatever may still hold a copy.
-    """
-
-    ids: tuple[str, ...] = field(default=(), converter=_strings)
-    project: str | None = field(default=None, converter=_as_project, kw_only=True)
-    before: date | None = field(default=None, converter=as_day, kw_only=True)
-    timezone: str | None = field(default=None, kw_only=True)
-    include_continuations: bool = field(default=False, kw_only=True)
-    dry_run: bool = field(default=False, kw_only=True)
-    progress: Progress | None = field(default=None, kw_only=True)
-
-
-@frozen
-class TombstonesRequest(Request[TombstoneList]):
-    """List the erased sessions."""
-
-
-@frozen
-class LiftRequest(Request[TombstoneList]):
-    """Let erased sessions be archived again."""
-
-    ids: tuple[str, ...] = field(converter=_strings)
+def under_headings(sections: Mapping[str, Sequence[object]]) -> list[str]:
+    return [line for heading, items in sections.items() if items for line in (heading, *shortlist(items))]

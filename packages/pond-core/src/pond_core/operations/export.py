@@ -9,7 +9,7 @@ from attrs import field, frozen
 from pond_core.model.days import local
 from pond_core.model.json import LOCAL
 from pond_core.model.records import Message
-from pond_core.operations.inert import fenced, inert_markdown, literal
+from pond_core.operations.inert import fenced, inert_json, inert_markdown, literal
 from pond_core.operations.requests import OpenRequest
 from pond_core.operations.sessions import SessionSummary, session_name
 from pond_core.operations.style import PLAIN, Style, counted, one_line
@@ -19,6 +19,22 @@ _SPEAKERS = {"user": "User", "assistant": "Assistant", "tool": "Assistant", "sys
 _STANDINGS = {"live": "", "abandoned": " (abandoned branch)", "superseded": " (superseded)"}
 _CAPTIONS = {"reasoning": "Reasoning", "summary": "Context compacted"}
 _LANGUAGE = re.compile(r"(?:.*\.)?(\w{1,12})")
+
+
+@frozen
+class ExportRequest(OpenRequest["ExportResponse"]):
+    """Gather a session and its subagents for one file: `render()` gives Markdown, and `render_json()` JSON.
+
+    The JSON has every message, with or without `everything`. A handle that masks credentials always does.
+
+    :param id: A session's id, or a unique prefix of it.
+    :param everything: Add injected text, the client's own records, abandoned branches and superseded messages.
+    :param mask_secrets: Mask likely credentials.
+    """
+
+    id: str
+    everything: bool = field(default=False, kw_only=True)
+    mask_secrets: bool = field(default=True, kw_only=True)
 
 
 @frozen(kw_only=True)
@@ -37,34 +53,15 @@ class ExportResponse:
 
     def render(self, style: Style = PLAIN) -> str:
         """As Markdown in which archived text is no HTML, loads no image and links only to the web."""
-        return render_markdown(self)
+        paragraphs = list(_session(self.page, ""))
+        for subagent in self.subagents:
+            paragraphs += ["---", *_session(subagent.page, "Subagent: ")]
+        note = "Likely credentials are masked." if self.masked else "Credentials are not masked."
+        return "\n\n".join([*filter(None, paragraphs), "---", f"Exported from Pond. {note}"]) + "\n"
 
     def render_json(self) -> str:
         """As JSON in which every control character is escaped."""
-        from pond_core.operations.inert import inert_json
-
         return inert_json(self)
-
-
-@frozen
-class ExportRequest(OpenRequest[ExportResponse]):
-    """Gather a session and its subagents for one file: `render()` gives Markdown, and `render_json()` JSON.
-
-    Likely credentials are masked unless `mask_secrets` is off; a handle that masks them always does. `everything` is
-    as in `TranscriptPageRequest`. The JSON has every message either way.
-    """
-
-    id: str
-    everything: bool = field(default=False, kw_only=True)
-    mask_secrets: bool = field(default=True, kw_only=True)
-
-
-def render_markdown(export: ExportResponse) -> str:
-    paragraphs = list(_session(export.page, ""))
-    for subagent in export.subagents:
-        paragraphs += ["---", *_session(subagent.page, "Subagent: ")]
-    note = "Likely credentials are masked." if export.masked else "Credentials are not masked."
-    return "\n\n".join([*filter(None, paragraphs), "---", f"Exported from Pond. {note}"]) + "\n"
 
 
 def _session(page: TranscriptPage, prefix: str) -> Iterator[str]:

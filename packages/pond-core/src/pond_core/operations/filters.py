@@ -21,11 +21,15 @@ def _text(value: str | PurePath | None) -> str | None:
 class Filters:
     """What narrows a listing, a search or a report. Their requests inherit these fields.
 
-    `project` is part of a path, in any case, or a regular expression after `re:`; `lit:` makes the rest plain text
-    whatever it starts with. `.` is the repository around the current folder, and `repository` names any other.
-    `source_agent` matches itself and its subagents. Dates are inclusive, and are days in `timezone` (such as
-    `Europe/Oslo`), by default this machine's. Subagent sessions are left out unless `include_subagents`, a
-    `session_id` or a subagent's `source_agent` asks for them. `exclude_session` covers its subagents too.
+    :param project: Part of the project's path, in any case; `re:REGEX`; `lit:TEXT`; or `.` for this repository.
+    :param repository: Only this repository, with its worktrees and clones.
+    :param session_id: Only this session, even a subagent's.
+    :param source_agent: Only this client, such as `claude-code` or `codex-cli`, or this kind of subagent.
+    :param from_date: From this day on, as YYYY-MM-DD.
+    :param to_date: Up to and including this day, as YYYY-MM-DD.
+    :param timezone: Take days from this zone, such as `Europe/Oslo`, instead of the machine's.
+    :param include_subagents: Take in the sessions of subagents too.
+    :param exclude_session: Leave out this session, such as your own, and its subagents.
     """
 
     project: str | None = field(default=None, converter=_text)
@@ -37,17 +41,3 @@ class Filters:
     timezone: str | None = None
     include_subagents: bool = False
     exclude_session: str | None = None
-
-
-@frozen(kw_only=True)
-class ProjectMatch:
-    """A project filter as HTTP requests spell it."""
-
-    contains: str | None = None
-    regex: str | None = None
-
-    def as_filter(self) -> str:
-        """The same, as a value of `Filters.project`."""
-        if (self.contains is None) == (self.regex is None):
-            raise InvalidRequest("filters.project takes either `contains` or `regex`")
-        return f"lit:{self.contains}" if self.regex is None else f"re:{self.regex}"

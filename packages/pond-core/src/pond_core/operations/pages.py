@@ -8,7 +8,7 @@ from attrs import field, frozen
 from pond_core.model.json import LOCAL, OMIT_NONE
 from pond_core.model.parts import JsonObject, Part
 from pond_core.operations.messages import MessageView, Show, brief, full, header
-from pond_core.operations.requests import OpenRequest, between, one_of
+from pond_core.operations.requests import OpenRequest, between, choice
 from pond_core.operations.sessions import DEFAULT_PAGE, SessionSummary, session_name
 from pond_core.operations.style import PLAIN, Style, counted, fair_share, flowed, one_line
 
@@ -20,6 +20,44 @@ _PIECE_BYTES = 20_000
 _NEIGHBOUR_CHARACTERS = 1_000
 _MOST_CHILDREN = 12
 _HIDDEN = {"conversation": "tools, reasoning, harness records", "activity": "reasoning, harness records"}
+
+
+@frozen
+class GetSessionRequest(OpenRequest["GetSessionResponse"]):
+    """Read a page of a session, in source order. A message given as `id` opens it, or with `from_="end"` closes it.
+
+    :param id: A session's id, or a message's id to open its session there. A unique prefix will do.
+    :param limit: How many messages the page holds.
+    :param from_: Read the first page or the last.
+    :param after_message_id: The page that follows this message.
+    :param before_message_id: The page that leads up to this message.
+    :param show: `activity` adds tools to the `conversation`, and `all` reasoning, system and superseded records.
+    """
+
+    id: str
+    limit: int = field(default=DEFAULT_PAGE, kw_only=True, validator=between(1, 1000))
+    from_: Literal["start", "end"] = field(default="start", kw_only=True, validator=choice)
+    after_message_id: str | None = field(default=None, kw_only=True)
+    before_message_id: str | None = field(default=None, kw_only=True)
+    show: Show = field(default="activity", kw_only=True, validator=choice)
+
+
+@frozen
+class GetMessageRequest(OpenRequest["GetMessageResponse"]):
+    """Read one message with all its parts, and what was said around it.
+
+    :param id: A message's id, or a unique prefix of it.
+    :param session_id: The session that holds it, if several do.
+    :param context_before: How many messages of conversation to show before it.
+    :param context_after: How many messages of conversation to show after it.
+    :param offset: Start the text this many characters in, to go on with a long message.
+    """
+
+    id: str
+    session_id: str | None = field(default=None, kw_only=True)
+    context_before: int = field(default=3, kw_only=True, validator=between(0, 100))
+    context_after: int = field(default=3, kw_only=True, validator=between(0, 100))
+    offset: int = field(default=0, kw_only=True, validator=between(0))
 
 
 @frozen(kw_only=True)
@@ -42,7 +80,17 @@ class GetSessionResponse:
     backwards: bool = field(default=False, metadata=LOCAL)
 
     def render(self, style: Style = PLAIN) -> str:
-        return render_page(self, style)
+        size = min(max(_PAGE_BYTES, self.limit * _BYTES_A_MESSAGE), _MOST_BYTES)
+        budget = _characters(size, [brief(view, style) for view in self.messages])
+        views = _fitting(self, budget, style)
+        dropped = len(self.messages) - len(views)
+        before = self.before_remaining + dropped * self.backwards
+        after = self.after_remaining + dropped * (not self.backwards)
+        labels = range(before + 1, before + 1 + len(views))
+
+        lines = [*_heading(self.session, style), *_children(self, style), ""]
+        lines += _entries(self.session, views, labels, budget, style)
+        return "\n".join([*lines, *([""] if views else []), *_footer(self, views, before, after, style)])
 
 
 @frozen(kw_only=True)
@@ -61,76 +109,25 @@ class GetMessageResponse:
     offset: int = field(default=0, metadata=LOCAL)
 
     def render(self, style: Style = PLAIN) -> str:
-        return render_message(self, style)
+        session, target, start = self.session, self.target, self.offset
+        text = full(target, self.target_parts, self.target_options)
+        stop = start + len(text[start : start + _PIECE_BYTES].encode()[:_PIECE_BYTES].decode(errors="ignore"))
+        # A reader who is working through a long message has seen its neighbours.
+        earlier = [view for view in self.siblings if view.seq < target.seq and not start]
+        later = [view for view in self.siblings if view.seq > target.seq and not start]
 
-
-@frozen
-class GetSessionRequest(OpenRequest[GetSessionResponse]):
-    """Read a page of a session, in source order. `id` is a session's or a message's, or a unique prefix of either.
-
-    The page lies at the session's start or end, or next to the message that `after_message_id` or `before_message_id`
-    names. A message given as `id` opens the page, or with `from_="end"` closes it. `show` picks the messages that are
-    paged and counted: `conversation` is what user and assistant said, `activity` adds tool calls and results, and `all`
-    adds reasoning, the harness's own records and superseded messages.
-    """
-
-    id: str
-    limit: int = field(default=DEFAULT_PAGE, kw_only=True, validator=between(1, 1000))
-    from_: Literal["start", "end"] = field(default="start", kw_only=True, validator=one_of("start", "end"))
-    after_message_id: str | None = field(default=None, kw_only=True)
-    before_message_id: str | None = field(default=None, kw_only=True)
-    show: Show = field(default="activity", kw_only=True, validator=one_of("conversation", "activity", "all"))
-
-
-@frozen
-class GetMessageRequest(OpenRequest[GetMessageResponse]):
-    """Read one message with all its parts, and what was said around it.
-
-    Message ids recur across sessions: `session_id` says which is meant. The response holds the parts whole; its text
-    rendering shows a long message in pieces, and starts `offset` characters into it.
-    """
-
-    id: str
-    session_id: str | None = field(default=None, kw_only=True)
-    context_before: int = field(default=3, kw_only=True, validator=between(0, 100))
-    context_after: int = field(default=3, kw_only=True, validator=between(0, 100))
-    offset: int = field(default=0, kw_only=True, validator=between(0))
-
-
-def render_page(page: GetSessionResponse, style: Style) -> str:
-    size = min(max(_PAGE_BYTES, page.limit * _BYTES_A_MESSAGE), _MOST_BYTES)
-    budget = _characters(size, [brief(view, style) for view in page.messages])
-    views = _fitting(page, budget, style)
-    dropped = len(page.messages) - len(views)
-    before = page.before_remaining + dropped * page.backwards
-    after = page.after_remaining + dropped * (not page.backwards)
-    labels = range(before + 1, before + 1 + len(views))
-
-    lines = [*_heading(page.session, style), *_children(page, style), ""]
-    lines += _entries(page.session, views, labels, budget, style)
-    return "\n".join([*lines, *([""] if views else []), *_footer(page, views, before, after, style)])
-
-
-def render_message(response: GetMessageResponse, style: Style) -> str:
-    session, target, start = response.session, response.target, response.offset
-    text = full(target, response.target_parts, response.target_options)
-    stop = start + len(text[start : start + _PIECE_BYTES].encode()[:_PIECE_BYTES].decode(errors="ignore"))
-    # A reader who is working through a long message has seen its neighbours.
-    earlier = [view for view in response.siblings if view.seq < target.seq and not start]
-    later = [view for view in response.siblings if view.seq > target.seq and not start]
-
-    lines = [*_heading(session, style), ""]
-    lines += _entries(session, earlier, range(-len(earlier), 0), _NEIGHBOUR_CHARACTERS * len(earlier), style)
-    lines += [style.hit(header(target, "target", style)), text[start:stop]]
-    if start or stop < len(text):
-        rest = style.command("get_message", id=target.id, session_id=session.id, offset=stop)
-        way_on = f"; the rest: {rest}" if stop < len(text) else ""
-        lines.append(style.warning(f"[characters {start:,} to {stop:,} of {len(text):,}{way_on}]"))
-    labels = [f"+{place + 1}" for place in range(len(later))]
-    lines += _entries(session, later, labels, _NEIGHBOUR_CHARACTERS * len(later), style)
-    return "\n".join(
-        [*lines, "", f"Read on: {style.command('get_session', id=session.id, after_message_id=target.id)}"]
-    )
+        lines = [*_heading(session, style), ""]
+        lines += _entries(session, earlier, range(-len(earlier), 0), _NEIGHBOUR_CHARACTERS * len(earlier), style)
+        lines += [style.hit(header(target, "target", style)), text[start:stop]]
+        if start or stop < len(text):
+            rest = style.command("get_message", id=target.id, session_id=session.id, offset=stop)
+            way_on = f"; the rest: {rest}" if stop < len(text) else ""
+            lines.append(style.warning(f"[characters {start:,} to {stop:,} of {len(text):,}{way_on}]"))
+        labels = [f"+{place + 1}" for place in range(len(later))]
+        lines += _entries(session, later, labels, _NEIGHBOUR_CHARACTERS * len(later), style)
+        return "\n".join(
+            [*lines, "", f"Read on: {style.command('get_session', id=session.id, after_message_id=target.id)}"]
+        )
 
 
 def _heading(session: SessionSummary, style: Style) -> list[str]:

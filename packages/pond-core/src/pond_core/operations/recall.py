@@ -5,16 +5,35 @@ from datetime import datetime
 from typing import Literal
 
 from attrs import field, frozen
-from attrs.validators import optional
 
+from pond_common.paths import is_absolute
 from pond_common.recall import from_pond, recall_block
+from pond_core.errors import InvalidRequest
 from pond_core.operations.filters import Filters
 from pond_core.operations.requests import OpenRequest, between
-from pond_core.operations.search import (
-    _whole_path,
-)
 from pond_core.operations.style import PLAIN, Style
 from pond_core.wire import to_json
+
+_LONGEST_PATH = 4096
+
+
+def _whole_path(_: object, __: object, folder: str | None) -> None:
+    if folder is not None and (not is_absolute(folder) or "\0" in folder or len(folder) > _LONGEST_PATH):
+        raise InvalidRequest(f"cwd must be the whole path of a folder, not {folder[:200]!r}")
+
+
+@frozen
+class RecallRequest(Filters, OpenRequest["RecallResponse"]):
+    """Point to past sessions that bear on a prompt, or to none if the evidence is weak.
+
+    :param text: The prompt.
+    :param limit: The most sessions to point to.
+    :param cwd: Where the prompt was typed: recall only from its repository or folder, and from `[recall] also_from`.
+    """
+
+    text: str
+    limit: int = field(default=3, kw_only=True, validator=between(1, 20))
+    cwd: str | None = field(default=None, kw_only=True, validator=_whole_path)
 
 
 @frozen(kw_only=True)
@@ -41,20 +60,6 @@ class RecallResponse:
 
     def render(self, style: Style = PLAIN) -> str:
         return self.block
-
-
-@frozen
-class RecallRequest(Filters, OpenRequest[RecallResponse]):
-    """Point to at most `limit` past sessions that bear on a prompt, or to none if the evidence is weak.
-
-    `cwd` is the whole path of the folder that the prompt was typed in. Only the repository around it is then recalled
-    from, or outside any that very folder, and what `[recall] also_from` adds. Give the session that the prompt belongs
-    to as `exclude_session`; see `Filters` for the other filters.
-    """
-
-    text: str
-    limit: int = field(default=3, kw_only=True, validator=between(1, 20))
-    cwd: str | None = field(default=None, kw_only=True, validator=optional(_whole_path))
 
 
 def render_block(pointers: Sequence[Pointer]) -> str:

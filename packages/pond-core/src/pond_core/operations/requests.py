@@ -1,11 +1,17 @@
-"""What every request is, and validators for its fields."""
+"""What every request is, and validators and converters for its fields.
 
-from collections.abc import Callable
+A request's class is the one definition of its arguments: a field, and a `:param` line in the docstring. `Archive`'s
+methods, the flags, the MCP tools and OpenAPI follow from it. After a change, run `scripts/generate.py`.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from attrs import Attribute, frozen
 
+from pond_core.context import Progress
 from pond_core.errors import InvalidRequest
+from pond_core.operations.descriptions import choices_of
 
 Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
 Response_co = TypeVar("Response_co", covariant=True)
@@ -25,6 +31,16 @@ class OpenRequest(Request[Response_co]):
     __slots__ = ()
 
 
+@frozen(kw_only=True)
+class LongRequest(Request[Response_co]):
+    """One that may take a while.
+
+    :param progress: Called with the name of a stage, how much of it is done, and its total.
+    """
+
+    progress: Progress | None = None
+
+
 @frozen
 class _Range:
     least: float
@@ -41,9 +57,13 @@ def between(least: float, most: float | None = None) -> Validator:
     return _Range(least, most)
 
 
-def one_of(*choices: str) -> Validator:
-    def check(_: object, attribute: "Attribute[Any]", value: str) -> None:
-        if value not in choices:
-            raise InvalidRequest(f"{attribute.name.rstrip('_')} must be one of {', '.join(choices)}, not {value!r}")
+def strings(values: str | Iterable[str]) -> tuple[str, ...]:
+    """A converter for a field that takes one text or several."""
+    return (values,) if isinstance(values, str) else tuple(values)
 
-    return check
+
+def choice(_: object, attribute: "Attribute[Any]", value: str | None) -> None:
+    """The value must be among those that the field's type lists."""
+    choices = choices_of(attribute.type)
+    if value not in choices and not (value is None and attribute.default is None):
+        raise InvalidRequest(f"{attribute.name.rstrip('_')} must be one of {', '.join(choices)}, not {value!r}")

@@ -9,8 +9,6 @@ from attrs import frozen
 from pond_core.operations.requests import Request
 from pond_core.operations.style import PLAIN, Style, counted
 
-__all__ = ["Omission", "RestoredSession", "ResumeRequest", "ResumeResponse"]
-
 DEFAULT_MAX_TOKENS = 120_000
 
 OmissionKind: TypeAlias = Literal[
@@ -42,6 +40,26 @@ OMISSIONS: dict[OmissionKind, tuple[str, str]] = {
     "harness_records": ("record", "of the old client's bookkeeping"),
 }
 _SHOWN_FILES = 8
+
+
+@frozen
+class ResumeRequest(Request["ResumeResponse"]):
+    """Restore a session into its own client or another.
+
+    :param id: A session's id, or a unique prefix of it.
+    :param to: The client to continue in, by default the session's own.
+    :param out_dir: Write below this root, by default the client's real one.
+    :param cwd: Move the session to this project folder.
+    :param exact: Change no archived byte, even if the client needs that to resume.
+    :param max_tokens: About how much history another client is given.
+    """
+
+    id: str
+    to: str | None = None
+    out_dir: str | Path | None = None
+    cwd: str | Path | None = None
+    exact: bool = False
+    max_tokens: int = DEFAULT_MAX_TOKENS
 
 
 @frozen
@@ -111,19 +129,3 @@ class ResumeResponse:
         renamed = f" as {first.restored_id}" if first.restored_id != first.session_id else ""
         redacted = ", redacted" if any(session.redacted for session in self.sessions) else ""
         return f"{done} {first.session_id}{related} to {self.adapter}{renamed} ({first.actual_fidelity}{redacted})"
-
-
-@frozen
-class ResumeRequest(Request[ResumeResponse]):
-    """Restore the session `id` (or a unique prefix) into the client `to`, by default its own.
-
-    `out_dir` is that client's root, by default its real one. `cwd` moves the session to another project folder. `exact`
-    forbids any change to archived values. `max_tokens` bounds the history that another client is given.
-    """
-
-    id: str
-    to: str | None = None
-    out_dir: str | Path | None = None
-    cwd: str | Path | None = None
-    exact: bool = False
-    max_tokens: int = DEFAULT_MAX_TOKENS

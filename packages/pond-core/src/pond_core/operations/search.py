@@ -2,27 +2,46 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias
 
 from attrs import Factory, field, frozen
-from attrs.validators import optional
 
-from pond_common.paths import is_absolute
-from pond_core.errors import InvalidRequest
 from pond_core.model.json import LOCAL, OMIT_NONE
 from pond_core.operations.filters import Filters
 from pond_core.operations.messages import PartSummary
-from pond_core.operations.requests import OpenRequest, between, one_of
+from pond_core.operations.requests import OpenRequest, between, choice
 from pond_core.operations.style import PLAIN, Style, counted, flowed, one_line
 
-Mode: TypeAlias = Literal["fts", "vector", "hybrid", "exact"]
+Mode: TypeAlias = Literal["fts", "exact", "vector", "hybrid"]
 Within: TypeAlias = Literal["conversation", "tools", "reasoning", "all"]
 Kind: TypeAlias = Literal["text", "reasoning", "tool_call", "tool_result"]
-_LONGEST_PATH = 4096
 _INDENT = "    "
 _MAX_ECHO = 200
 _KINDS = {"tool_call": "call", "tool_result": "result"}
 _PLACES = {"conversation": "the conversation", "tools": "tools", "reasoning": "reasoning", "all": "all text"}
+
+
+@frozen
+class SearchRequest(Filters, OpenRequest["SearchResponse"]):
+    """Find sessions by words, meaning or exact string. Any string is a valid query.
+
+    :param query: A few distinctive words, of which any may match. A "quoted phrase" must.
+    :param mode: `fts` matches words, `exact` a substring, `vector` meaning, and `hybrid` words and meaning. By default
+        `hybrid` if embeddings are on, else `fts`.
+    :param within: `conversation` is what user and assistant said, and `tools` are commands, edits and their output.
+    :param sort_by: Put the best match first, or the newest.
+    :param limit: How many sessions to show.
+    :param file: Only sessions that read or changed this file. It needs no query.
+    :param explain: Show what each score is made of.
+    """
+
+    query: str = ""
+    mode: Mode | None = field(default=None, kw_only=True, validator=choice)
+    within: Within = field(default="conversation", kw_only=True, validator=choice)
+    sort_by: Literal["relevance", "recency"] = field(default="relevance", kw_only=True, validator=choice)
+    limit: int = field(default=10, kw_only=True, validator=between(1, 200))
+    file: str | None = field(default=None, kw_only=True)
+    explain: bool = field(default=False, kw_only=True)
 
 
 @frozen(kw_only=True)
@@ -96,46 +115,16 @@ class SearchResponse:
     query: str = field(default="", metadata=LOCAL)
 
     def render(self, style: Style = PLAIN) -> str:
-        return render_search(self, style)
-
-
-@frozen
-class SearchRequest(Filters, OpenRequest[SearchResponse]):
-    """Find sessions. Any string is a valid query, and `limit` counts sessions; see `Filters` for the filters.
-
-    `mode` is `fts` (any word may match, "quoted phrases" must), `exact` (a substring, case and all), `vector`
-    (meaning) or `hybrid` (both). The default is `hybrid` if embeddings are on, and else `fts`. `within` is
-    `conversation` (what user and assistant said), `tools` (calls and results), `reasoning` or `all`. `file` keeps the
-    sessions that read or changed that path, and needs no query. `explain` adds what each score is made of.
-    """
-
-    query: str = ""
-    mode: Mode | None = field(default=None, kw_only=True, validator=optional(one_of(*get_args(Mode))))
-    within: Within = field(default="conversation", kw_only=True, validator=one_of(*get_args(Within)))
-    sort_by: Literal["relevance", "recency"] = field(
-        default="relevance", kw_only=True, validator=one_of("relevance", "recency")
-    )
-    limit: int = field(default=10, kw_only=True, validator=between(1, 200))
-    file: str | None = field(default=None, kw_only=True)
-    explain: bool = field(default=False, kw_only=True)
-
-
-def _whole_path(_: object, __: object, folder: str) -> None:
-    if not is_absolute(folder) or "\0" in folder or len(folder) > _LONGEST_PATH:
-        raise InvalidRequest(f"cwd must be the whole path of a folder, not {folder[:200]!r}")
-
-
-def render_search(response: SearchResponse, style: Style) -> str:
-    lines = [_summary(response), *(style.warning(warning) for warning in response.warnings)]
-    if response.term_weights:
-        weights = ", ".join(f"{term} {weight:g}" for term, weight in response.term_weights.items())
-        lines.append(style.faint(f"Terms by weight: {weights}"))
-    shown = 0
-    for rank, hit in enumerate(response.sessions, 1):
-        lines += ("", *(_for_agents(hit, shown, style) if style is PLAIN else _for_people(hit, rank, style)))
-        shown += len(hit.matches)
-    advice = list(_advice(response, style))
-    return "\n".join([*lines, "", *advice] if advice else lines)
+        lines = [_summary(self), *(style.warning(warning) for warning in self.warnings)]
+        if self.term_weights:
+            weights = ", ".join(f"{term} {weight:g}" for term, weight in self.term_weights.items())
+            lines.append(style.faint(f"Terms by weight: {weights}"))
+        shown = 0
+        for rank, hit in enumerate(self.sessions, 1):
+            lines += ("", *(_for_agents(hit, shown, style) if style is PLAIN else _for_people(hit, rank, style)))
+            shown += len(hit.matches)
+        advice = list(_advice(self, style))
+        return "\n".join([*lines, "", *advice] if advice else lines)
 
 
 def _summary(response: SearchResponse) -> str:

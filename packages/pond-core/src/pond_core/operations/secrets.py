@@ -5,11 +5,36 @@ from collections.abc import Iterator
 
 from attrs import field, frozen
 
-from pond_core.context import Progress
 from pond_core.model.events import Problem
-from pond_core.operations.erase import _by_fate, _cautions, _listed, _sections, _strings
-from pond_core.operations.requests import Request
-from pond_core.operations.style import PLAIN, Style, counted
+from pond_core.operations.erase import by_fate, cautions, under_headings
+from pond_core.operations.requests import LongRequest, strings
+from pond_core.operations.style import PLAIN, Style, counted, shortlist
+
+
+@frozen(kw_only=True)
+class SecretsRequest(LongRequest["SecretsReport"]):
+    """List likely credentials, masked."""
+
+
+@frozen
+class RedactRequest(LongRequest["RedactReport"]):
+    """Blank values everywhere, originals included, now and in later syncs. Lengths are kept.
+
+    A finding that is also ordinary text, such as `default`, goes only where it stands as a credential; for such a value
+    of your own, say which you mean. The report's `unreached` names whatever may still hold a copy.
+
+    :param values: The values themselves.
+    :param findings: The id of a finding of `pond secrets`, or several.
+    :param all_findings: Every finding of `pond secrets`.
+    :param everywhere: Blank a value that is also an ordinary word everywhere, or only where it stands as a credential.
+    :param dry_run: Show the plan, and change nothing.
+    """
+
+    values: tuple[str, ...] = field(default=(), converter=strings, repr=False)
+    findings: tuple[str, ...] = field(default=(), converter=strings, kw_only=True)
+    all_findings: bool = field(default=False, kw_only=True)
+    everywhere: bool | None = field(default=None, kw_only=True)
+    dry_run: bool = field(default=False, kw_only=True)
 
 
 @frozen(kw_only=True)
@@ -90,33 +115,9 @@ class RedactReport:
     def render(self, style: Style = PLAIN) -> str:
         verb = "Would redact" if self.dry_run else "Redacted"
         found = f"{counted(self.occurrences, 'occurrence')} in {counted(len(self.session_ids), 'session')}"
-        lines = [style.strong(f"{verb} {counted(self.values, 'value')}: {found}."), *_listed(self.session_ids)]
+        lines = [style.strong(f"{verb} {counted(self.values, 'value')}: {found}."), *shortlist(self.session_ids)]
         lines += (line for change in self.changes for line in change.lines())
-        lines += _sections(_by_fate(self.leftovers, self.fates))
+        lines += under_headings(by_fate(self.leftovers, self.fates))
         if self.values:
             lines.append("Later syncs blank them too. The clients' own files still hold them.")
-        return "\n".join([*lines, *_cautions(self.warnings, self.unreached, style)])
-
-
-@frozen(kw_only=True)
-class SecretsRequest(Request[SecretsReport]):
-    """List likely credentials, masked."""
-
-    progress: Progress | None = None
-
-
-@frozen
-class RedactRequest(Request[RedactReport]):
-    """Blank values everywhere, originals included, now and in later syncs. Lengths are kept.
-
-    Give the `values` themselves, the ids of `findings` from `secrets`, or `all_findings`. A finding that is also
-    ordinary text, such as `default`, goes only where it stands as a credential. For such a value of your own, say
-    which you mean with `everywhere`. The report's `unreached` names whatever may still hold a copy.
-    """
-
-    values: tuple[str, ...] = field(default=(), converter=_strings, repr=False)
-    findings: tuple[str, ...] = field(default=(), converter=_strings, kw_only=True)
-    all_findings: bool = field(default=False, kw_only=True)
-    everywhere: bool | None = field(default=None, kw_only=True)
-    dry_run: bool = field(default=False, kw_only=True)
-    progress: Progress | None = field(default=None, kw_only=True)
+        return "\n".join([*lines, *cautions(self.warnings, self.unreached, style)])

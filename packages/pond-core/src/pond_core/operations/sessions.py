@@ -15,6 +15,18 @@ DEFAULT_PAGE = 20
 
 
 @frozen(kw_only=True)
+class SessionsRequest(Filters, OpenRequest["SessionsResponse"]):
+    """List sessions, the last active first. With `limit=None`, all are listed.
+
+    :param limit: How many to list.
+    :param offset: How many to skip.
+    """
+
+    limit: int | None = field(default=DEFAULT_PAGE, validator=between(1))
+    offset: int = field(default=0, validator=between(0))
+
+
+@frozen(kw_only=True)
 class SessionSummary:
     """`id` and `session_id` are the same: listings are read by one name, pages by the other.
 
@@ -52,39 +64,27 @@ class SessionsResponse:
     arguments: JsonObject = field(factory=dict, metadata=LOCAL)
 
     def render(self, style: Style = PLAIN) -> str:
-        return render_sessions(self, style)
-
-
-@frozen(kw_only=True)
-class SessionsRequest(Filters, OpenRequest[SessionsResponse]):
-    """List sessions, the last active first. `limit=None` lists them all; see `Filters` for the rest."""
-
-    limit: int | None = field(default=DEFAULT_PAGE, validator=between(1))
-    offset: int = field(default=0, validator=between(0))
+        offset, arguments = self.arguments.get("offset", 0), self.arguments
+        if not self.sessions:
+            if self.warnings:
+                return "\n".join(map(style.warning, self.warnings))
+            if self.total:
+                return f"There {'is' if self.total == 1 else 'are'} only {counted(self.total, 'session')}."
+            if arguments.keys() - {"limit", "offset", "include_subagents"}:
+                return "No session matches these filters."
+            return f"No sessions yet. {style.shell('sync')} archives what your clients have written."
+        lines = [line for session in self.sessions for line in _entry(session, style)]
+        last = offset + len(self.sessions)
+        span = f"{offset + 1:,}-{last:,} of " if offset or self.has_more else ""
+        lines += ["", f"{span}{counted(self.total, 'session')}, the last active first."]
+        if self.has_more:
+            lines.append(f"More: {style.command('sessions', **arguments | {'offset': last})}")
+        lines.append(f"Read: {style.command('get_session', id=self.sessions[0].session_id)}")
+        return "\n".join(lines)
 
 
 def session_name(session: SessionSummary) -> str:
     return session.title or session.preview or "(untitled)"
-
-
-def render_sessions(response: SessionsResponse, style: Style) -> str:
-    offset, arguments = response.arguments.get("offset", 0), response.arguments
-    if not response.sessions:
-        if response.warnings:
-            return "\n".join(map(style.warning, response.warnings))
-        if response.total:
-            return f"There {'is' if response.total == 1 else 'are'} only {counted(response.total, 'session')}."
-        if arguments.keys() - {"limit", "offset", "include_subagents"}:
-            return "No session matches these filters."
-        return f"No sessions yet. {style.shell('sync')} archives what your clients have written."
-    lines = [line for session in response.sessions for line in _entry(session, style)]
-    last = offset + len(response.sessions)
-    span = f"{offset + 1:,}-{last:,} of " if offset or response.has_more else ""
-    lines += ["", f"{span}{counted(response.total, 'session')}, the last active first."]
-    if response.has_more:
-        lines.append(f"More: {style.command('sessions', **arguments | {'offset': last})}")
-    lines.append(f"Read: {style.command('get_session', id=response.sessions[0].session_id)}")
-    return "\n".join(lines)
 
 
 def _entry(session: SessionSummary, style: Style) -> list[str]:

@@ -2,25 +2,38 @@
 
 from typing import TYPE_CHECKING, BinaryIO, Literal, TypeAlias
 
+import pyarrow as pa
 from attrs import field, frozen
 
+from pond_common.controls import spelled_out
 from pond_core.model.json import LOCAL, dump_json
 from pond_core.model.parts import Json, JsonObject
 from pond_core.operations.requests import OpenRequest, between
-from pond_core.operations.sql_values import json_rows
+from pond_core.operations.sql_values import WRITERS, json_rows
 from pond_core.operations.style import PLAIN, Style, cells, counted
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 ExportFormat: TypeAlias = Literal["ndjson", "csv", "parquet"]
-DEFAULT_ROWS = 100
-DEFAULT_SECONDS = 30
 _CELL_CHARACTERS = 1_000
 _REPLY_BYTES = 78_000
 _MOST_ROWS = 10_000
 _PADDED = 40  # a wider column would spend an agent's context on blanks
 _ESCAPES = str.maketrans({"\n": "\\n", "\r": "\\r", "\t": "\\t"})
+
+
+@frozen
+class SqlRequest(OpenRequest["SqlResponse"]):
+    """Run a read-only query over `sessions`, `messages` and `parts`, within limits. `limit=None` asks for every row.
+
+    :param query: One SELECT, WITH or EXPLAIN.
+    :param limit: The most rows.
+    :param timeout_seconds: Stop the query after this many seconds.
+    :param max_bytes: Leave out the rows beyond this much Arrow data.
+    """
+
+    query: str
+    limit: int | None = field(default=100, kw_only=True, validator=between(1))
+    timeout_seconds: float = field(default=30, kw_only=True, validator=between(0.1, 600))
+    max_bytes: int | None = field(default=None, kw_only=True, metadata=LOCAL)
 
 
 @frozen(kw_only=True)
@@ -32,7 +45,7 @@ class SqlResponse:
     row_count: int
     truncated: bool
     elapsed_ms: int
-    table: "pa.Table" = field(metadata=LOCAL, repr=False, eq=False)
+    table: pa.Table = field(metadata=LOCAL, repr=False, eq=False)
 
     if not TYPE_CHECKING:
 
@@ -40,52 +53,31 @@ class SqlResponse:
             # `rows` is filled when it is first read: a large result is used as a table, and never needs them.
             if name != "rows":
                 raise AttributeError(name)
-            from pond_core.operations.sql_values import json_rows
-
             object.__setattr__(self, name, json_rows(self.table))
             return self.rows
 
     def render(self, style: Style = PLAIN) -> str:
-        return render_table(self, style)
+        values = [list(row.values()) for row in json_rows(self.table.slice(0, _MOST_ROWS))]
+        longest = min(_CELL_CHARACTERS, max(_REPLY_BYTES // (5 * len(self.columns) or 1), 8))
+        names = [_cell(name, longest) for name in self.columns]
+        rows = [[_cell(value, longest) for value in row] for row in values]
+        widths = [max(map(cells, column)) for column in zip(names, *rows, strict=True)]
+        if style.width and rows and len(names) > 1 and sum(widths) + 3 * (len(widths) - 1) > style.width:
+            head, entries = [], [_block(names, row, place, style) for place, row in enumerate(rows, 1)]
+        else:
+            widths = widths if style.width else [min(width, _PADDED) for width in widths]
+            head = [style.strong(_line(names, widths)), "-+-".join("-" * width for width in widths)[: style.width]]
+            entries = [_line(row, widths) for row in rows]
+
+        room, shown = _REPLY_BYTES - len("".join(head).encode()), 0
+        while shown < len(entries) and (room := room - len(entries[shown].encode()) - 1) > 0:
+            shown += 1
+        cut = any(len(_text(value)) > longest for row in values[:shown] for value in row)
+        return "\n".join([*head, *entries[:shown], *map(style.faint, _footer(self, shown, cut and longest))])
 
     def write(self, file: BinaryIO, format: ExportFormat) -> None:
         """Export the rows, uncut. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."""
-        from pond_core.operations.sql_values import WRITERS
-
         WRITERS[format](self.table, file)
-
-
-@frozen
-class SqlRequest(OpenRequest[SqlResponse]):
-    """Run one SELECT, WITH or EXPLAIN over `sessions`, `messages` and `parts`.
-
-    `limit=None` asks for every row. Rows beyond `max_bytes` of Arrow data are left out like those beyond `limit`.
-    """
-
-    query: str
-    limit: int | None = field(default=DEFAULT_ROWS, kw_only=True, validator=between(1))
-    timeout_seconds: float = field(default=DEFAULT_SECONDS, kw_only=True, validator=between(0.1, 600))
-    max_bytes: int | None = field(default=None, kw_only=True, metadata=LOCAL)
-
-
-def render_table(response: SqlResponse, style: Style) -> str:
-    values = [list(row.values()) for row in json_rows(response.table.slice(0, _MOST_ROWS))]
-    longest = min(_CELL_CHARACTERS, max(_REPLY_BYTES // (5 * len(response.columns) or 1), 8))
-    names = [_cell(name, longest) for name in response.columns]
-    rows = [[_cell(value, longest) for value in row] for row in values]
-    widths = [max(map(cells, column)) for column in zip(names, *rows, strict=True)]
-    if style.width and rows and len(names) > 1 and sum(widths) + 3 * (len(widths) - 1) > style.width:
-        head, entries = [], [_block(names, row, place, style) for place, row in enumerate(rows, 1)]
-    else:
-        widths = widths if style.width else [min(width, _PADDED) for width in widths]
-        head = [style.strong(_line(names, widths)), "-+-".join("-" * width for width in widths)[: style.width]]
-        entries = [_line(row, widths) for row in rows]
-
-    room, shown = _REPLY_BYTES - len("".join(head).encode()), 0
-    while shown < len(entries) and (room := room - len(entries[shown].encode()) - 1) > 0:
-        shown += 1
-    cut = any(len(_text(value)) > longest for row in values[:shown] for value in row)
-    return "\n".join([*head, *entries[:shown], *map(style.faint, _footer(response, shown, cut and longest))])
 
 
 def _footer(response: SqlResponse, shown: int, cut_at: int) -> list[str]:
@@ -106,7 +98,8 @@ def _text(value: Json) -> str:
 
 def _cell(value: Json, longest: int) -> str:
     text = _text(value)
-    return text[:longest].translate(_ESCAPES) + (f"… [+{len(text) - longest:,}]" if len(text) > longest else "")
+    shown = spelled_out(text[:longest].translate(_ESCAPES))
+    return shown + (f"… [+{len(text) - longest:,}]" if len(text) > longest else "")
 
 
 def _line(row: list[str], widths: list[int]) -> str:

@@ -81,4 +81,3 @@ to narrow before LIKE or JSON functions.
 
 {_EXAMPLES}
 """
-GUIDE = SQL_GUIDE

@@ -2,12 +2,17 @@
 
 from datetime import datetime
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from pond_core.operations.requests import OpenRequest
 from pond_core.operations.style import PLAIN, Style, counted, flowed
 
 _LABEL_WIDTH = 12
+
+
+@frozen
+class StatusRequest(OpenRequest["StatusResponse"]):
+    """Tell what the archive holds and how fresh it is. A scoped caller is told of its own rows only."""
 
 
 @frozen(kw_only=True)
@@ -64,7 +69,10 @@ class EmbeddingStatus:
 
 @frozen(kw_only=True)
 class StatusResponse:
-    """`location`, `size_bytes` and `indices` describe the whole store, so a scoped caller gets none of them."""
+    """`location`, `size_bytes` and `indices` describe the whole store, so a scoped caller gets none of them.
+
+    Nor does it get `warnings`, which name settings that do nothing.
+    """
 
     location: str | None
     size_bytes: int | None
@@ -74,17 +82,14 @@ class StatusResponse:
     last_sync: datetime | None
     embeddings: EmbeddingStatus
     indices: list[IndexStatus]
+    warnings: list[str] = Factory(list)
 
     def render(self, style: Style = PLAIN) -> str:
-        return render_status(self, style)
+        warnings = (f"{style.warning('Warning:')} {warning}" for warning in self.warnings)
+        return "\n".join([_holdings(self, style), *warnings])
 
 
-@frozen
-class StatusRequest(OpenRequest[StatusResponse]):
-    """What the archive holds and how fresh it is. A scoped caller is told of its own rows only."""
-
-
-def render_status(status: StatusResponse, style: Style) -> str:
+def _holdings(status: StatusResponse, style: Style) -> str:
     corpus = status.corpus
     if not corpus.sessions and not status.hosts:
         return f"The archive is empty. {style.shell('sync')} archives what your clients have written."

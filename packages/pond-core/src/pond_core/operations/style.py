@@ -2,12 +2,13 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Protocol
 
 from pond_core.model.days import local
 
+MAX_LISTED = 20
 _UNBOUNDED_LINE = 200
 
 
@@ -55,6 +56,12 @@ class Renderable(Protocol):
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shortlist(items: Sequence[object]) -> Iterator[str]:
+    yield from (f"  {item}" for item in items[:MAX_LISTED])
+    if len(items) > MAX_LISTED:
+        yield f"  and {len(items) - MAX_LISTED:,} more; --format json lists them all"
 
 
 def cells(text: str) -> int:

@@ -8,12 +8,11 @@ from typing import ClassVar, Literal
 from attrs import Factory, define, field, frozen
 
 from pond_core.adapters.protocol import Skipped
-from pond_core.context import Progress
 from pond_core.model.events import Problem
 from pond_core.model.json import OMIT_NONE
 from pond_core.model.parts import Json
-from pond_core.operations.requests import OpenRequest, Request
-from pond_core.operations.style import PLAIN, Style, counted
+from pond_core.operations.requests import LongRequest, OpenRequest, choice
+from pond_core.operations.style import MAX_LISTED, PLAIN, Style, counted, shortlist
 
 WITHHELD = {
     "erased": "the session was erased",
@@ -21,7 +20,61 @@ WITHHELD = {
     "mixed": "part of its work was done in a project that is excluded by the configuration",
     "waiting": "its project is not known yet, and may be an excluded one",
 }
-_MAX_LISTED = 20
+
+
+@frozen
+class SyncRequest(LongRequest["SyncReport"]):
+    """Archive what is new in the clients' folders.
+
+    :param adapter: Only this client's, instead of those of every enabled adapter.
+    :param path: Read this client root, folder or file instead of the usual roots.
+    :param dry_run: Say what would be archived, and write nothing.
+    :param verify: Compare every byte with the archive, even of files that look unchanged.
+    :param include_unknown: Archive the sessions that wait because their project is unknown, and may be excluded.
+    :param embed: Embed what is new, if embeddings are on.
+    """
+
+    adapter: str | None = None
+    path: str | Path | None = field(default=None, kw_only=True)
+    dry_run: bool = field(default=False, kw_only=True)
+    verify: bool = field(default=False, kw_only=True)
+    include_unknown: bool = field(default=False, kw_only=True)
+    embed: bool = field(default=True, kw_only=True)
+
+
+@frozen
+class RebuildRequest(LongRequest["RebuildReport"]):
+    """Parse the archived originals again. Ids stay as they are.
+
+    :param adapter: Only this client's originals.
+    :param ray: Parse on the Ray cluster at this address.
+    """
+
+    adapter: str | None = None
+    ray: str | None = field(default=None, kw_only=True)
+
+
+@frozen(kw_only=True)
+class OptimizeRequest(LongRequest["OptimizeReport"]):
+    """Compact the tables, update every index, drop old versions and embed. Sync does all this as it is needed.
+
+    :param only: Do just this step.
+    :param ray: Embed on the Ray cluster at this address.
+    """
+
+    only: Literal["index", "embed"] | None = field(default=None, validator=choice)
+    ray: str | None = None
+
+
+@frozen
+class IngestRequest(OpenRequest["IngestReport"]):
+    """Add canonical events. A bad event is refused alone, and one that is already stored changes nothing.
+
+    :param events: Each is `{"kind": "session" | "message" | "part", "data": {…}}`, or that as JSON bytes.
+    """
+
+    events: Iterable[Json]
+    single_use: ClassVar = True  # the events may be a stream, so a failed run is not repeated
 
 
 @define(kw_only=True)
@@ -66,7 +119,7 @@ class SyncReport:
         if any(counts.values()):
             lines.append(style.faint("Sources: " + ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) + "."))
         reasons = Counter(skipped.reason for skipped in self.skipped)
-        lines += [style.faint(f"  skipped {count:,}: {reason}") for reason, count in reasons.most_common(_MAX_LISTED)]
+        lines += [style.faint(f"  skipped {count:,}: {reason}") for reason, count in reasons.most_common(MAX_LISTED)]
         if self.waiting:
             lines.append(style.warning("Waiting for a project to be recorded, and lost if the client deletes them:"))
             lines += shortlist(self.waiting)
@@ -152,66 +205,7 @@ class IngestReport:
         return "\n".join([style.strong(f"{headline}, {self.rejected:,} refused."), *_listed(refused, style)])
 
 
-def shortlist(names: Sequence[str]) -> Iterator[str]:
-    yield from (f"  {name}" for name in names[:_MAX_LISTED])
-    if len(names) > _MAX_LISTED:
-        yield f"  and {len(names) - _MAX_LISTED:,} more; --format json lists them all"
-
-
 def _listed(problems: Sequence[Problem], style: Style) -> Iterator[str]:
     if problems:
         yield style.warning(f"{counted(len(problems), 'problem')}:")
     yield from shortlist([f"{p.path}{f':{p.line}' if p.line else ''}: {p.reason}" for p in problems])
-
-
-@frozen
-class SyncRequest(Request[SyncReport]):
-    """Archive what is new in the clients' folders: those of every enabled adapter, or of the one named.
-
-    `path` is a client's root, a folder below it or one file, to read in place of the usual roots. `verify` compares
-    every byte with the archive, whatever the files' fingerprints say. `embed=False` leaves embedding for later.
-    While a project is excluded, sessions whose own is not known wait; `include_unknown` archives them.
-    """
-
-    adapter: str | None = None
-    path: str | Path | None = field(default=None, kw_only=True)
-    dry_run: bool = field(default=False, kw_only=True)
-    verify: bool = field(default=False, kw_only=True)
-    include_unknown: bool = field(default=False, kw_only=True)
-    embed: bool = field(default=True, kw_only=True)
-    progress: Progress | None = field(default=None, kw_only=True)
-
-
-@frozen
-class IngestRequest(OpenRequest[IngestReport]):
-    """Add canonical events, each `{"kind": "session" | "message" | "part", "data": {…}}` or that as JSON bytes.
-
-    A bad event is refused alone, and one that is already stored changes nothing.
-    """
-
-    events: Iterable[Json]
-    single_use: ClassVar = True  # the events may be a stream, so a failed run is not repeated
-
-
-@frozen
-class RebuildRequest(Request[RebuildReport]):
-    """Parse the archived originals again, those of every adapter or of the one named. Ids stay as they are.
-
-    `ray` is the address of a Ray cluster to parse on.
-    """
-
-    adapter: str | None = None
-    ray: str | None = field(default=None, kw_only=True)
-    progress: Progress | None = field(default=None, kw_only=True)
-
-
-@frozen(kw_only=True)
-class OptimizeRequest(Request[OptimizeReport]):
-    """Compact the tables, bring every index up to date, drop old versions and, if that is enabled, embed.
-
-    Sync does all of this as it is needed. `ray` is the address of a Ray cluster to embed on.
-    """
-
-    only: Literal["index", "embed"] | None = None
-    ray: str | None = None
-    progress: Progress | None = None

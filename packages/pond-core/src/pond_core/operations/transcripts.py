@@ -16,6 +16,24 @@ BlockKind: TypeAlias = Literal[
 
 
 @frozen
+class TranscriptPageRequest(OpenRequest["TranscriptPage"]):
+    """Lay out a page of a session for people to read.
+
+    :param id: A session's id, or a unique prefix of it.
+    :param number: Which page, counted from 1.
+    :param size: How many messages a page holds.
+    :param at: The page that holds this message instead, with `everything` on if the message needs it.
+    :param everything: Add injected text, the client's own records, abandoned branches and superseded messages.
+    """
+
+    id: str
+    number: int = field(default=1, kw_only=True, validator=between(1))
+    size: int = field(default=100, kw_only=True, validator=between(1, 1000))
+    at: str | None = field(default=None, kw_only=True)
+    everything: bool = field(default=False, kw_only=True)
+
+
+@frozen
 class Block:
     """A piece of a message, free of control characters. `label` names a file, a parameter or a medium.
 
@@ -78,18 +96,3 @@ class TranscriptPage:
     everything: bool
     hidden: int
     at: str | None
-
-
-@frozen
-class TranscriptPageRequest(OpenRequest[TranscriptPage]):
-    """Lay out page `number` of a session for reading, or the page that holds the message `at`.
-
-    `everything` adds what was not the conversation: injected text, the client's own records, abandoned branches and
-    superseded messages. It is switched on if `at` is one of those.
-    """
-
-    id: str
-    number: int = field(default=1, kw_only=True, validator=between(1))
-    size: int = field(default=100, kw_only=True, validator=between(1, 1000))
-    at: str | None = field(default=None, kw_only=True)
-    everything: bool = field(default=False, kw_only=True)

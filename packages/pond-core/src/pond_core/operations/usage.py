@@ -1,13 +1,14 @@
 """Reports of tokens, cost and activity."""
 
 from datetime import date
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias
 
 from attrs import Factory, field, frozen
 
+from pond_common.controls import spelled_out
 from pond_core.model.json import OMIT_NONE
 from pond_core.operations.filters import Filters
-from pond_core.operations.requests import OpenRequest, one_of
+from pond_core.operations.requests import OpenRequest, choice
 from pond_core.operations.style import PLAIN, Style, cells, one_line
 
 Grouping: TypeAlias = Literal["day", "week", "month", "project", "model", "agent", "session"]
@@ -22,6 +23,24 @@ _UNKNOWN = {"project": "(no project)", "model": "(no model)"}
 _UNITS = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 _LEAST_LABEL = 10
 _GAP = "  "
+
+
+@frozen
+class UsageRequest(Filters, OpenRequest["UsageResponse"]):
+    """Sum tokens and cost. Each response counts once, and a subagent's go to the client and session that started it.
+
+    :param by: What a row is.
+    """
+
+    by: Grouping = field(default="day", validator=choice)
+    include_subagents: bool = field(default=True, kw_only=True)
+
+
+@frozen(kw_only=True)
+class ActivityRequest(Filters, OpenRequest["ActivityResponse"]):
+    """Count prompts by day, and results and failures by tool."""
+
+    include_subagents: bool = True
 
 
 @frozen(kw_only=True)
@@ -57,7 +76,26 @@ class UsageResponse:
     warnings: list[str] = Factory(list)
 
     def render(self, style: Style = PLAIN) -> str:
-        return render_usage(self, style)
+        if self.warnings:
+            return "\n".join(map(style.warning, self.warnings))
+        if not self.rows:
+            return f"No tokens are recorded for this selection. Widen the filters, or run {style.shell('sync')}."
+        labels = [row.key or _UNKNOWN.get(self.by, "(no time)") for row in self.rows]
+        labels = ["Week of" if self.by == "week" else self.by.title(), *labels, "Total"]
+        rows, wanted = [*self.rows, self.total], max(map(cells, labels))
+        figures = _figures(rows, brief=False)
+        if style.width and len(figures[0]) + wanted > style.width:
+            figures = _figures(rows, brief=True)
+        if style.width and len(figures[0]) + min(wanted, _LEAST_LABEL) > style.width:
+            figures = _figures(rows, brief=True, total_only=True)
+        room = min(wanted, max(style.width - len(figures[0]), _LEAST_LABEL)) if style.width else wanted
+        head, *body, total = (_fitted(label, room, self.by) + line for label, line in zip(labels, figures, strict=True))
+        lines = [style.faint(head.rstrip())]
+        for row, line in zip(self.rows, body, strict=True):
+            lines.append(line.rstrip())
+            if row.title:
+                lines.append(style.faint(f"  {one_line(row.title, min(style.width or 100, 100) - 2)}"))
+        return "\n".join([*lines, style.strong(total.rstrip()), "", *_notes(self, style)])
 
 
 @frozen
@@ -85,47 +123,6 @@ class ActivityResponse:
     tools: list[ToolActivity]
 
 
-@frozen
-class UsageRequest(Filters, OpenRequest[UsageResponse]):
-    """Sum tokens and cost `by` day, week, month, project, model, agent or session. Each response counts once.
-
-    A subagent's tokens go to the client and the session that started it. See `Filters` for the rest.
-    """
-
-    by: Grouping = field(default="day", validator=one_of(*get_args(Grouping)))
-    include_subagents: bool = field(default=True, kw_only=True)
-
-
-@frozen(kw_only=True)
-class ActivityRequest(Filters, OpenRequest[ActivityResponse]):
-    """Count prompts by day, and results and failures by tool. Days and filters are those of `UsageRequest`."""
-
-    include_subagents: bool = True
-
-
-def render_usage(response: UsageResponse, style: Style) -> str:
-    if response.warnings:
-        return "\n".join(map(style.warning, response.warnings))
-    if not response.rows:
-        return f"No tokens are recorded for this selection. Widen the filters, or run {style.shell('sync')}."
-    labels = [row.key or _UNKNOWN.get(response.by, "(no time)") for row in response.rows]
-    labels = ["Week of" if response.by == "week" else response.by.title(), *labels, "Total"]
-    rows, wanted = [*response.rows, response.total], max(map(cells, labels))
-    figures = _figures(rows, brief=False)
-    if style.width and len(figures[0]) + wanted > style.width:
-        figures = _figures(rows, brief=True)
-    if style.width and len(figures[0]) + min(wanted, _LEAST_LABEL) > style.width:
-        figures = _figures(rows, brief=True, total_only=True)
-    room = min(wanted, max(style.width - len(figures[0]), _LEAST_LABEL)) if style.width else wanted
-    head, *body, total = (_fitted(label, room, response.by) + line for label, line in zip(labels, figures, strict=True))
-    lines = [style.faint(head.rstrip())]
-    for row, line in zip(response.rows, body, strict=True):
-        lines.append(line.rstrip())
-        if row.title:
-            lines.append(style.faint(f"  {one_line(row.title, min(style.width or 100, 100) - 2)}"))
-    return "\n".join([*lines, style.strong(total.rstrip()), "", *_notes(response, style)])
-
-
 def _figures(rows: list[UsageRow], *, brief: bool, total_only: bool = False) -> list[str]:
     """A line of aligned figures for the heading, and one for each row."""
     count = _brief if brief else "{:,}".format
@@ -149,7 +146,7 @@ def _cost(row: UsageRow) -> str:
 
 def _fitted(label: str, room: int, by: str) -> str:
     """A path is told by its end, and an id by its start."""
-    line = label if label.isprintable() else " ".join(label.split())
+    line = label if label.isprintable() else spelled_out(" ".join(label.split()))
     if cells(line) > room:
         line = one_line(line[::-1], room)[::-1] if by == "project" else one_line(line, room)
     return line + " " * (room - cells(line))

@@ -2,11 +2,18 @@
 
 from attrs import Factory, frozen
 
-from pond_core.context import Progress
-from pond_core.operations.requests import Request
+from pond_core.operations.requests import LongRequest
 from pond_core.operations.style import PLAIN, Style, counted
 
-__all__ = ["VerifyReport"]
+
+@frozen(kw_only=True)
+class VerifyRequest(LongRequest["VerifyReport"]):
+    """Read everything, and check hashes and references.
+
+    :param repair: Move damaged files aside, and rebuild the rows from the originals.
+    """
+
+    repair: bool = False
 
 
 @frozen
@@ -35,11 +42,3 @@ class VerifyReport:
         lines.append(style.warning(f"Damage in {counted(len(self.damage), 'place')}:"))
         lines += (f"  {damage.place}: {damage.reason}" for damage in self.damage)
         return "\n".join(lines if self.repairs else [*lines, f"To mend it: {style.command('verify', repair=True)}"])
-
-
-@frozen(kw_only=True)
-class VerifyRequest(Request[VerifyReport]):
-    """Read everything, and check hashes and references. `repair` moves damaged files aside and rebuilds the rows."""
-
-    repair: bool = False
-    progress: Progress | None = None
