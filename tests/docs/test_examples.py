@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from pond_cli.root import COMMANDS
+from pond_cli import root
 from support.environment import ROOT, pond
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -72,4 +72,4 @@ def test_an_example_that_fails_or_prints_something_else_is_noticed(session, tmp_
 
 def test_every_command_is_documented():
     text = "".join(page.read_text() for page in PAGES if page.parent.name != "reference")
-    assert [name for section in COMMANDS.values() for name in section if f"pond {name}" not in text] == []
+    assert [name for name in root.pond.list_commands(None) if f"pond {name}" not in text] == []
