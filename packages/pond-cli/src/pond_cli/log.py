@@ -80,8 +80,8 @@ class _Lines(logging.Formatter):
 
         for_people = dev.ConsoleRenderer(colors=False, sort_keys=False, repr_native_str=True, pad_event_to=0)
         renderer = processors.JSONRenderer() if self._format == "json" else for_people
-        stamp = processors.TimeStamper("iso")
-        return stdlib.ProcessorFormatter(processors=[_harmless, stdlib.add_log_level, stamp, renderer])
+        steps: list[Any] = [_harmless, stdlib.add_log_level, processors.TimeStamper("iso"), renderer]
+        return stdlib.ProcessorFormatter(processors=steps, pass_foreign_args=True)
 
 
 def _harmless(logger: object, level: str, given: MutableMapping[str, Any]) -> dict[str, Any]:
@@ -91,8 +91,10 @@ def _harmless(logger: object, level: str, given: MutableMapping[str, Any]) -> di
     record, text = given["_record"], given["event"]
     facts = getattr(record, "facts", {})
     if record.name != LOG.name:
-        text = str(record.msg).strip() if record.args or record.name == "uvicorn.error" else "message withheld"
+        is_fixed = given.get("positional_args") or record.name == "uvicorn.error"
+        text = str(record.msg).strip() if is_fixed else "message withheld"
         facts = {"logger": record.name, "at": f"{record.pathname}:{record.lineno}"}
     _, error, _ = given.get("exc_info") or (None, None, None)
-    one_line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in mask_secrets(text))
+    text = mask_secrets(re.sub(r"(://[^\s?]*)\?\S+", r"\1", text))  # an object store's error may name a signed URL
+    one_line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
     return {"event": one_line} | facts | (origin(error) if error else {})
