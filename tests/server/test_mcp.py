@@ -73,7 +73,7 @@ def test_the_official_client_over_http_in_both_eras_of_the_protocol(own_archive)
     secret, _ = own_archive.tokens.create()
     with running_server("--storage-path", own_archive.location) as server:
         anyio.run(main)
-        assert len([line for line in server.log().splitlines() if "] request " not in line]) == 1
+        assert sum(not line.partition(" via=")[0].endswith("request") for line in server.log().splitlines()) == 1
 
 
 def test_the_tool_list_is_small(api):

@@ -19,6 +19,7 @@ from pond_core import (
     SearchRequest,
     SearchResponse,
     SqlResponse,
+    compat,
     to_json,
 )
 from pond_server import arguments
@@ -51,7 +52,7 @@ def _sql_reply(caller: Caller, call: SqlCall, as_text: bool) -> Response:
     if as_text:
         return _warned(_text("\n".join([*warnings, result.render()])), warnings)
     body = to_json(result)
-    rows = [{name: value for name, value in row.items() if value is not None} for row in body["rows"]]
+    rows = [compat.without_nulls(row) for row in body["rows"]]
     return _warned(_json(body | {"rows": rows}, warnings), warnings)
 
 
@@ -76,16 +77,15 @@ class Operation:
     reply: Callable[[Caller, Any, bool], Response] = _reply
 
 
-_SQL = Operation(arguments.sql, SqlCall, SqlResponse, "sql", _sql_reply)
 OPERATIONS = {
     "/v1/search": Operation(arguments.search, SearchRequest, SearchResponse),
     "/v1/recall": Operation(arguments.recall, RecallRequest, RecallResponse, reply=_recall_reply),
     "/v1/get-session": Operation(arguments.get_session, GetSessionRequest, GetSessionResponse),
     "/v1/get-message": Operation(arguments.get_message, GetMessageRequest, GetMessageResponse),
-    "/v1/sql": _SQL,
-    "/v1/x/sql": _SQL,
+    "/v1/sql": Operation(arguments.sql, SqlCall, SqlResponse, "sql", _sql_reply),
     "/v1/ingest": Operation(arguments.ingest, IngestRequest, IngestReport, "write"),
 }
+OPERATIONS |= {alias: OPERATIONS[path] for alias, path in compat.ROUTE_ALIASES.items()}
 
 
 def endpoint(operation: Operation, lanes: Lanes) -> Callable[[Request], Awaitable[Response]]:

@@ -29,14 +29,6 @@ class Forbidden(PondError):
     code = "forbidden"
 
 
-class VersionUnsupported(PondError):
-    code = "version_unsupported"
-
-
-class NamespaceUnknown(PondError):
-    code = "namespace_unknown"
-
-
 class TooLarge(InvalidRequest):
     pass
 
