@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import pond_baton
-from pond_cli.commands.handoff import chat_messages
+from pond_baton_plugin.command import chat_messages
 from pond_core import Archive, Text, ToolCall, ToolResult
 from pond_core.model.branches import live_branch
 from pond_core.model.text import part_text

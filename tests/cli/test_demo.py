@@ -1,5 +1,4 @@
 import json
-from importlib.metadata import EntryPoints, entry_points
 from io import StringIO
 
 import pytest
@@ -7,6 +6,7 @@ import pytest
 from pond_cli.app import App
 from pond_cli.root import run
 from pond_core import Archive
+from support import plugins
 from support.claude_code_files import user, write
 from support.environment import pond
 
@@ -53,8 +53,7 @@ def test_samples_are_never_mixed_with_real_sessions(tmp_path):
     ("plugin", "adapter"), [("claude-code", "claude-code"), ("codex", "codex-cli"), ("none", None)]
 )
 def test_one_adapter_is_enough(tmp_path, monkeypatch, plugin, adapter):
-    installed = EntryPoints(entry_points(group="pond", name=plugin))
-    monkeypatch.setattr("pond_core.adapters.registry.entry_points", lambda group: installed)
+    plugins.only(monkeypatch, lambda name: name == plugin)
     status, report = demo(tmp_path)
     if adapter:
         assert (status, report["steps"][-1]["result"]["adapter"]) == (0, adapter)

@@ -13,6 +13,7 @@ from pond_cli.app import App
 from pond_cli.root import run
 from pond_core import Archive, NotFound, Scope, TranscriptPageRequest
 from pond_core.operations.inert import inert_markdown
+from support import plugins
 from support.serving import KEY
 from support.story import HOSTILE_ID, PIXEL, call, ingest, result, session
 
@@ -131,7 +132,7 @@ def test_a_file_is_private_and_its_name_sets_the_format(export, tmp_path):
 
 
 def test_html_names_the_package_that_it_lacks(export, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pond_web", None)
+    plugins.without(monkeypatch, "web")
     assert "needs the pond-web package" in export("plain", "--format", "html", status=1).err
     assert export("plain").out
 

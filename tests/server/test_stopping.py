@@ -4,7 +4,7 @@ import sys
 SIGNALLED_IN_A_FINALIZER = """
 import signal, threading
 from pond_cli.app import App
-from pond_cli.commands.serve import serving
+from pond_server.commands import serving
 
 class Finalized:
     def __del__(self):

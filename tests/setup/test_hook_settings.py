@@ -1,11 +1,11 @@
 """What `pond init` does to the clients' lists of hooks."""
 
 import json
-import sys
 import tomllib
 
 import pytest
 
+from support import plugins
 from support.environment import BIN
 
 THEIRS = {"hooks": [{"type": "command", "command": "their-hook"}]}
@@ -76,5 +76,5 @@ def test_a_hook_that_the_user_disabled_in_codex_stays_so_and_is_named(home, mach
 
 def test_handoffs_without_baton_are_not_called_ready(home, machine, monkeypatch):
     (home / ".claude").mkdir()
-    monkeypatch.setitem(sys.modules, "pond_baton", None)
+    plugins.without(monkeypatch, "baton")
     assert "pond-baton" in machine.pond(*INIT, "--handoff", status=1)

@@ -8,6 +8,7 @@ import tomllib
 import pytest
 
 from pond_core import Archive
+from support import plugins
 from support.environment import BIN, pond
 from support.sessions import conversation, write_session
 
@@ -147,7 +148,7 @@ def test_a_machine_with_no_client_and_no_scheduler_is_told_so(home, machine):
 
 
 def test_without_the_server_package_commands_say_what_is_missing(user, machine, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pond_server", None)
+    plugins.without(monkeypatch, "server")
     machine.has("crontab")
     for command in ("serve", "mcp"):
         assert "pond-server package" in machine.pond(command, status=1)

@@ -8,6 +8,7 @@ import pytest
 from pond_cli.app import App
 from pond_cli.root import run
 from pond_core import Archive, Scope
+from support import plugins
 from support.serving import KEY, bearer, client_of, stranger
 from support.story import fill, ingest, session, text
 
@@ -167,6 +168,6 @@ def test_an_empty_archive_says_what_to_do_and_odd_times_break_nothing(tmp_path):
 
 
 def test_ui_names_the_package_that_it_lacks(monkeypatch, tmp_path, capsys):
-    monkeypatch.setitem(sys.modules, "pond_web", None)
+    plugins.without(monkeypatch, "web")
     assert run(["ui"], App(sys.stdout, sys.stderr, tmp_path, {})) == 1
     assert "needs the pond-web package" in capsys.readouterr().err

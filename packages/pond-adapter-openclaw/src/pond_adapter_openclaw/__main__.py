@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pond_adapter_openclaw.restore import index_entry
+from pond_common.atomic import write_private
 from pond_core.adapters import dump_json, load_json
 
 
@@ -20,10 +21,7 @@ def register(transcript: Path, session_id: str, key: str) -> None:
     if entry.get("sessionId", session_id) != session_id:
         raise ValueError(f"{key} now belongs to another session; run pond resume again")
     index[key] = entry | index_entry(session_id, transcript.name, datetime.now(UTC))
-    draft = path.with_suffix(".json.pond.tmp")
-    draft.touch(mode=0o600)
-    draft.write_bytes(dump_json(index))
-    draft.replace(path)
+    write_private(path, dump_json(index))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`pond hook`: recall on each prompt, and a handoff across compaction, for Claude Code and Codex.
+"""`pond hook`: recall on each prompt, and a handoff across compaction.
 
 This runs before every prompt, so it imports little. Whatever goes wrong, it prints no answer and exits with 0.
 """
@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pond_cli import relay
 
@@ -17,19 +17,14 @@ RECALL_SECONDS = 5
 HANDOFF_SECONDS = 50
 _PROMPT_LENGTH = 4000
 _STATE_DAYS = 30
-_OPTIONS = ("--client", "--storage-path", "--config-file")
+_OPTIONS = ("--storage-path", "--config-file")
 
 
-def main(arguments: list[str]) -> int:
-    if "--help" in arguments or "-h" in arguments:
-        from pond_cli.app import App
-        from pond_cli.root import run
-
-        return run(["hook", "--help"], App.for_this_process())
+def answer(arguments: list[str]) -> int:
     try:
-        event = json.loads(sys.stdin.buffer.read())
-        name = event["hook_event_name"]
-        if name in _HANDLERS and (context := _HANDLERS[name](_Hook(event, arguments))):
+        hook = _Hook(json.loads(sys.stdin.buffer.read()), arguments)
+        name = hook.event["hook_event_name"]
+        if (event := EVENTS.get(hook.options.get("--event", name))) and (context := event.handler(hook)):
             print(json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}))
     except Exception as error:
         print(f"pond hook: {type(error).__name__}: {error}", file=sys.stderr)
@@ -39,7 +34,9 @@ def main(arguments: list[str]) -> int:
 class _Hook:
     def __init__(self, event: dict[str, Any], arguments: list[str]) -> None:
         words = [word for argument in arguments for word in argument.split("=", argument.startswith("--"))]
-        self.options = {flag: words[words.index(flag) + 1] for flag in _OPTIONS if flag in words}
+        self.options = {
+            flag: words[words.index(flag) + 1] for flag in ("--client", "--event", *_OPTIONS) if flag in words
+        }
         self.event = event
         self.session_id = str(event["session_id"])
         self.started = time.monotonic()
@@ -51,7 +48,7 @@ class _Hook:
 
     def pond(self, seconds: float, command: str, *arguments: str) -> Any:
         """A command's JSON reply: from the running server, or else from a process of its own."""
-        chosen = [f"{flag}={value}" for flag, value in self.options.items() if flag != "--client"]
+        chosen = [f"{flag}={value}" for flag, value in self.options.items() if flag in _OPTIONS]
         line = [command, "--format=json", *chosen, *arguments]
         deadline = self.started + seconds
         answer = relay.run(line, timeout=deadline - time.monotonic())
@@ -69,7 +66,8 @@ class _Hook:
 
 
 def _recall(hook: _Hook) -> str | None:
-    from pond_reflex.blocks import compose, from_pond
+    from pond_common.recall import from_pond
+    from pond_reflex.blocks import compose
     from pond_reflex.turns import is_trivial, without_blocks
 
     prompt = without_blocks(hook.event["prompt"]).replace("\0", " ")[:_PROMPT_LENGTH]
@@ -88,11 +86,25 @@ def _recall(hook: _Hook) -> str | None:
 def _capture(hook: _Hook) -> None:
     hook.state(".brief").unlink(missing_ok=True)
     transcript = hook.event.get("transcript_path")
-    is_codex = Path(transcript or "").name.startswith("rollout-")
-    client = hook.options.get("--client") or ("codex-cli" if is_codex else "claude-code")
+    client = hook.options.get("--client") or _client_of(Path(transcript or ""))
     hook.pond(HANDOFF_SECONDS, "sync", client, *([f"--path={transcript}"] if transcript else []))
     made = hook.pond(HANDOFF_SECONDS, "handoff", "--trigger=pre_compaction", "--", hook.session_id)
     _keep(hook.state(".brief"), made["brief"])
+
+
+def _client_of(transcript: Path) -> str:
+    """Only for a hook written by hand: `pond init` names the client, which spares loading the plugins."""
+    from fnmatch import fnmatch
+
+    from pond_core.connect import Hooks, Launch
+    from pond_core.plugins import Plugins
+
+    clients = Plugins().clients(os.environ, Launch())
+    patterns = [(step.transcripts, each.name) for each in clients for step in each.steps if isinstance(step, Hooks)]
+    fitting = [(pattern, name) for pattern, name in patterns if pattern and fnmatch(transcript.name, pattern)]
+    if not fitting:
+        raise LookupError(f"no installed adapter knows {transcript}; give --client")
+    return max(fitting, key=lambda fit: len(fit[0]))[1]
 
 
 def _brief(hook: _Hook) -> str | None:
@@ -116,8 +128,17 @@ def _keep(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8", errors="replace")
 
 
-_HANDLERS: dict[str, Callable[[_Hook], str | None]] = {
-    "UserPromptSubmit": _recall,
-    "PreCompact": _capture,
-    "SessionStart": _brief,
+class _Event(NamedTuple):
+    """`timeout` is the client's. It is longer than the hook's own, so that the hook is the one to give up, quietly."""
+
+    handler: Callable[[_Hook], str | None]
+    feature: str
+    timeout: int
+    matcher: str | None = None
+
+
+EVENTS = {
+    "UserPromptSubmit": _Event(_recall, "recall", RECALL_SECONDS + 5),
+    "PreCompact": _Event(_capture, "handoff", HANDOFF_SECONDS + 10),
+    "SessionStart": _Event(_brief, "handoff", HANDOFF_SECONDS + 10, "compact"),
 }

@@ -24,10 +24,10 @@ def main() -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if arguments[:1] == ["hook"]:
+    if arguments[:1] == ["hook"] and {"--help", "-h"}.isdisjoint(arguments):
         from pond_cli import hook
 
-        return hook.main(arguments[1:])
+        return hook.answer(arguments[1:])
 
     from pond_cli import relay
 

@@ -1,16 +1,18 @@
 """Having a running server answer a command line, which saves loading Lance.
 
-This runs before every command, so it imports only modules that are built into the interpreter. Each server listens on
+This runs before every command, so it imports next to nothing. Each server listens on
 a socket of its own in `folder()`. The client sends one marshalled request; the server sends `ACCEPTED` and later a
 marshalled `(status, stdout, stderr)`, or hangs up to decline. Commands are read-only, so giving up is always safe.
 """
-# ruff: noqa: PTH116, PTH118, PTH111, PTH109, PTH208 - importing pathlib takes longer than a relayed search
+# ruff: noqa: PTH116, PTH118, PTH109, PTH208 - importing pathlib takes longer than a relayed search
 
 import _socket
 import marshal
 import os
 import sys
 import time
+
+from pond_common import xdg
 
 COMMANDS = ("search", "recall", "sessions", "get-session", "get-message")
 ACCEPTED = b"+"
@@ -49,8 +51,7 @@ def is_relayed(arguments: list[str]) -> bool:
 
 
 def folder() -> str:
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return os.path.join(state, "pond", "relay")
+    return os.path.join(xdg.folder("state", os.environ), "relay")
 
 
 def address(descriptor: int, name: str) -> str:

@@ -3,12 +3,12 @@
 import json
 import re
 import shlex
-import traceback
 from importlib import import_module
 from itertools import pairwise
 
 import click
 
+from pond_cli import plugins
 from pond_cli.app import App
 from pond_cli.options import global_options
 
@@ -28,20 +28,16 @@ COMMANDS = {
         "sql": ("sql:sql", "Run a read-only SQL query."),
         "usage": ("usage:usage", "Report tokens and cost."),
         "export": ("export:export", "Write a session as Markdown, HTML or JSON."),
-        "ui": ("ui:ui", "Read the archive in a browser."),
     },
     "Continue": {
         "resume": ("resume:resume", "Restore a session into its own client or another."),
-        "handoff": ("handoff:handoff", "Write a validated handoff for a session."),
         "recall": ("search:recall", "Point to past sessions that bear on a prompt."),
     },
     "Serve": {
-        "serve": ("serve:serve", "Serve HTTP and MCP."),
-        "mcp": ("serve:mcp", "Serve MCP on standard input and output."),
         "token": ("token:token", "Create, list and revoke access tokens."),
         "schedule": ("schedule:schedule", "Keep the archive current across logins."),
-        "skill": ("serve:skill", "Print the skill that teaches agents to use Pond."),
-        "hook": ("handoff:hook", "Answer a Claude Code or Codex hook."),
+        "skill": ("init:skill", "Print the skill that teaches agents to use Pond."),
+        "hook": ("init:hook", "Answer a client's hook."),
     },
     "Look after the archive": {
         "erase": ("erase:erase", "Remove sessions for good."),
@@ -72,24 +68,35 @@ _EXIT_STATUS = {
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_TARGETS)
+        return list(_TARGETS | plugins.commands().found)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if (target := _TARGETS.get(_ALIASES.get(cmd_name, cmd_name))) is None:
+        if own := _TARGETS.get(_ALIASES.get(cmd_name, cmd_name)):
+            return _load(f"pond_cli.commands.{own}")
+        if (found := plugins.commands().found.get(cmd_name)) is None:
             return None
-        module, attribute = target.split(":")
-        command: click.Command = getattr(import_module(f"pond_cli.commands.{module}"), attribute)
-        return command
+        try:
+            return _load(found[0])
+        except (Exception, SystemExit) as error:
+            if ctx.resilient_parsing:
+                return None
+            from pond_core import PondError
+
+            raise PondError(f"`pond {cmd_name}` failed to load from its plugin ({found[0]}): {error!r}") from error
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if not ctx.resilient_parsing and not args[0].startswith("-") and args[0] not in _TARGETS | _ALIASES:
-            from difflib import get_close_matches
+        is_unknown = not ctx.resilient_parsing and not args[0].startswith("-") and args[0] not in _TARGETS | _ALIASES
+        if is_unknown and args[0] not in plugins.commands().found:
+            found, problems = plugins.commands(afresh=True)
+            if args[0] not in found:
+                from difflib import get_close_matches
 
-            near = get_close_matches(args[0], [*_TARGETS, *_GUESSES], 1, cutoff=0.7)
-            guess = "".join(f" Did you mean {_GUESSES.get(name, name)!r}?" for name in near)
-            ctx.fail(f"No such command {args[0]!r}.{guess}")
+                plugins.explain_absence(args[0], problems)
+                near = get_close_matches(args[0], [*_TARGETS, *found, *_GUESSES], 1, cutoff=0.7)
+                guess = "".join(f" Did you mean {_GUESSES.get(name, name)!r}?" for name in near)
+                ctx.fail(f"No such command {args[0]!r}.{guess}" + "".join(f" The {each}." for each in problems))
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -99,9 +106,25 @@ class _Commands(click.Group):
             raise BrokenPipeError from None  # with its errno, click would make it status 1, which means "not found"
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, section in COMMANDS.items():
+        sections = {title: {name: entry[1] for name, entry in own.items()} for title, own in COMMANDS.items()}
+        found, problems = plugins.commands()
+        for name, (target, summary, title) in found.items():
+            if name in _TARGETS | _ALIASES:
+                problems.append(f"the plugin command {target} is left out: `pond {name}` is Pond's own")
+            else:
+                sections.setdefault(title, {})[name] = summary
+        for title, section in sections.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{name:11}", summary) for name, (_, summary) in section.items()])
+                formatter.write_dl([(f"{name:11}", summary) for name, summary in section.items()])
+        for problem in problems:
+            formatter.write(f"\nWarning: {problem}\n")
+
+
+def _load(target: str) -> click.Command:
+    module, attribute = target.split(":")
+    if not isinstance(command := getattr(import_module(module), attribute), click.Command):
+        raise TypeError(f"{target} is no click command")
+    return command
 
 
 @click.group(cls=_Commands, params=global_options(), context_settings={"help_option_names": ["-h", "--help"]})
@@ -115,7 +138,8 @@ def run(arguments: list[str], app: App) -> int:
     try:
         return int(pond.main(arguments or ["--help"], "pond", obj=app, standalone_mode=False) or 0)
     except click.Abort:
-        raise KeyboardInterrupt from None
+        app.note("pond: interrupted")
+        return 130
     except click.exceptions.NoArgsIsHelpError as error:
         app.stderr.write(error.format_message() + "\n")
         return 2
@@ -144,6 +168,8 @@ def _report(app: App, error: Exception) -> int:
     from pond_core import PondError
 
     if app.verbose:
+        import traceback
+
         traceback.print_exception(error, file=app.stderr)
     if isinstance(error, PondError):
         return _fail(app, error.code, _with_settings(app, error.message), error.details)

@@ -1,10 +1,8 @@
 """The ASGI application."""
 
-import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
-from importlib.metadata import entry_points
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -14,10 +12,11 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive, Scope, Send
 
+from pond_common.events import LOG
 from pond_common.owner import Owner
-from pond_core import Archive, InvalidRequest, NotFound, PondError
+from pond_core import Archive, InvalidRequest, NotFound, PondError, compat
+from pond_core.plugins import Plugins
 from pond_server.api import OPERATIONS, endpoint
-from pond_server.arguments import PROTOCOL_VERSION
 from pond_server.authentication import Authentication, OpenRoute
 from pond_server.bodies import error_response, json_response, parse_body, read_body
 from pond_server.callers import Doorkeeper, api_caller, doorkeeper
@@ -26,10 +25,6 @@ from pond_server.failures import Forbidden, reportable
 from pond_server.guard import Guard, is_loopback
 from pond_server.lanes import Lanes
 from pond_server.openapi import document
-
-ROUTES_GROUP = "pond_server.routes"
-
-_LOG = logging.getLogger("pond.server")
 
 
 def create_app(
@@ -47,25 +42,23 @@ def create_app(
     `archive` may be a function, which is asked at each request.
     `host` is the address served, and `allowed_hosts` are further names to answer to.
     `routes` are served too, behind the same checks unless they are an `OpenRoute`, and get their data from
-    `caller_archive`. By default they are those that the functions in the entry-point group `pond_server.routes` return.
+    `caller_archive`. By default they are those of the installed plugins.
     `operator_secret` passes for a token that reads everything, and is stored nowhere.
     `read_only` refuses ingest, whatever the caller's rights.
     `env` says where the owner's state folder is.
     """
     lanes = Lanes()
-    if routes is None:
-        routes = [route for plugin in entry_points(group=ROUTES_GROUP) for route in plugin.load()()]
+    own = [
+        *(
+            Route(path, _no_writing if read_only and op.lane == "write" else endpoint(op, lanes), methods=["POST"])
+            for path, op in OPERATIONS.items()
+        ),
+        Route("/mcp", _McpEndpoint(lanes, Exports()), methods=["POST"]),
+        OpenRoute("/health", _health),
+        OpenRoute("/openapi.json", _openapi),
+    ]
     app = Starlette(
-        routes=[
-            *(
-                Route(path, _no_writing if read_only and op.lane == "write" else endpoint(op, lanes), methods=["POST"])
-                for path, op in OPERATIONS.items()
-            ),
-            Route("/mcp", _McpEndpoint(lanes, Exports()), methods=["POST"]),
-            OpenRoute("/health", _health),
-            OpenRoute("/openapi.json", _openapi),
-            *routes,
-        ],
+        routes=[*own, *(_from_plugins(own) if routes is None else routes)],
         middleware=[
             Middleware(Guard, allowed_hosts=[host, *allowed_hosts], public=not is_loopback(host)),
             Middleware(Authentication, lanes=lanes),
@@ -75,6 +68,20 @@ def create_app(
     owner = Owner(os.environ if env is None else env)
     app.state.doorkeeper = Doorkeeper(archive if callable(archive) else lambda: archive, owner, operator_secret)
     return app
+
+
+def _from_plugins(own: Iterable[BaseRoute]) -> list[BaseRoute]:
+    plugins, taken = Plugins(), {claim: "the server" for route in own for claim in _claims(route)}
+    routes = plugins.collect("pond_routes", BaseRoute, _claims, taken)
+    for plugin in plugins.broken:
+        LOG.warning("%s", str(plugin))
+    return routes
+
+
+def _claims(route: BaseRoute) -> list[str]:
+    if not isinstance(route, Route):
+        return []
+    return [f"{method} {route.path}" for method in sorted(route.methods or ("GET", "POST"))]
 
 
 class _McpEndpoint:
@@ -100,11 +107,11 @@ class _McpEndpoint:
 
 
 def _health(request: Request) -> Response:
-    response = json_response({"status": "ok", "protocol_version": PROTOCOL_VERSION})
+    response = json_response({"status": "ok", "protocol_version": compat.PROTOCOL_VERSION})
     try:
         response.headers.update(doorkeeper(request).owner.proof(request.headers, request.scope.get("server")))
     except OSError as error:
-        _LOG.warning("only tokens get in, as the owner's key cannot be kept: %s", error)
+        LOG.warning("only tokens get in, as the owner's key cannot be kept: %s", error)
     return response
 
 

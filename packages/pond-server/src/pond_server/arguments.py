@@ -21,7 +21,6 @@ from pond_core import (
 Arguments: TypeAlias = Mapping[str, Any]
 Request = TypeVar("Request", bound=AttrsInstance)
 
-PROTOCOL_VERSION = compat.PROTOCOL_VERSION
 MAX_EVENTS = 1000
 MAX_ROWS = 1000
 MAX_RESULT_BYTES = 16 << 20

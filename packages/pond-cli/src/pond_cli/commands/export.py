@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pond_cli.app import App
-from pond_cli.commands.ui import require_web
 from pond_cli.options import command
 from pond_cli.output_file import output_file_option, replacing
+from pond_cli.plugins import html_writer
 from pond_cli.request_options import request_options
 from pond_core import Operations
 
@@ -47,7 +47,4 @@ def _renderer(format: str) -> "Callable[[ExportResponse], str]":
 
     if format != "html":
         return ExportResponse.render_json if format == "json" else ExportResponse.render
-    require_web("an HTML export")
-    from pond_web import render_html
-
-    return render_html
+    return html_writer()

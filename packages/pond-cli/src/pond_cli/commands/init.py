@@ -1,13 +1,13 @@
 """Setting Pond up, and taking it out again."""
 
 import sys
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import click
 
 from pond_cli.app import App
 from pond_cli.commands.schedule import every_option
+from pond_cli.hook import EVENTS, answer
 from pond_cli.options import command
 
 if TYPE_CHECKING:
@@ -35,30 +35,34 @@ def init(
     recall: bool | None,
     handoff: bool | None,
 ) -> int:
-    """Archive your sessions, let Claude Code and Codex search them, and keep the archive current.
+    """Archive your sessions, let your agents search them, and keep the archive current.
 
     Shows what it will change and asks first. The rest of each client's configuration stays as it is, and running it
     again is safe.
     """
-    from pond_cli.setup.clients import installed_clients
+    from pond_cli.plugins import commands
     from pond_cli.setup.launch import Launch
-    from pond_cli.setup.plan import Plan
+    from pond_cli.setup.plan import Plan, is_here
     from pond_cli.setup.schedulers import Job
+    from pond_core.plugins import Plugins
 
-    launch, clients = Launch.like(app), installed_clients(app.env)
-    launch = launch if undo else launch.proven(app.env)
+    launch, plugins = Launch.like(app) if undo else Launch.like(app).proven(app.env), Plugins()
+    known = plugins.clients(app.env, launch)
+    clients = [client for client in known if is_here(client, app.env)]
     plan, last = Plan(), Plan()  # the schedule starts last, so that the first sync is the one with a progress bar
-    if not (undo or skip_mcp or find_spec("pond_server")):
+    plan.problems += map(str, plugins.broken)
+    if not (undo or skip_mcp or "mcp" in commands().found):
         plan.notes.append("The MCP server needs the pond-server package, which is not installed; see docs/install.md.")
         skip_mcp = True
+    hooks = {"recall": False if undo else recall, "handoff": False if undo else handoff}
     for client in clients:
-        if not skip_mcp:
-            plan.connect(client, None if undo else launch)
-        plan.hook(client, launch, recall=False if undo else recall, handoff=False if undo else handoff)
+        plan.connect(client, launch, None if skip_mcp else not undo, hooks)
     if not no_schedule:
         last.unschedule(app.env) if undo else last.schedule(app.env, Job(launch, every))
     if not (clients or undo):
-        plan.notes.append("Neither Claude Code nor Codex is here. docs/mcp.md says how to connect another agent.")
+        titles = " nor ".join(client.title for client in known)
+        absent = f"Neither {titles} is here" if len(known) > 1 else "No client that Pond can connect is here"
+        plan.notes.append(f"{absent}. docs/mcp.md says how to connect another agent.")
 
     found, changes = {} if undo else _found(app), [*plan.changes, *last.changes]
     _show_plan(app, found, changes, undo)
@@ -71,13 +75,35 @@ def init(
     problems, notes = plan.problems + last.problems, plan.notes + last.notes
     troubled = bool(problems or (synced and synced.failed))
     if app.format == "json":
-        facts = {"found": found, "changes": made if go else changes, "applied": go, "sync": synced}
+        listed = [{"summary": change.summary, "place": change.place} for change in (made if go else changes)]
+        facts = {"found": found, "changes": listed, "applied": go, "sync": synced}
         app.print_json(facts | {"problems": problems, "notes": notes})
     else:
         _show_outcome(app, synced, notes, problems)
         agents = [] if skip_mcp else [client.title for client in clients]
         app.print(_last_word(go, undo, bool(made), troubled, last.syncs, agents))
     return 1 if troubled or not (go or dry_run) else 0
+
+
+@command(formats=(), examples=["pond skill > SKILL.md"])
+def skill(app: App) -> None:
+    """Print the skill that teaches an agent when and how to use Pond. `pond init` installs it."""
+    from pond_cli.setup.steps import skill_text
+
+    app.stdout.write(skill_text())
+
+
+@command(formats=(), examples=["pond init --recall --handoff", "pond hook < event.json"])
+@click.option("--client", metavar="NAME", help="The adapter of the client that calls. [default: told from the event]")
+@click.option("--event", type=click.Choice(list(EVENTS)), help="The event, if the client has another name for it.")
+def hook(app: App, client: str | None, event: str | None) -> int:
+    """Answer one of a client's hook events, read as JSON from standard input.
+
+    UserPromptSubmit gets recall, PreCompact syncs the session and captures a handoff, and SessionStart after a
+    compaction gets its brief. The exit status is always 0, so that a prompt never fails.
+    """
+    given = {"--client": client, "--event": event}
+    return answer([*app.settings, *(f"{flag}={value}" for flag, value in given.items() if value)])
 
 
 def _found(app: App) -> dict[str, list[str]]:

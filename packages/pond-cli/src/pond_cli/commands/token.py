@@ -48,8 +48,7 @@ def create(app: App, ingest: bool, name: str | None, **limits: Sequence[str]) ->
 @command("list", examples=["pond token list"])
 def list_(app: App) -> None:
     """List the tokens, their rights, and how many sessions each can read."""
-    from pond_core import to_json
-    from pond_core.operations.style import counted
+    from pond_core import counted, to_json
 
     with app.archive() as archive:
         tokens = {each: _sessions(archive, each) for each in archive.tokens.all()}
@@ -117,7 +116,7 @@ def revoke(app: App, id: str) -> None:
 @command(examples=["pond token reset"])
 def reset(app: App) -> None:
     """Forget every token, so that servers answer only you."""
-    from pond_core.operations.style import counted
+    from pond_core import counted
 
     with app.archive() as archive:
         count = archive.tokens.reset()

@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from pond_cli.app import App
 from pond_common.folders import expand_home
-from pond_core import PondError
+from pond_core import PondError, connect
 from pond_core.plugins import Registry
 
 _SETTINGS = (
@@ -28,16 +28,10 @@ _CREDENTIALS = ("AWS_", "AZURE_STORAGE_", "GOOGLE_SERVICE_", "POND_CREDS_")
 
 
 @frozen(kw_only=True)
-class Launch:
-    """`command` runs up to the global options, and needs `env`; the schedule needs `sync_env` too.
+class Launch(connect.Launch):
+    """The schedule needs `sync_env` too."""
 
-    `credentials` names the variables that open the store, whose values must not be written down.
-    """
-
-    command: tuple[str, ...]
-    env: dict[str, str]
     sync_env: dict[str, str]
-    credentials: tuple[str, ...]
 
     @classmethod
     def like(cls, app: App) -> "Launch":

@@ -1,26 +1,27 @@
 """What `pond init` will change. Working that out changes nothing."""
 
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
-from attrs import Factory, define, field, frozen
+from attrs import Factory, define
 
-from pond_cli.setup import edits, hooks, schedulers
-from pond_cli.setup.clients import Client, ForeignEntry, is_disabled
-from pond_cli.setup.launch import Launch
-from pond_cli.setup.skill import is_managed, skill_text
-from pond_core import InvalidRequest, PondError
-from pond_core.model.json import LOCAL
+from pond_cli.plugins import commands
+from pond_cli.setup import edits, schedulers
+from pond_cli.setup.draft import Draft
+from pond_cli.setup.steps import UsersOwn, drafted
+from pond_core import PondError
+from pond_core.connect import Client, Launch, McpServer
 
 
-@frozen
-class Change:
+class Change(NamedTuple):
     summary: str
     place: str
-    apply: Callable[[], object] = field(metadata=LOCAL)
+    apply: Callable[[], object]
 
 
 @define
@@ -44,40 +45,29 @@ class Plan:
             self.problems.append(error.message)
         except OSError as error:
             self.problems.append(f"{error.filename}: {error.strerror}")
+        except UsersOwn as note:
+            self.notes.append(str(note))
 
-    def connect(self, client: Client, launch: Launch | None) -> None:
-        """Add the MCP server and the skill, or with no launch remove them."""
-        verb = "Add {} to" if launch else "Remove {} from"
-        with self.carrying_on():
-            edit = partial(_registered, client, launch)
-            try:
-                self._edit(f"{verb.format('the MCP server')} {client.title}", client.mcp_file, edit)
-                if launch and is_disabled(client):
-                    self.problems.append(f"{client.title} will not start Pond: it is disabled in {client.mcp_file}")
-            except ForeignEntry:
-                self.notes.append(f"{client.mcp_file} has a `pond` server of your own, which was left as it is.")
-        with self.carrying_on():
-            if (old := edits.read(client.skill_file)) and not is_managed(old):
-                self.notes.append(f"{client.skill_file} is your own, and was left as it is.")
-            elif old != (new := skill_text() if launch else None):
-                apply = partial(_install_skill, client.skill_file, new)
-                self.changes.append(Change(f"{verb.format('the skill')} {client.title}", str(client.skill_file), apply))
+    def connect(self, client: Client, launch: Launch, wanted: bool | None, hooks: Mapping[str, bool | None]) -> None:
+        """`hooks` has the choices for "recall" and "handoff", and `wanted` that for the rest. None changes nothing."""
+        for part, steps in client.parts.items():
+            choice = hooks if part == "hooks" else hooks.get(part, wanted)
+            if choice is not None:
+                with self.carrying_on():
+                    self._add(client, part, partial(drafted, client.name, steps, launch, choice))
 
-    def hook(self, client: Client, launch: Launch, *, recall: bool | None, handoff: bool | None) -> None:
-        """None leaves a hook as it is."""
-        with self.carrying_on():
-            present = hooks.installed(client)
-            asked = {"recall": recall, "handoff": handoff}
-            wanted = {name: name in present if choice is None else choice for name, choice in asked.items()}
-            configure = partial(hooks.configure, client, launch.command, **wanted)
-            if files := configure(dry_run=True):
-                names = " and ".join(name for name, on in wanted.items() if on)
-                summary = f"Hook {names} into {client.title}" if names else f"Remove the hooks from {client.title}"
-                self.changes.append(Change(summary, ", ".join(map(str, files)), configure))
-            for reason in hooks.switched_off(client) if any(wanted.values()) else ():
-                self.problems.append(f"{client.title} will not run Pond's hooks: {reason}")
-            if wanted["handoff"] and not find_spec("pond_baton"):
-                self.problems.append(f"handoffs in {client.title} need the pond-baton package; see docs/install.md")
+    def _add(self, client: Client, part: str, make: Callable[[], Draft]) -> None:
+        draft, title = make(), client.title
+        if draft.changed:
+            names = " and ".join(name for name, on in draft.hooks.items() if on)
+            adding = f"Hook {names} into {title}" if names else f"Add the {part} to {title}"
+            summary = adding if draft.wanted else f"Remove the {part} from {title}"
+            # The files are read again when the change is made: a running client may have written them meanwhile.
+            self.changes.append(Change(summary, ", ".join(map(str, draft.changed)), lambda: _save(make(), client.root)))
+        refusal = "start Pond" if part == "MCP server" else f"run Pond's {part}"
+        self.problems += [f"{title} will not {refusal}: {reason}" for reason in dict.fromkeys(draft.obstacles)]
+        if draft.hooks.get("handoff", part == "handoff" and draft.wanted) and "handoff" not in commands().found:
+            self.problems.append(f"handoffs in {title} need the pond-baton package; see docs/install.md")
 
     def schedule(self, env: Mapping[str, str], job: schedulers.Job) -> None:
         try:
@@ -99,21 +89,18 @@ class Plan:
             if scheduler := schedulers.in_use(env):
                 self.changes.append(Change("Stop the schedule", scheduler.place, scheduler.stop))
 
-    def _edit(self, summary: str, path: Path, edit: Callable[[str | None], str | None]) -> None:
-        # The file is read again when the change is made: a running client may have written it meanwhile.
-        if edit(old := edits.read(path)) != old:
-            self.changes.append(Change(summary, str(path), lambda: edits.write_settings(path, edit(edits.read(path)))))
+
+def is_here(client: Client, env: Mapping[str, str]) -> bool:
+    has_servers = any(isinstance(step, McpServer) and step.file.exists() for step in client.steps)
+    return has_servers or client.root.is_dir() or bool(shutil.which(client.program, path=env.get("PATH")))
 
 
-def _registered(client: Client, launch: Launch | None, text: str | None) -> str | None:
-    try:
-        return client.register(text, launch)
-    except ValueError as error:
-        raise InvalidRequest(f"{client.mcp_file} cannot be read ({error}), so it was left alone; mend it") from error
-
-
-def _install_skill(path: Path, text: str | None) -> None:
-    edits.write(path, text)
-    with suppress(OSError):  # only folders that are left empty go
-        path.parent.rmdir()
-        path.parent.parent.rmdir()
+def _save(draft: Draft, root: Path) -> None:
+    for file, text in draft.changed.items():
+        if not text and file.is_symlink():  # removing the link would leave the old text at its end
+            edits.write(file, "{}\n" if file.suffix == ".json" else "")
+            continue
+        edits.write(file, text or None)
+        with suppress(OSError):  # only folders that are left empty go
+            for folder in takewhile(lambda folder: root in folder.parents, file.parents):
+                folder.rmdir()

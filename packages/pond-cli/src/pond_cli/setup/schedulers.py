@@ -11,12 +11,12 @@ import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar
 
 from attrs import frozen
 
+from pond_cli.plugins import commands
 from pond_cli.setup import edits
 from pond_cli.setup.launch import Launch
 from pond_common.folders import expand_home, user_dir
@@ -58,7 +58,7 @@ class Scheduler(ABC):
 
     def is_usable(self) -> bool:
         has_program = shutil.which(self.program, path=self._env.get("PATH")) is not None
-        return has_program and (not self.watches or find_spec("pond_server") is not None)
+        return has_program and (not self.watches or "serve" in commands().found)
 
     def pace(self, job: Job) -> str:
         """How often the job really syncs, in words."""
@@ -228,7 +228,8 @@ class Cron(Scheduler):
         # Cron skips what falls due while the machine sleeps, so a daily job runs at noon.
         when = "0 12 * * *" if hours == 24 else f"0 */{hours} * * *" if hours else f"*/{minutes} * * * *"
         words = [f"{name}={shlex.quote(value)}" for name, value in job.env.items()]
-        words += [shlex.join([*job.launch.command, "sync"]), f">{shlex.quote(self.log)}", "2>&1"]
+        words += [shlex.join([*job.launch.command, "sync", "--log-format", "text"]), ">/dev/null"]
+        words += [f"2>>{shlex.quote(self.log)}"]
         # Without the log's folder, the shell would not run the command.
         line = f"mkdir -p -m 700 {shlex.quote(str(Path(self.log).parent))}; {' '.join(words)}"
         if "\n" in line or "\\" in line:

@@ -13,7 +13,7 @@ from pond_core.model.parts import Json, JsonObject
 from pond_core.model.records import Session, Transcript
 
 hookimpl = pluggy.HookimplMarker("pond")
-"""Marks a plugin module's `pond_adapters()`, which returns its adapters."""
+"""Marks a plugin's function as one of the hooks in `pond_core.hookspecs`, such as `pond_adapters()`."""
 
 
 @frozen(kw_only=True)

@@ -26,7 +26,7 @@ from pond_core.store.vault import StoreVault
 from pond_core.store.vectors import forget_vectors
 from pond_core.writing.exclusions import Exclusions
 from pond_core.writing.gate import Gate
-from pond_core.writing.leftovers import is_swept, sweep
+from pond_core.writing.leftovers import is_swept, sweep, tell_plugins
 from pond_core.writing.rebuild import rebuild
 from pond_core.writing.replay import replay_changes
 from pond_core.writing.tombstones import session_tombstones, with_subagents
@@ -55,7 +55,7 @@ def finish_pending(context: Context, progress: Progress | None = None, *, again:
     """Also does this machine's share of what another machine, or Pond 0.1, erased. `again` does that in any case."""
     store = context.store
     if not (again or (known := load_tombstones(store)).pending) and is_swept(context, known):
-        return Finished()
+        return Finished(unreached=tell_plugins(context, known))
     with store.lease():
         tombstones = _take_subagents(context) if load_tombstones(store).pending else load_tombstones(store)
         # These come first: only the rows know the sessions' projects, and only the heads whose a damaged block is.
@@ -64,6 +64,7 @@ def finish_pending(context: Context, progress: Progress | None = None, *, again:
         stubborn = _rid_tables(context, tombstones, progress) if tombstones.pending else set()
     unreached += (Problem(reason, path=path) for path, reason in swept.unreached.items())
     unreached += (Problem(_STUBBORN, path=f"session {name}") for name in sorted(stubborn))
+    unreached += tell_plugins(context, tombstones, again=True)
     return Finished(changed + swept.changed, unreached, stubborn)
 
 

@@ -2,13 +2,14 @@
 
 import socket
 from contextlib import ExitStack, suppress
-from importlib.util import find_spec
 
 import click
 
-from pond_cli.app import App
-from pond_cli.commands.serve import serving
-from pond_cli.options import command
+import pond_server
+import pond_web
+from pond_cli.api import App, command
+from pond_core import PondError
+from pond_server.commands import serving
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 9798
@@ -27,12 +28,9 @@ def ui(app: App, port: int | None, no_browser: bool) -> None:
 
     Only you get in, and nothing can be added. `pond serve` has the same pages, and can serve them to others.
     """
-    require_web("`pond ui`")
     from secrets import token_urlsafe
 
-    import pond_server
-    import pond_web
-    from pond_cli.browser import Opener
+    from pond_web.browser import Opener
 
     with serving(app), ExitStack() as stack:
         listener = _listen(stack, port)
@@ -48,20 +46,8 @@ def ui(app: App, port: int | None, no_browser: bool) -> None:
         pond_server.serve_http(pages, listener)
 
 
-def require_web(purpose: str) -> None:
-    if find_spec("pond_web") is None:
-        from pond_core import PondError
-
-        raise PondError(
-            f"{purpose} needs the pond-web package, which is not installed; docs/install.md says how to add it"
-        )
-
-
 def _listen(stack: ExitStack, port: int | None) -> socket.socket:
-    from pond_core import PondError
-    from pond_server import listen
-
     if port is None:
         with suppress(PondError):
-            return stack.enter_context(listen((_HOST, _USUAL_PORT)))
-    return stack.enter_context(listen((_HOST, port or 0)))
+            return stack.enter_context(pond_server.listen((_HOST, _USUAL_PORT)))
+    return stack.enter_context(pond_server.listen((_HOST, port or 0)))

@@ -1,4 +1,4 @@
-"""`pond handoff`, and the help of `pond hook`."""
+"""`pond handoff`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pond_cli.app import App
-from pond_cli.options import command
+from pond_cli.api import App, command
 from pond_common.folders import user_dir
 
 if TYPE_CHECKING:
@@ -25,12 +24,8 @@ if TYPE_CHECKING:
 @click.option("--trigger", type=click.Choice(["manual", "pre_compaction"]), default="manual", hidden=True)
 def handoff(app: App, session_id: str, root: Path | None, trigger: str) -> int:
     """Write a validated handoff for an archived session, and print the brief for the next agent."""
+    import pond_baton
     from pond_core import InvalidRequest, WriteFailed
-
-    try:
-        import pond_baton
-    except ModuleNotFoundError as error:
-        raise InvalidRequest("handoffs need the pond-baton package: install it beside pond-cli") from error
 
     with app.archive() as archive:
         transcript = archive.transcript(session_id)
@@ -75,8 +70,7 @@ def _spare_root(app: App) -> Path:
 
 def chat_messages(transcript: "Transcript") -> list[dict[str, Any]]:
     """A session's live branch as OpenAI-style messages that keep their ids."""
-    from pond_core.model.branches import live_branch
-    from pond_core.model.text import search_text
+    from pond_core import live_branch, search_text
 
     branch = live_branch(transcript.messages)
     # A subagent's task, or a session that opens with a summary, is all there is to say what the work is.
@@ -105,19 +99,3 @@ def _chat(message: "Message", *, keep_injected: bool) -> Iterator[dict[str, Any]
         if isinstance(part, ToolResult):
             answer = {"tool_call_id": part.call_id, "content": part.result, "is_error": part.is_failure}
             yield {"id": message.id, "role": "tool"} | answer
-
-
-@command(formats=(), examples=["pond init --recall --handoff", "pond hook < event.json"])
-@click.option(
-    "--client", type=click.Choice(["claude-code", "codex-cli"]), help="Who calls. [default: told from the event]"
-)
-def hook(app: App, client: str | None) -> int:
-    """Answer one Claude Code or Codex hook event, read as JSON from standard input.
-
-    UserPromptSubmit gets recall, PreCompact syncs the session and captures a handoff, and SessionStart after a
-    compaction gets its brief. The exit status is always 0, so that a prompt never fails.
-    """
-    from pond_cli.hook import main
-
-    given = {"--client": client, "--storage-path": app.storage_path, "--config-file": app.config_file}
-    return main([f"{flag}={value}" for flag, value in given.items() if value])

@@ -1,6 +1,5 @@
 """The commands that serve the archive to agents and programs."""
 
-import logging
 import os
 import signal
 import sys
@@ -8,15 +7,14 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pond_cli.app import App
-from pond_cli.options import command
-from pond_cli.scope_options import chosen_scope, scope_options
+import pond_server
+from pond_cli.api import App, chosen_scope, command, log_format_option, pond_command, relaying, scope_options, start_log
+from pond_core import compat
 
 if TYPE_CHECKING:
     from pond_core import Archive
@@ -53,7 +51,8 @@ if TYPE_CHECKING:
     show_default=True,
     help="Also sync this often, in case a change went unnoticed.",
 )
-@click.option("--bootstrap", hidden=True, expose_value=False)  # the Rust Pond's; here adapters are on from the start
+@click.option(compat.IGNORED_SERVE_FLAG, hidden=True, expose_value=False)
+@log_format_option
 def serve(
     app: App,
     transport: str,
@@ -63,24 +62,22 @@ def serve(
     names: Sequence[str],
     with_sync: bool,
     sync_every: float,
+    log_format: str | None,
 ) -> None:
     """Serve the HTTP API, and MCP at /mcp, until interrupted.
 
     While it runs, `pond search` and the other reading commands use it, and answer sooner. Every caller needs a token.
     Your hooks and plugins find yours by themselves, and `pond token owner` prints it for a script.
     """
-    require_server()
-    import pond_server
-    from pond_cli.relay_server import relaying
-    from pond_cli.setup.launch import Launch
+    from pond_server.audit import audited
 
-    with serving(app), ExitStack() as stack:
+    with serving(app, log_format), ExitStack() as stack:
         listener = stack.enter_context(pond_server.listen(socket or (host, port))) if transport == "http" else None
         current = _ConfiguredArchive(app, stack.enter_context(ExitStack()))
         archive = current()
-        stack.enter_context(relaying(archive))
+        stack.enter_context(relaying(audited(archive)))
         if with_sync:
-            bulk = [*Launch.like(app).command, "sync", "--format=json"]
+            bulk = [*pond_command(app), "sync", "--format=json"]
             stack.enter_context(pond_server.keeping_current(current, every=sync_every * 60, bulk_command=bulk))
         if transport == "stdio":
             return pond_server.serve_stdio(current)
@@ -97,44 +94,22 @@ def serve(
 
 @command(formats=(), examples=["claude mcp add pond -- pond mcp", "pond mcp --project-prefix ~/work"])
 @scope_options
-def mcp(app: App, **limits: Sequence[str]) -> None:
+@log_format_option
+def mcp(app: App, log_format: str | None, **limits: Sequence[str]) -> None:
     """Serve the read-only MCP tools on standard input and output.
 
-    An agent's client starts this itself: `pond init` registers it in Claude Code and Codex.
+    An agent's client starts this itself: `pond init` registers it in the clients that it finds.
     """
-    require_server()
-    from pond_server import serve_stdio
-
     scope = chosen_scope(app, **limits)
-    with serving(app), ExitStack() as stack:
-        serve_stdio(_ConfiguredArchive(app, stack), scope)
-
-
-@command(formats=(), examples=["pond skill > .claude/skills/pond/SKILL.md"])
-def skill(app: App) -> None:
-    """Print the skill that teaches an agent when and how to use Pond. `pond init` installs it."""
-    from pond_cli.setup.skill import skill_text
-
-    app.stdout.write(skill_text())
-
-
-def require_server() -> None:
-    if find_spec("pond_server") is None:
-        from pond_core import PondError
-
-        raise PondError(
-            "this needs the pond-server package, which is not installed; docs/install.md says how to add it"
-        )
+    with serving(app, log_format), ExitStack() as stack:
+        pond_server.serve_stdio(_ConfiguredArchive(app, stack), scope)
 
 
 @contextmanager
-def serving(app: App) -> Iterator[None]:
+def serving(app: App, log_format: str | None = None) -> Iterator[None]:
     """Set the process up for a long life: a log on stderr, little memory, and SIGTERM as a request to stop."""
-    from pond_server import limit_heaps
-
-    limit_heaps()
-    logging.basicConfig(stream=app.stderr, format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("pond").setLevel(logging.DEBUG if app.verbose else logging.INFO)
+    pond_server.limit_heaps()
+    start_log(app, log_format)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     sys.unraisablehook = _stop_again
     yield

@@ -1,0 +1,164 @@
+"""How a client is connected to Pond, stated as data. `pond init` carries it out, mends it and undoes it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from attrs import Factory, frozen
+
+from pond_common.folders import expand_home
+
+MARK = "`pond init` keeps this file up to date."
+
+Key: TypeAlias = tuple[str, ...]
+"""The way to a value in a settings file, such as `("mcpServers", "pond")`. The file's suffix gives its syntax."""
+
+
+@frozen(kw_only=True)
+class Launch:
+    """How another program starts this Pond. `command` runs up to the global options, and needs `env`.
+
+    `credentials` names the variables that open the store, whose values must not be written down.
+    """
+
+    command: tuple[str, ...] = ("pond",)
+    env: dict[str, str] = Factory(dict)
+    credentials: tuple[str, ...] = ()
+
+
+@frozen
+class McpServer:
+    """The entry that runs `pond mcp`. What the user added to it stays, and a server of their own is left alone.
+
+    It gets the `defaults` that it lacks, and loses the fields in `without`. `args` and `env` name its fields; with no
+    `args`, the arguments follow the program in `command`.
+    """
+
+    file: Path
+    key: Key
+    defaults: Mapping[str, Any] = Factory(dict)
+    without: Sequence[str] = ()
+    args: str | None = "args"
+    env: str = "env"
+
+
+@frozen
+class Hooks:
+    """`pond hook` in a file whose `hooks` lists, for each event, groups of handlers.
+
+    `events` has the client's names for UserPromptSubmit, PreCompact and SessionStart where they differ, or None for
+    one that it lacks. `second` is a second in its unit for timeouts. `transcripts` is a pattern for its
+    transcripts' names, by which a hook with no `--client` tells who calls; the longest that fits wins.
+    """
+
+    file: Path
+    events: Mapping[str, str | None] = Factory(dict)
+    second: int = 1
+    transcripts: str | None = None
+
+
+@frozen
+class OwnFile:
+    """A whole file, by default Pond's skill. Pond knows it by `MARK`, which `text` must hold in a comment."""
+
+    file: Path
+    text: str | None = None
+
+
+@frozen
+class Entry:
+    """A value under a key that is Pond's alone or, if `listed`, one item of the list there."""
+
+    file: Path
+    key: Key
+    value: Any
+    listed: bool = False
+
+
+@frozen
+class Switch:
+    """A setting with which the user can turn the part off. It is reported, and never changed."""
+
+    file: Path
+    key: Key
+    off: object
+
+
+class Draft(Protocol):
+    """A client's files as the steps so far leave them. Nothing is written unless all of a part's steps succeed.
+
+    `wanted` is false if the part is to be removed. `obstacles` takes the reasons why it will not work as it stands.
+    """
+
+    wanted: bool
+    obstacles: list[str]
+
+    def text(self, file: Path) -> str:
+        """Empty for a missing file."""
+
+    def write(self, file: Path, text: str) -> None:
+        """An empty text removes the file."""
+
+    def get(self, file: Path, key: Key = (), default: Any = None, *, stored: bool = False) -> Any:
+        """A copy of a value. With `stored`, as it was before any step."""
+
+    def put(self, file: Path, key: Key, value: Any) -> None:
+        """Set a value and keep the rest of the file. None removes it, with any table that this leaves empty."""
+
+
+@frozen
+class Edit:
+    """A step that data cannot state. It runs more than once, and changes nothing but the draft."""
+
+    file: Path
+    change: Callable[[Draft, Path], None]
+
+
+Step: TypeAlias = McpServer | Hooks | OwnFile | Entry | Switch | Edit
+
+
+@frozen(kw_only=True)
+class Client:
+    """A program to connect, if its `root`, its MCP settings or its `program` is there. `name` is its adapter's.
+
+    `parts` has the steps for each thing to add, under the name that the user sees, such as "skill". Those named
+    "hooks", "recall" and "handoff" are added only on request.
+    """
+
+    name: str
+    title: str
+    program: str
+    root: Path
+    parts: Mapping[str, Sequence[Step]]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for steps in self.parts.values() for step in steps]
+
+
+class ListedHook(NamedTuple):
+    """A handler in a `Hooks` file. `position` is its group's number and its own, such as "0:1"."""
+
+    event: str
+    position: str
+    group: dict[str, Any]
+    handler: Any
+
+    @property
+    def is_ponds(self) -> bool:
+        command = self.handler.get("command") if isinstance(self.handler, dict) else None
+        return bool(re.search(r"pond\S* hook --client \S", str(command)))
+
+
+def client_folder(path: str, env: Mapping[str, str]) -> Path:
+    """A folder as a variable may give it, made absolute with its links kept."""
+    return Path(os.path.normpath(expand_home(path, env).absolute()))
+
+
+def listed_hooks(events: Mapping[str, Any]) -> Iterator[ListedHook]:
+    for event, groups in events.items():
+        for outer, group in enumerate(groups):
+            for inner, handler in enumerate(group.get("hooks", ())):
+                yield ListedHook(event, f"{outer}:{inner}", group, handler)
