@@ -4,53 +4,43 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from pond_adapter_chatgpt.messages import convert_node
-from pond_core.adapters import (
-    Event,
-    ExportAdapter,
-    JsonObject,
-    Session,
-    ToolCall,
-    as_list,
-    as_object,
-    as_str,
-    source_options,
-    take_str,
-    take_time,
-)
+from pond_core import adapters as pond
 
 
-class ChatGPTAdapter(ExportAdapter):
+class ChatGPTAdapter(pond.ExportAdapter):
     name = "chatgpt-export"
     version = 1
     id_keys = ("conversation_id", "id")
     messages_key = "mapping"
     updated_key = "update_time"
 
-    def convert(self, session_id: str, conversation: JsonObject) -> Iterator[Event]:
-        mapping = as_object(conversation.get("mapping"))
+    def convert(self, session_id: str, conversation: pond.JsonObject) -> Iterator[pond.Event]:
+        mapping = pond.as_object(conversation.get("mapping"))
         nodes = {key: mapping.pop(key) for key, node in list(mapping.items()) if key and type(node) is dict}
-        yield Session(
+        yield pond.Session(
             id=session_id,
             source_agent=self.name,
-            title=take_str(conversation, "title"),
-            created_at=take_time(conversation, "create_time"),
-            options=source_options(conversation),
+            title=pond.take_str(conversation, "title"),
+            created_at=pond.take_time(conversation, "create_time"),
+            options=pond.source_options(conversation),
         )
         # A result names no call: it hangs below it, or below another of its results.
         open_calls: dict[str | None, str | None] = {}
-        for key in _in_order(nodes, as_str(conversation.get("current_node"))):
-            call_id = open_calls.get(as_str(nodes[key].get("parent")))
+        for key in _in_order(nodes, pond.as_str(conversation.get("current_node"))):
+            call_id = open_calls.get(pond.as_str(nodes[key].get("parent")))
             message = convert_node(session_id, key, nodes[key], call_id)
-            if any(isinstance(part, ToolCall) for part in message.parts):
+            if any(isinstance(part, pond.ToolCall) for part in message.parts):
                 open_calls[key] = key
             elif message.role in ("tool", "system"):
                 open_calls[key] = call_id
             yield message
 
 
-def _in_order(nodes: dict[str, JsonObject], current: str | None) -> list[str]:
+def _in_order(nodes: dict[str, pond.JsonObject], current: str | None) -> list[str]:
     """Parents before their children, and abandoned branches before the visible one."""
-    parents = {key: parent if (parent := as_str(node.get("parent"))) in nodes else None for key, node in nodes.items()}
+    parents = {
+        key: parent if (parent := pond.as_str(node.get("parent"))) in nodes else None for key, node in nodes.items()
+    }
     visible: set[str] = set()
     while current in nodes and current is not None and current not in visible:
         visible.add(current)
@@ -59,7 +49,7 @@ def _in_order(nodes: dict[str, JsonObject], current: str | None) -> list[str]:
     for key, parent in parents.items():
         children[parent].append(key)
     for parent, siblings in children.items():
-        listed = as_list(nodes[parent].get("children")) if parent else []
+        listed = pond.as_list(nodes[parent].get("children")) if parent else []
         siblings.sort(key=lambda key: (key in visible, listed.index(key) if key in listed else 0), reverse=True)
     ordered, pending = [], children[None]
     while pending:

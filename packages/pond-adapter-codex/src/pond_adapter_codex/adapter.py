@@ -7,20 +7,7 @@ from pond_adapter_codex import restore
 from pond_adapter_codex.companions import revert_points, thread_titles
 from pond_adapter_codex.layout import AGENT, RolloutName
 from pond_adapter_codex.parse import RolloutParser
-from pond_core.adapters import (
-    Event,
-    FoundFile,
-    Json,
-    Original,
-    Problem,
-    RestoredFile,
-    Skipped,
-    Source,
-    Target,
-    Transcript,
-    find_files,
-    home_dir,
-)
+from pond_core import adapters as pond
 
 _FOLDERS = ("sessions", "archived_sessions")
 _ROOT_MARKS = ("config.toml", "auth.json", "history.jsonl", "version.json", "installation_id")
@@ -32,9 +19,9 @@ class CodexAdapter:
     version = 1
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
-        return [Path(env.get("CODEX_HOME") or home_dir(env) / ".codex")]
+        return [Path(env.get("CODEX_HOME") or pond.home_dir(env) / ".codex")]
 
-    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+    def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         whole = any((root / folder).is_dir() for folder in _FOLDERS)
         if not whole and (root.name == ".codex" or any((root / mark).exists() for mark in _ROOT_MARKS)):
             return
@@ -50,36 +37,38 @@ class CodexAdapter:
             facts = {"title": titles.get(name.thread_id), "reverted_at": cuts.get(name)}
             yield file.source(name.key, context={key: fact for key, fact in facts.items() if fact is not None})
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return RolloutParser.parse(original, state)
 
-    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+    def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         return [restore.render(transcript, target)]
 
-    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+    def restore(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterable[pond.RestoredFile]:
         if target.moved and target.cwd and not target.exact:
             return [restore.relocate(file, target.cwd) for file in files]
         return files
 
-    def can_load(self, files: Sequence[RestoredFile]) -> bool:
+    def can_load(self, files: Sequence[pond.RestoredFile]) -> bool:
         return restore.can_load(files)
 
-    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+    def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         return restore.resume_command(files, target)
 
 
-def _sort_out(path: Path) -> tuple[dict[RolloutName, FoundFile], list[Skipped | Problem]]:
+def _sort_out(path: Path) -> tuple[dict[RolloutName, pond.FoundFile], list[pond.Skipped | pond.Problem]]:
     """The rollouts, once each wherever they lie and however they are packed, and an account of every other file."""
-    rollouts: dict[RolloutName, FoundFile] = {}
-    others: list[Skipped | Problem] = []
-    for file in find_files(path, *_FOLDERS):
-        if isinstance(file, Problem):
+    rollouts: dict[RolloutName, pond.FoundFile] = {}
+    others: list[pond.Skipped | pond.Problem] = []
+    for file in pond.find_files(path, *_FOLDERS):
+        if isinstance(file, pond.Problem):
             others.append(file)
         elif file.path.name in _NOT_ROLLOUTS or file.path.name.startswith(".") or ".json" not in file.path.name:
-            others.append(Skipped(str(file.path), "not a rollout"))
+            others.append(pond.Skipped(str(file.path), "not a rollout"))
         elif not file.name.endswith((".jsonl", ".jsonl.zst")):
-            others.append(Problem("unknown kind of rollout; only .jsonl and .jsonl.zst are read", path=str(file.path)))
+            others.append(
+                pond.Problem("unknown kind of rollout; only .jsonl and .jsonl.zst are read", path=str(file.path))
+            )
         elif (twin := rollouts.setdefault(name := RolloutName.of(file.name), file)) is not file:
             rollouts[name], spare = sorted((twin, file), key=lambda copy: (copy.name.endswith(".zst"), -copy.size))
-            others.append(Skipped(str(spare.path), f"a copy of {rollouts[name].name}"))
+            others.append(pond.Skipped(str(spare.path), f"a copy of {rollouts[name].name}"))
     return rollouts, others

@@ -11,18 +11,7 @@ from attrs import evolve
 
 from pond_adapter_cursor import composer, database
 from pond_adapter_cursor.transcript import AGENT, TranscriptParser
-from pond_core.adapters import (
-    Event,
-    FoundFile,
-    Json,
-    Original,
-    Problem,
-    Skipped,
-    Source,
-    file_fingerprint,
-    find_files,
-    home_dir,
-)
+from pond_core import adapters as pond
 
 _TRANSCRIPTS = "agent-transcripts"
 _FROM_THE_ROOT = re.compile(r"(?:Users|Volumes|home|root|mnt|media|opt|srv|tmp|var|workspaces?|[A-Za-z])-")
@@ -36,33 +25,33 @@ class CursorAdapter:
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         chosen = {"win32": env.get("APPDATA"), "darwin": None}.get(sys.platform, env.get("XDG_CONFIG_HOME"))
-        app_data = Path(chosen or home_dir(env) / _APP_DATA.get(sys.platform, ".config"))
-        return [home_dir(env) / ".cursor", app_data / "Cursor"]
+        app_data = Path(chosen or pond.home_dir(env) / _APP_DATA.get(sys.platform, ".config"))
+        return [pond.home_dir(env) / ".cursor", app_data / "Cursor"]
 
     def fingerprint(self, root: Path) -> str:
-        read = file_fingerprint(*_databases(root), *_editor_databases(root), *_files(root))
+        read = pond.file_fingerprint(*_databases(root), *_editor_databases(root), *_files(root))
         return "\n".join([read, *map(str, root.glob("chats/*/*/store.db"))])  # which are only counted
 
-    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+    def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         for path in _databases(root):
             try:
                 yield from database.sources(path)
             except (sqlite3.Error, OSError) as error:
-                yield Problem(f"cannot read the database: {error}", path=str(path))
+                yield pond.Problem(f"cannot read the database: {error}", path=str(path))
         in_editor: set[str] = set()
         for path in _editor_databases(root):
             with suppress(sqlite3.Error, OSError):  # reported when its own root is synced
                 in_editor |= database.chat_ids(path)
         transcribed = set()
         for found in _files(root):
-            if isinstance(found, FoundFile):
+            if isinstance(found, pond.FoundFile):
                 transcribed.add(found.path.stem)
-            yield found if isinstance(found, Problem) else _classify(found, in_editor)
+            yield found if isinstance(found, pond.Problem) else _classify(found, in_editor)
         if unread := [path for path in root.glob("chats/*/*/store.db") if path.parent.name not in transcribed]:
             reason = f"unknown layout: {len(unread)} CLI session(s) have a store.db and no agent transcript"
-            yield Problem(reason, path=str(root / "chats"))
+            yield pond.Problem(reason, path=str(root / "chats"))
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         if original.name.startswith(f"{database.FOLDER}/"):
             return composer.parse(original)
         return TranscriptParser.parse(original, state)
@@ -87,34 +76,34 @@ def _editor_databases(root: Path) -> list[Path]:
     return [path for home in homes for folder in _APP_DATA.values() for path in _databases(home / folder / "Cursor")]
 
 
-def _files(root: Path) -> Iterator[FoundFile | Problem]:
+def _files(root: Path) -> Iterator[pond.FoundFile | pond.Problem]:
     """Only the folders of transcripts: beside them lie the credentials of MCP servers."""
     folders = [*sorted(root.glob(f"projects/*/{_TRANSCRIPTS}")), *sorted(root.glob(f"*/{_TRANSCRIPTS}"))]
     folders += [root / name for name in (_TRANSCRIPTS, database.FOLDER) if (root / name).is_dir()]
     if not folders and ({_TRANSCRIPTS, database.FOLDER} & set(root.parts) or root.suffix == ".jsonl"):
         folders = [root]
     for folder in folders:
-        for found in find_files(folder.absolute(), _TRANSCRIPTS, database.FOLDER):
-            if isinstance(found, FoundFile) and found.name.startswith(_TRANSCRIPTS):
+        for found in pond.find_files(folder.absolute(), _TRANSCRIPTS, database.FOLDER):
+            if isinstance(found, pond.FoundFile) and found.name.startswith(_TRANSCRIPTS):
                 project = next((above.parent.name for above in found.path.parents if above.name == _TRANSCRIPTS), "")
                 name = f"projects/{project or 'unknown'}/{found.name}"
-                found = FoundFile(found.path, name, found.size, found.fingerprint)
+                found = pond.FoundFile(found.path, name, found.size, found.fingerprint)
             yield found
 
 
-def _classify(file: FoundFile, in_editor: set[str]) -> Source | Skipped | Problem:
+def _classify(file: pond.FoundFile, in_editor: set[str]) -> pond.Source | pond.Skipped | pond.Problem:
     session_id = file.path.stem
     if file.name.startswith(database.FOLDER):  # rows that a restore wrote, which must not replace newer ones
         key = f"{database.FOLDER}/restored/{session_id}"
         copy = evolve(file.source(key), name=f"{key}.jsonl")
-        return Skipped(str(file.path), "the editor has this chat") if session_id in in_editor else copy
+        return pond.Skipped(str(file.path), "the editor has this chat") if session_id in in_editor else copy
     key = file.name.split("/", 2)[2]
     if session_id in in_editor:  # where it also has its times, reasoning and tool results
         return file.source(key, sidecar_of=session_id)
     if file.path.suffix == ".jsonl":
         return file.source(key)
     if file.path.suffix == ".txt":
-        return Problem(
+        return pond.Problem(
             "unknown layout: a transcript in plain text, of a chat that the editor lacks", path=str(file.path)
         )
-    return Skipped(str(file.path), "not a transcript")
+    return pond.Skipped(str(file.path), "not a transcript")

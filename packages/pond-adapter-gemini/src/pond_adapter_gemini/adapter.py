@@ -8,23 +8,7 @@ from pathlib import Path
 
 from pond_adapter_gemini import parse, render
 from pond_adapter_gemini.projects import MARKER, known_projects, marked_project
-from pond_core.adapters import (
-    Event,
-    FoundFile,
-    Json,
-    JsonObject,
-    Original,
-    Problem,
-    RestoredFile,
-    Skipped,
-    Source,
-    Target,
-    Transcript,
-    as_object,
-    find_files,
-    home_dir,
-    read_object,
-)
+from pond_core import adapters as pond
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _SIDECAR = re.compile(rf"(?:tool-outputs/session-)?({_UUID})/.+")
@@ -35,18 +19,18 @@ class GeminiAdapter:
     version = 1
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
-        return [Path(env.get("GEMINI_CLI_HOME") or home_dir(env)) / ".gemini"]
+        return [Path(env.get("GEMINI_CLI_HOME") or pond.home_dir(env)) / ".gemini"]
 
-    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+    def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         projects = cache(known_projects)
 
         @cache
-        def context(folder: Path) -> JsonObject:
+        def context(folder: Path) -> pond.JsonObject:
             project = marked_project(folder) or projects(folder.parent.parent).get(folder.name)
             return {"project": project} if project else {}
 
-        for file in find_files(root, "tmp") if (root / "tmp").is_dir() else _find_below(root):
-            if isinstance(file, Problem):
+        for file in pond.find_files(root, "tmp") if (root / "tmp").is_dir() else _find_below(root):
+            if isinstance(file, pond.Problem):
                 yield file
                 continue
             # The folder is part of the key: an upgrade leaves a copy in a hashed folder, which outlives the newer one.
@@ -57,29 +41,29 @@ class GeminiAdapter:
             elif sidecar := _SIDECAR.fullmatch(inside):
                 yield file.source(key, sidecar_of=sidecar[1])
             elif inside.startswith("chats/") and not file.path.name.startswith("."):
-                yield Problem("not a session in a known format (.json or .jsonl)", path=str(file.path))
+                yield pond.Problem("not a session in a known format (.json or .jsonl)", path=str(file.path))
             elif inside == MARKER:
-                yield Skipped(str(file.path), "the project's path, which is archived with each of its sessions")
+                yield pond.Skipped(str(file.path), "the project's path, which is archived with each of its sessions")
             else:
-                yield Skipped(str(file.path), "belongs to no session")
+                yield pond.Skipped(str(file.path), "belongs to no session")
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return parse.parse(original)
 
-    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+    def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         return render.render(transcript, target)
 
-    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+    def restore(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterable[pond.RestoredFile]:
         return files if target.exact else render.restore(files, target)
 
-    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+    def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         return render.resume_command(files, target, is_default=target.root in self.default_roots(os.environ))
 
     def advise(self, root: Path) -> Iterable[str]:
         if not (root / "tmp").is_dir():
             return []
-        settings = read_object(root / "settings.json", jsonc=True)
-        retention = as_object(as_object(settings.get("general")).get("sessionRetention"))
+        settings = pond.read_object(root / "settings.json", jsonc=True)
+        retention = pond.as_object(pond.as_object(settings.get("general")).get("sessionRetention"))
         if retention.get("enabled") is False:
             return []
         limit = f" or beyond the newest {retention['maxCount']}" if retention.get("maxCount") else ""
@@ -89,18 +73,18 @@ class GeminiAdapter:
         ]
 
 
-def _find_below(path: Path) -> Iterator[FoundFile | Problem]:
+def _find_below(path: Path) -> Iterator[pond.FoundFile | pond.Problem]:
     """The files at a path that is not a root with sessions, named as they would be in one."""
     if path.name == ".gemini" or (path / "settings.json").exists():
         return
     # The nearest folder called "tmp" may well be the system's, so the client's own layout has to confirm it.
-    for found in find_files(path, "tmp"):
-        if isinstance(found, FoundFile):
+    for found in pond.find_files(path, "tmp"):
+        if isinstance(found, pond.FoundFile):
             parts = found.path.absolute().parts
             if "chats" in parts[-3:-1]:
                 name = "/".join(("tmp", *parts[-3 if parts[-2] == "chats" else -4 :]))
-                found = FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
+                found = pond.FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
             elif found.path == path or found.path.name.startswith("session-"):
                 name = f"tmp/{found.path.absolute().parent.name or 'project'}/chats/{found.path.name}"
-                found = FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
+                found = pond.FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
         yield found

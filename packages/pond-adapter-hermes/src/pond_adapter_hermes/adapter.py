@@ -10,21 +10,7 @@ from pond_adapter_hermes.parse import parse
 from pond_adapter_hermes.render import render
 from pond_common.hermes import LOCAL_PLATFORMS
 from pond_common.paths import is_absolute
-from pond_core.adapters import (
-    Event,
-    Json,
-    Original,
-    Problem,
-    RestoredFile,
-    Session,
-    Skipped,
-    Source,
-    Target,
-    Transcript,
-    as_object,
-    as_str,
-    home_dir,
-)
+from pond_core import adapters as pond
 
 
 class HermesAdapter:
@@ -35,29 +21,29 @@ class HermesAdapter:
         if chosen := env.get(restore.ROOT_VARIABLE):
             return [Path(chosen)]
         local = env.get("LOCALAPPDATA") if sys.platform == "win32" else None
-        return [*([Path(local) / "hermes"] if local else []), home_dir(env) / ".hermes"]
+        return [*([Path(local) / "hermes"] if local else []), pond.home_dir(env) / ".hermes"]
 
     def fingerprint(self, root: Path) -> str:
         return fingerprint(root)
 
-    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+    def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         return discover(root)
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return parse(original)
 
-    def may_lie_in(self, session: Session, project: str) -> bool:
+    def may_lie_in(self, session: pond.Session, project: str) -> bool:
         """A session without a project ran in a folder that Hermes did not record, or on a gateway with no sender."""
-        platform = as_str(as_object(session.options.get("source")).get("source")) or ""
+        platform = pond.as_str(pond.as_object(session.options.get("source")).get("source")) or ""
         if is_absolute(project):
             return platform in LOCAL_PLATFORMS
         return project.rstrip(":").split(":")[:2] in (["hermes"], ["hermes", platform])
 
-    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+    def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         return [render(transcript, target)]
 
-    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+    def restore(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterable[pond.RestoredFile]:
         return restore.restore(files, target)
 
-    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+    def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         return restore.resume_command(files, target)

@@ -9,19 +9,7 @@ from pond_adapter_openclaw.discover import discover, fingerprint
 from pond_adapter_openclaw.layout import is_rows
 from pond_adapter_openclaw.parse import TranscriptParser, parse_rows
 from pond_common.paths import is_absolute
-from pond_core.adapters import (
-    Event,
-    Json,
-    Original,
-    Problem,
-    RestoredFile,
-    Session,
-    Skipped,
-    Source,
-    Target,
-    Transcript,
-    home_dir,
-)
+from pond_core import adapters as pond
 
 _OWN_MARKS = re.compile(rb'"customType": ?"openclaw|"model": ?"delivery-mirror"|"cwd": ?"[^"]*(?:openclaw|clawd)')
 
@@ -31,7 +19,7 @@ class OpenClawAdapter:
     version = 1
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
-        home = home_dir(env)
+        home = pond.home_dir(env)
         if chosen := env.get(restore.ROOT_VARIABLE):
             return [home / chosen[2:] if chosen.startswith("~/") else Path(chosen)]
         # The move from the former name leaves a link to the new folder.
@@ -41,13 +29,13 @@ class OpenClawAdapter:
     def fingerprint(self, root: Path) -> str:
         return fingerprint(root)
 
-    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+    def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         return discover(root)
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return parse_rows(original) if is_rows(original.name) else TranscriptParser.parse(original, state)
 
-    def may_lie_in(self, session: Session, project: str) -> bool:
+    def may_lie_in(self, session: pond.Session, project: str) -> bool:
         """Its projects are session keys, never folders."""
         return not is_absolute(project)
 
@@ -56,11 +44,11 @@ class OpenClawAdapter:
         in_place = "agents" in path.parts[-5:-2] or path.with_name("sessions.json").exists()
         return in_place or bool(_OWN_MARKS.search(start))
 
-    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+    def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         return restore.render(transcript, target)
 
-    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+    def restore(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterable[pond.RestoredFile]:
         return restore.restore(files, target)
 
-    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+    def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         return restore.resume_command(files, target)

@@ -9,23 +9,9 @@ from attrs import evolve
 
 from pond_adapter_opencode import database, parse, render, restore, tree
 from pond_adapter_opencode.stored import IMPORTS, read_stored
-from pond_core.adapters import (
-    Event,
-    FoundFile,
-    Json,
-    Original,
-    Problem,
-    RestoredFile,
-    Skipped,
-    Source,
-    Target,
-    Transcript,
-    file_fingerprint,
-    find_files,
-    home_dir,
-)
+from pond_core import adapters as pond
 
-Found = Source | Skipped | Problem
+Found = pond.Source | pond.Skipped | pond.Problem
 
 
 class OpencodeAdapter:
@@ -33,19 +19,19 @@ class OpencodeAdapter:
     version = 1
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
-        root = Path(env.get("XDG_DATA_HOME") or home_dir(env) / ".local" / "share") / "opencode"
+        root = Path(env.get("XDG_DATA_HOME") or pond.home_dir(env) / ".local" / "share") / "opencode"
         chosen = root / env.get("OPENCODE_DB", "")
         is_elsewhere = chosen != root and chosen.name != ":memory:" and (chosen.parent, chosen.suffix) != (root, ".db")
         return [root, chosen] if is_elsewhere else [root]
 
     def fingerprint(self, root: Path) -> str:
-        return file_fingerprint(*_databases(root), *_files(root))
+        return pond.file_fingerprint(*_databases(root), *_files(root))
 
     def discover(self, root: Path) -> Iterator[Found]:
         """Of a session's copies only the first is parsed. Each has its own key, so none ever replaces a newer one."""
         seen: set[str] = set()
         for found in _copies(root):
-            if not isinstance(found, Source):
+            if not isinstance(found, pond.Source):
                 yield found
             elif (session_id := found.key.partition("/")[0]) not in seen:
                 seen.add(session_id)
@@ -53,18 +39,18 @@ class OpencodeAdapter:
             elif found.read:
                 yield evolve(found, sidecar_of=session_id)
             else:
-                yield Skipped(str(found.path), "another copy of this session is read")
+                yield pond.Skipped(str(found.path), "another copy of this session is read")
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return parse.parse(read_stored(original.stream.read()), original.key.partition("/")[0])
 
-    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+    def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         return [render.render(transcript, target)]
 
-    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+    def restore(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterable[pond.RestoredFile]:
         return restore.restore(files, target)
 
-    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+    def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         return restore.resume_command(files, target, is_default=target.root in self.default_roots(os.environ))
 
 
@@ -74,18 +60,20 @@ def _copies(root: Path) -> Iterator[Found]:
         try:
             yield from database.sources(path)
         except (sqlite3.Error, OSError) as error:
-            yield Problem(f"cannot read the database: {error}", path=str(path))
-    in_tree: list[FoundFile] = []
-    loose: list[FoundFile] = []
+            yield pond.Problem(f"cannot read the database: {error}", path=str(path))
+    in_tree: list[pond.FoundFile] = []
+    loose: list[pond.FoundFile] = []
     for found in _files(root):
-        if isinstance(found, Problem):
+        if isinstance(found, pond.Problem):
             yield found
         else:
             (in_tree if found.name.startswith("storage/") else loose).append(found)
     yield from tree.sources(in_tree)
     yield from map(_loose, sorted(loose, key=lambda file: file.path.suffix != ".jsonl"))
     for path in root.glob("project/*/storage"):
-        yield Problem("unknown layout, from before opencode 0.6; a later opencode converts it on start", path=str(path))
+        yield pond.Problem(
+            "unknown layout, from before opencode 0.6; a later opencode converts it on start", path=str(path)
+        )
 
 
 def _databases(root: Path) -> list[Path]:
@@ -94,23 +82,23 @@ def _databases(root: Path) -> list[Path]:
     return sorted(root.glob("*.db"), key=lambda path: (path.name != "opencode.db", path))
 
 
-def _files(root: Path) -> Iterator[FoundFile | Problem]:
+def _files(root: Path) -> Iterator[pond.FoundFile | pond.Problem]:
     """Only the folders that hold sessions: the root also holds `auth.json`."""
     if any((root / folder).is_dir() for folder in ("storage", IMPORTS)):
-        yield from find_files(root, "storage", IMPORTS)
+        yield from pond.find_files(root, "storage", IMPORTS)
     elif (storage := tree.enclosing(root)) is not None:
-        yield from find_files(storage, "storage")  # a session's files lie all over the tree
+        yield from pond.find_files(storage, "storage")  # a session's files lie all over the tree
     elif IMPORTS in root.parts[-2:] or root.suffix in (".json", ".jsonl"):
-        yield from find_files(root, IMPORTS)
+        yield from pond.find_files(root, IMPORTS)
 
 
-def _loose(file: FoundFile) -> Found:
+def _loose(file: pond.FoundFile) -> Found:
     """The output of `opencode export`, or a file that a restore wrote."""
     try:
         session_id = file.path.stem if file.path.stem.startswith("ses_") else read_stored(file.path.read_bytes()).id
     except OSError as error:
-        return Problem(f"cannot read: {error.strerror}", path=str(file.path))
+        return pond.Problem(f"cannot read: {error.strerror}", path=str(file.path))
     if session_id is None or file.path.suffix not in (".json", ".jsonl"):
-        return Problem("not a session as `opencode export` writes it", path=str(file.path))
+        return pond.Problem("not a session as `opencode export` writes it", path=str(file.path))
     key = f"{session_id}/file{file.path.suffix}"
     return evolve(file.source(key), name=f"{IMPORTS}/{key}")

@@ -9,21 +9,7 @@ from pond_adapter_pi.entries import EntryParser
 from pond_adapter_pi.lanes import as_version_3
 from pond_adapter_pi.layout import file_for, folder_for, is_stamped, source_key
 from pond_adapter_pi.render import render_entries, replace_header
-from pond_core.adapters import (
-    Event,
-    FoundFile,
-    Json,
-    Original,
-    Problem,
-    RestoredFile,
-    Skipped,
-    Source,
-    Target,
-    Transcript,
-    find_files,
-    home_dir,
-    shell_command,
-)
+from pond_core import adapters as pond
 
 _ROOT_VARIABLE = "PI_CODING_AGENT_DIR"
 _SETTINGS = ("settings.json", "auth.json", "models.json")
@@ -35,48 +21,50 @@ class PiAdapter:
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         roots = (env.get(_ROOT_VARIABLE) or "~/.pi/agent", env.get("PI_CODING_AGENT_SESSION_DIR"))
-        return [home_dir(env) / root[2:] if root.startswith("~/") else Path(root) for root in roots if root]
+        return [pond.home_dir(env) / root[2:] if root.startswith("~/") else Path(root) for root in roots if root]
 
-    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+    def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         if not (root / "sessions").is_dir() and any((root / name).exists() for name in _SETTINGS):
             return  # pi's root before its first session, and no stray folder to search
-        for found in find_files(root, "sessions"):
-            yield found if isinstance(found, Problem) else _classify(found)
+        for found in pond.find_files(root, "sessions"):
+            yield found if isinstance(found, pond.Problem) else _classify(found)
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return EntryParser.parse(original, state)
 
     def claims(self, path: Path, start: bytes) -> bool:
         """OpenClaw writes the same format, but names a file after its session alone."""
         return is_stamped(path.name)
 
-    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+    def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         cwd = target.cwd or str(Path.cwd())
         name = f"{folder_for(cwd)}/{file_for(target.session_id, transcript.session.created_at or target.now)}"
-        return [RestoredFile(name=name, content=render_entries(transcript, attrs.evolve(target, cwd=cwd)))]
+        return [pond.RestoredFile(name=name, content=render_entries(transcript, attrs.evolve(target, cwd=cwd)))]
 
-    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+    def restore(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterable[pond.RestoredFile]:
         return files if target.exact else [_moved(as_version_3(file, target), target) for file in files]
 
-    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+    def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         # By path, since pi asks whether to fork a session that it finds by id under another project.
         command = ["pi", "--session", str(target.root / files[0].name)]
         is_default = target.root == Path.home() / ".pi" / "agent"
-        return shell_command(command, cwd=target.cwd, env={} if is_default else {_ROOT_VARIABLE: str(target.root)})
+        return pond.shell_command(command, cwd=target.cwd, env={} if is_default else {_ROOT_VARIABLE: str(target.root)})
 
 
-def _classify(file: FoundFile) -> Source | Skipped | Problem:
+def _classify(file: pond.FoundFile) -> pond.Source | pond.Skipped | pond.Problem:
     name = file.name.removesuffix(".zst")
     if name.endswith(".jsonl"):
         if name != file.name and file.path.with_suffix("").exists():
-            return Skipped(str(file.path), "a compressed copy of the file beside it")
+            return pond.Skipped(str(file.path), "a compressed copy of the file beside it")
         return file.source(source_key(name))
     if name.endswith((".sqlite", ".db")):
-        return Problem("unknown layout: pi's SQLite sessions are not read, only its .jsonl files", path=str(file.path))
-    return Skipped(str(file.path), "not a pi session file")
+        return pond.Problem(
+            "unknown layout: pi's SQLite sessions are not read, only its .jsonl files", path=str(file.path)
+        )
+    return pond.Skipped(str(file.path), "not a pi session file")
 
 
-def _moved(file: RestoredFile, target: Target) -> RestoredFile:
+def _moved(file: pond.RestoredFile, target: pond.Target) -> pond.RestoredFile:
     if not (target.moved and target.cwd):
         return file
     return attrs.evolve(

@@ -8,23 +8,7 @@ from attrs import evolve
 from pond_adapter_claude.code import restore
 from pond_adapter_claude.code.layout import AGENT, Place
 from pond_adapter_claude.code.parse import TranscriptParser
-from pond_core.adapters import (
-    Event,
-    FoundFile,
-    Json,
-    Original,
-    Problem,
-    RestoredFile,
-    Skipped,
-    Source,
-    Target,
-    Transcript,
-    as_count,
-    as_str,
-    find_files,
-    home_dir,
-    read_object,
-)
+from pond_core import adapters as pond
 
 _ROOT_MARKS = ("settings.json", ".credentials.json", ".claude.json", "history.jsonl", "statsig", "shell-snapshots")
 _AGENT_FACTS = ("agentType", "description", "toolUseId")
@@ -37,22 +21,22 @@ class ClaudeCodeAdapter:
     version = 1
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
-        return [Path(env.get("CLAUDE_CONFIG_DIR") or home_dir(env) / ".claude")]
+        return [Path(env.get("CLAUDE_CONFIG_DIR") or pond.home_dir(env) / ".claude")]
 
-    def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
+    def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         if _is_root(root) and not (root / "projects").is_dir():
             return
-        found = list(find_files(root, "projects"))
-        names = {file.name for file in found if isinstance(file, FoundFile)}
+        found = list(pond.find_files(root, "projects"))
+        names = {file.name for file in found if isinstance(file, pond.FoundFile)}
         for file in found:
-            if isinstance(file, Problem):
+            if isinstance(file, pond.Problem):
                 yield file
             elif file.name.endswith(".zst") and file.name.removesuffix(".zst") in names:
-                yield Skipped(str(file.path), "a compressed copy of the file beside it")
+                yield pond.Skipped(str(file.path), "a compressed copy of the file beside it")
             else:
                 yield _classify(_from_innermost_root(file))
 
-    def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
+    def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return TranscriptParser.parse(original, state)
 
     def project_slug(self, name: str) -> str | None:
@@ -63,7 +47,7 @@ class ClaudeCodeAdapter:
         if not (root / "projects").is_dir():
             return
         settings = root / "settings.json"
-        days = as_count(read_object(settings).get("cleanupPeriodDays"))
+        days = pond.as_count(pond.read_object(settings).get("cleanupPeriodDays"))
         if days is None or days < _LONG_ENOUGH_DAYS:
             period = f"{_DEFAULT_RETENTION_DAYS} days by default" if days is None else f"{days} day{'s' * (days != 1)}"
             yield (
@@ -71,13 +55,13 @@ class ClaudeCodeAdapter:
                 f'sync regularly, or set "cleanupPeriodDays": 36500 in {settings}'
             )
 
-    def render(self, transcript: Transcript, target: Target) -> Iterable[RestoredFile]:
+    def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         return [restore.render(transcript, target)]
 
-    def restore(self, files: Sequence[RestoredFile], target: Target) -> Iterable[RestoredFile]:
+    def restore(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterable[pond.RestoredFile]:
         return restore.relocate(files, target.cwd) if target.moved and target.cwd else files
 
-    def resume_command(self, files: Sequence[RestoredFile], target: Target) -> str:
+    def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         return restore.resume_command(target)
 
 
@@ -85,28 +69,28 @@ def _is_root(path: Path) -> bool:
     return path.name == ".claude" or any((path / mark).exists() for mark in _ROOT_MARKS)
 
 
-def _from_innermost_root(file: FoundFile) -> FoundFile:
+def _from_innermost_root(file: pond.FoundFile) -> pond.FoundFile:
     """Names a file by its own root, where a folder of backups holds whole roots."""
     above, nested, below = file.name.partition("/projects/")
     is_root = nested and "/" in below and Place.of(above + nested).owner is None
     return evolve(file, name=f"projects/{below}") if is_root else file
 
 
-def _classify(file: FoundFile) -> Source | Skipped | Problem:
+def _classify(file: pond.FoundFile) -> pond.Source | pond.Skipped | pond.Problem:
     name = file.name.removesuffix(".zst")
     place = Place.of(name)
     key = place.key
     if file.path.name.startswith("."):
-        return Skipped(str(file.path), "a hidden file")
+        return pond.Skipped(str(file.path), "a hidden file")
     if place.is_agent and name.endswith(".jsonl"):
-        meta = read_object(file.path.with_name(f"{place.stem}.meta.json")) if place.owner else {}
-        return file.source(key, context={fact: meta[fact] for fact in _AGENT_FACTS if as_str(meta.get(fact))})
+        meta = pond.read_object(file.path.with_name(f"{place.stem}.meta.json")) if place.owner else {}
+        return file.source(key, context={fact: meta[fact] for fact in _AGENT_FACTS if pond.as_str(meta.get(fact))})
     if place.owner:
         return file.source(key, sidecar_of=place.child_id(place.owner) if place.is_agent else place.owner)
     if "/memory/" in name and not name.endswith(".jsonl"):
-        return Skipped(str(file.path), "project memory, which belongs to no session")
+        return pond.Skipped(str(file.path), "project memory, which belongs to no session")
     if place.rest == "history.jsonl" or ".jsonl" not in place.rest:
-        return Skipped(str(file.path), "not a transcript")
+        return pond.Skipped(str(file.path), "not a transcript")
     if name.endswith(".jsonl"):
         return file.source(key)
-    return Problem("unknown kind of transcript; name it <session id>.jsonl to archive it", path=str(file.path))
+    return pond.Problem("unknown kind of transcript; name it <session id>.jsonl to archive it", path=str(file.path))

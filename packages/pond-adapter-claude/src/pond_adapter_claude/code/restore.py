@@ -7,33 +7,18 @@ from attrs import evolve
 
 from pond_adapter_claude.code.layout import Place, project_folder
 from pond_adapter_claude.code.parse import RESTORED_FROM
-from pond_core.adapters import (
-    File,
-    JsonObject,
-    Message,
-    Part,
-    RestoredFile,
-    Target,
-    Text,
-    ToolCall,
-    ToolResult,
-    Transcript,
-    home_dir,
-    iso_time,
-    json_lines,
-    shell_command,
-)
+from pond_core import adapters as pond
 
 
-def render(transcript: Transcript, target: Target) -> RestoredFile:
+def render(transcript: pond.Transcript, target: pond.Target) -> pond.RestoredFile:
     name = f"{project_folder(target.cwd or '/')}/{target.session_id}.jsonl"
-    return RestoredFile(name=name, content=json_lines(_records(transcript, target)))
+    return pond.RestoredFile(name=name, content=pond.json_lines(_records(transcript, target)))
 
 
-def relocate(files: Sequence[RestoredFile], cwd: str) -> list[RestoredFile]:
+def relocate(files: Sequence[pond.RestoredFile], cwd: str) -> list[pond.RestoredFile]:
     """Claude Code finds a project's sessions by their folder alone, so moving one changes no byte."""
     folder = project_folder(cwd)
-    moved: dict[str, RestoredFile] = {}
+    moved: dict[str, pond.RestoredFile] = {}
     for file in files:
         name = folder + file.name.removeprefix(Place.of(file.name).folder)
         if name not in moved or _size(file) > _size(moved[name]):  # of a session's copies, the one that went furthest
@@ -41,18 +26,18 @@ def relocate(files: Sequence[RestoredFile], cwd: str) -> list[RestoredFile]:
     return list(moved.values())
 
 
-def resume_command(target: Target) -> str:
-    at_home = target.root == home_dir(os.environ) / ".claude" and not os.environ.get("CLAUDE_CONFIG_DIR")
+def resume_command(target: pond.Target) -> str:
+    at_home = target.root == pond.home_dir(os.environ) / ".claude" and not os.environ.get("CLAUDE_CONFIG_DIR")
     session_id = target.session_id.partition("/")[0]  # a subagent is reached through its parent
     env = {} if at_home else {"CLAUDE_CONFIG_DIR": str(target.root)}
-    return shell_command(["claude", "--resume", session_id], cwd=target.cwd, env=env)
+    return pond.shell_command(["claude", "--resume", session_id], cwd=target.cwd, env=env)
 
 
-def _size(file: RestoredFile) -> int:
+def _size(file: pond.RestoredFile) -> int:
     return sum(map(len, file.chunks()))
 
 
-def _records(transcript: Transcript, target: Target) -> Iterator[JsonObject]:
+def _records(transcript: pond.Transcript, target: pond.Target) -> Iterator[pond.JsonObject]:
     session, parent = transcript.session, None
     place = {"cwd": target.cwd, "gitBranch": session.git_branch}
     shared = {"sessionId": target.session_id, RESTORED_FROM: session.id}
@@ -64,7 +49,7 @@ def _records(transcript: Transcript, target: Target) -> Iterator[JsonObject]:
             "type": body["role"],
             "message": body,
             "uuid": message.id,
-            "timestamp": iso_time(message.timestamp or target.now),
+            "timestamp": pond.iso_time(message.timestamp or target.now),
             **{key: value for key, value in place.items() if value},
             **shared,
         }
@@ -73,7 +58,7 @@ def _records(transcript: Transcript, target: Target) -> Iterator[JsonObject]:
         yield {"type": "ai-title", "aiTitle": session.title, **shared}
 
 
-def _body(message: Message) -> JsonObject:
+def _body(message: pond.Message) -> pond.JsonObject:
     content = [block for part in message.parts if (block := _block(part))]
     if message.role != "assistant":
         return {"role": "user", "content": content}
@@ -81,18 +66,18 @@ def _body(message: Message) -> JsonObject:
     return {"id": f"msg_{message.id.replace('-', '')}", "type": "message", "role": "assistant", "content": content}
 
 
-def _block(part: Part) -> JsonObject | None:
+def _block(part: pond.Part) -> pond.JsonObject | None:
     match part:
-        case Text():
+        case pond.Text():
             return {"type": "text", "text": part.text}
-        case File() if part.data:
+        case pond.File() if part.data:
             return {
                 "type": "image",
                 "source": {"type": "base64", "media_type": part.media_type, "data": part.data.value},
             }
-        case ToolCall():
+        case pond.ToolCall():
             return {"type": "tool_use", "id": part.call_id, "name": part.name, "input": part.params}
-        case ToolResult():
+        case pond.ToolResult():
             return {
                 "type": "tool_result",
                 "tool_use_id": part.call_id,
