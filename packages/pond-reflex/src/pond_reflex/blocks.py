@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from pond_common.marks import PAGES
 from pond_common.recall import Pointer, quoted, recall_block
-from pond_common.recall import from_pond as from_pond
 
 MAX_POINTERS, PREVIEW_LENGTH, MAX_BYTES = 5, 400, 3200
 GBRAIN_HEAD = (
