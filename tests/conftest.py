@@ -5,7 +5,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.environment import REAL_ENVIRONMENT, clean_environment
+from support.environment import CORPUS, REAL_ENVIRONMENT, clean_environment, require
 
 settings.register_profile(
     "pond", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -20,8 +20,14 @@ NEEDED_PROGRAMS = {
 }
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "corpus: needs the real sessions in ../shared/corpus")
+
+
 def pytest_runtest_setup(item):
-    """A missing system program skips the tests that need it, except in CI, which must run them."""
+    """A missing corpus or system program skips the tests that need it, except in CI, which must run them."""
+    if item.get_closest_marker("corpus"):
+        require(CORPUS)
     needed = [name for marker, names in NEEDED_PROGRAMS.items() if item.get_closest_marker(marker) for name in names]
     if not REAL_ENVIRONMENT.get("CI") and (missing := [name for name in needed if not shutil.which(name)]):
         pytest.skip(f"{missing[0]} is not installed")

@@ -9,15 +9,14 @@ from pond_adapter_chatgpt import ChatGPTAdapter
 from pond_core import Archive
 from pond_core.adapters import Problem, Skipped, Source
 from pond_core.testing import AdapterSuite, exchanges, read_samples, read_transcripts
-from support.environment import corpus_roots, needs_shared
+from support.environment import all_roots
 
 CHATGPT = ChatGPTAdapter()
 
 
-@needs_shared
 class TestChatGPT(AdapterSuite):
     adapter = CHATGPT
-    roots = corpus_roots("chatgpt-export")
+    roots = all_roots(adapter.name)
 
 
 def node(parent, role, *parts, **more):

@@ -3,15 +3,14 @@ import json
 from pond_adapter_claude.export import ClaudeExportAdapter
 from pond_core.testing import AdapterSuite, exchanges, read_samples, read_transcripts
 from pond_core.testing.values import lost_values
-from support.environment import corpus_roots, needs_shared
+from support.environment import all_roots
 
 EXPORT = ClaudeExportAdapter()
 
 
-@needs_shared
 class TestClaudeExport(AdapterSuite):
     adapter = EXPORT
-    roots = corpus_roots("claude-ai-export")
+    roots = all_roots(adapter.name)
 
 
 def test_blocks_win_over_their_repeat_and_tools_without_ids_are_paired(tmp_path):

@@ -1,9 +1,11 @@
 import json
 
+import pytest
+
 from pond_adapter_claude.code import ClaudeCodeAdapter
 from pond_core import Archive
 from pond_core.testing import AdapterSuite
-from support.environment import CORPUS, corpus_roots, needs_shared
+from support.environment import CORPUS, SAMPLES, all_roots, needs_shared
 
 COLUMNS = {
     "input_tokens": "input_tokens",
@@ -13,10 +15,9 @@ COLUMNS = {
 }
 
 
-@needs_shared
 class TestClaudeCode(AdapterSuite):
     adapter = ClaudeCodeAdapter()
-    roots = corpus_roots("claude-code")
+    roots = all_roots(adapter.name)
 
 
 def final_usage(path):
@@ -28,13 +29,13 @@ def final_usage(path):
     return usage
 
 
-@needs_shared
-def test_token_sums_equal_an_independent_count(tmp_path):
+@pytest.mark.parametrize("folder", [SAMPLES, pytest.param(CORPUS, marks=needs_shared)])
+def test_token_sums_equal_an_independent_count(tmp_path, folder):
     responses = {}
-    for path in (CORPUS / "claude-code").rglob("*.jsonl"):
+    for path in (folder / "claude-code").rglob("*.jsonl"):
         responses |= final_usage(path)
     with Archive.open(tmp_path) as archive:
-        archive.sync("claude-code", path=CORPUS / "claude-code")
+        archive.sync("claude-code", path=folder / "claude-code")
         sums = ", ".join(f"sum({column}) AS {column}" for column in COLUMNS)
         (found,) = archive.sql(f"SELECT {sums} FROM messages WHERE NOT replayed").to_pylist()
     assert found == {column: sum(usage.get(key, 0) for usage in responses.values()) for column, key in COLUMNS.items()}

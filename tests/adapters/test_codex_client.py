@@ -9,7 +9,7 @@ import pytest
 from pond_core import Archive
 from pond_core.model.text import search_text
 from support.clients import Client, history
-from support.environment import CORPUS
+from support.environment import CORPUS, needs_shared
 
 pytestmark = [pytest.mark.clients, pytest.mark.slow]
 
@@ -86,6 +86,7 @@ def test_an_archived_thread_resumes(tmp_path, codex, archive):
     assert "FIRST" in json.dumps(history(elsewhere.resume(restored.resume_command, "NEXT"), "NEXT"))
 
 
+@needs_shared
 def test_a_thread_of_an_old_version_goes_on_as_itself(tmp_path, codex, archive):
     thread = "019a085e-04c1-7f81-a09e-9555f6a1fb40"  # 0.47
     (path,) = (CORPUS / "codex").rglob(f"*{thread}.jsonl")

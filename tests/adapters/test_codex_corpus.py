@@ -6,15 +6,14 @@ import pytest
 from pond_adapter_codex import CodexAdapter
 from pond_core import Archive
 from pond_core.testing import AdapterSuite
-from support.environment import CORPUS, corpus_roots, needs_shared
+from support.environment import CORPUS, SAMPLES, all_roots, needs_shared
 
-pytestmark = needs_shared
 FORKED = "019d7d08-46c9-7f73-affe-4e6ca9852d56"  # three subagents replay its history
 
 
 class TestCodex(AdapterSuite):
     adapter = CodexAdapter()
-    roots = corpus_roots("codex")
+    roots = all_roots(adapter.name)
 
 
 def payloads(path):
@@ -49,12 +48,14 @@ def stored(archive):
     return archive.sql(query).to_pylist()[0]
 
 
-def test_token_sums_equal_an_independent_count(tmp_path):
+@pytest.mark.parametrize("folder", [SAMPLES / "codex-cli", pytest.param(CORPUS / "codex", marks=needs_shared)])
+def test_token_sums_equal_an_independent_count(tmp_path, folder):
     with Archive.open(tmp_path) as archive:
-        archive.sync("codex-cli", path=CORPUS / "codex")
-        assert stored(archive) == counted((CORPUS / "codex").rglob("*.jsonl"))
+        archive.sync("codex-cli", path=folder)
+        assert stored(archive) == counted(folder.rglob("*.jsonl"))
 
 
+@needs_shared
 @pytest.mark.parametrize("step", [1, -1], ids=["parent first", "forks first"])
 def test_forks_count_once_after_each_arrives(tmp_path, step):
     family = sorted((CORPUS / "codex").rglob("rollout-2026-04-11T*.jsonl"))

@@ -3,15 +3,14 @@ import pytest
 from pond_adapter_copilot import CopilotAdapter
 from pond_core.adapters import Skipped, json_lines
 from pond_core.testing import AdapterSuite, exchanges, read_transcripts
-from support.environment import corpus_roots, needs_shared
+from support.environment import all_roots
 
 COPILOT = CopilotAdapter()
 
 
-@needs_shared
 class TestCopilot(AdapterSuite):
     adapter = COPILOT
-    roots = corpus_roots("copilot-cli")
+    roots = all_roots(adapter.name)
 
 
 def event(kind, agent=None, **data):

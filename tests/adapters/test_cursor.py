@@ -8,16 +8,15 @@ import pytest
 from pond_adapter_cursor import CursorAdapter
 from pond_core.adapters import Problem, json_lines
 from pond_core.testing import AdapterSuite, exchanges, read_samples, read_transcripts
-from support.environment import CORPUS, corpus_roots, needs_shared
+from support.environment import CORPUS, all_roots, needs_shared
 
 CURSOR = CursorAdapter()
 TABLE = "CREATE TABLE {} (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)"
 
 
-@needs_shared
 class TestCursor(AdapterSuite):
     adapter = CURSOR
-    roots = corpus_roots("cursor")
+    roots = all_roots(adapter.name)
 
 
 @pytest.fixture

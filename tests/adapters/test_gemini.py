@@ -11,7 +11,7 @@ from pond_core import Archive
 from pond_core.adapters import Problem, RestoredFile, Source, Target, Text, json_lines
 from pond_core.testing import AdapterSuite, exchanges, read_transcripts
 from support.clients import Client, history
-from support.environment import CORPUS, corpus_roots, needs_shared, pond, pond_json
+from support.environment import CORPUS, all_roots, needs_shared, pond, pond_json
 
 GEMINI = GeminiAdapter()
 ID = "11111111-2222-4333-8444-555555555555"
@@ -24,10 +24,9 @@ RESPONSE = {"functionResponse": {"id": "c1", "name": "read", "response": {"outpu
 CALL = {"id": "c1", "name": "read", "args": {"path": "/work/app/src/a.py"}}
 
 
-@needs_shared
 class TestGemini(AdapterSuite):
     adapter = GEMINI
-    roots = corpus_roots("gemini-cli")
+    roots = all_roots(adapter.name)
 
 
 def said(id, kind, text, **more):

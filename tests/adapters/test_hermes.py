@@ -11,7 +11,7 @@ from pond_adapter_hermes.__main__ import hermes_python
 from pond_core import Archive
 from pond_core.adapters import Problem, Skipped, Source, Target
 from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_transcripts
-from support.environment import CORPUS, corpus_roots, needs_shared
+from support.environment import CORPUS, all_roots, needs_shared
 from support.hermes import Hermes
 
 HERMES = HermesAdapter()
@@ -26,10 +26,9 @@ CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id, role, c
 """
 
 
-@needs_shared
 class TestHermes(AdapterSuite):
     adapter = HERMES
-    roots = corpus_roots("hermes")
+    roots = all_roots(adapter.name)
 
 
 class State:

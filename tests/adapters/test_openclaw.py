@@ -14,7 +14,7 @@ from pond_core import Archive
 from pond_core.adapters import Problem, Skipped, Source, Target
 from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_samples, read_transcripts
 from support.clients import Client, history
-from support.environment import CORPUS, corpus_roots, needs_shared
+from support.environment import CORPUS, all_roots, needs_shared
 
 OPENCLAW = OpenClawAdapter()
 DEMO = "04363dfb-141c-4d70-82ca-78f7f47d68af"
@@ -22,10 +22,9 @@ DATABASE = "agents/main/agent/openclaw-agent.sqlite"
 RESET = "reset.2026-01-03T00-00-00.000Z"
 
 
-@needs_shared
 class TestOpenClaw(AdapterSuite):
     adapter = OPENCLAW
-    roots = corpus_roots("openclaw")
+    roots = all_roots(adapter.name)
 
 
 def transcript(session_id, *prompts):

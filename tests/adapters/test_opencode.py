@@ -11,7 +11,7 @@ from pond_core import Archive
 from pond_core.adapters import Problem, RestoredFile, Source, Target
 from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_samples, read_transcripts
 from support.clients import Client, history
-from support.environment import CORPUS, corpus_roots, needs_shared, pond, pond_json
+from support.environment import CORPUS, all_roots, needs_shared, pond, pond_json
 
 OPENCODE = OpencodeAdapter()
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -26,10 +26,9 @@ INSERT INTO session_share VALUES ('ses_a', 'hunter2');
 """
 
 
-@needs_shared
 class TestOpencode(AdapterSuite):
     adapter = OPENCODE
-    roots = corpus_roots("opencode")
+    roots = all_roots(adapter.name)
     not_sessions = ("storage/*.json",)  # test_the_tree_comes_back_byte_for_byte accounts for these
 
 

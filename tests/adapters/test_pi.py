@@ -9,16 +9,15 @@ from pond_core import Archive
 from pond_core.adapters import Problem, Source, Target
 from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_transcripts
 from support.clients import Client, history
-from support.environment import CORPUS, corpus_roots, needs_shared
+from support.environment import CORPUS, all_roots, needs_shared
 
 PI = PiAdapter()
 TOTAL = "SELECT sum(input_tokens) AS n FROM messages WHERE NOT replayed"
 
 
-@needs_shared
 class TestPi(AdapterSuite):
     adapter = PI
-    roots = corpus_roots("pi")
+    roots = all_roots(adapter.name)
 
 
 def stamp(second):
@@ -123,7 +122,6 @@ def test_moving_a_session_changes_only_its_header(tmp_path, archive):
     assert moved.parent.name == f"-{str(tmp_path).replace('/', '-')}--"
 
 
-@needs_shared
 @pytest.mark.clients
 def test_pi_continues_a_rendered_conversation_under_any_root(tmp_path):
     pi = Client(PI.name, tmp_path / "home")

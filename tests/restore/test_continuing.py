@@ -8,33 +8,28 @@ import pytest
 
 from pond_core import Archive
 from pond_core.model.text import search_text
-from support.environment import CORPUS, needs_shared
-
-pytestmark = needs_shared
+from support.environment import CORPUS, SAMPLES, needs_shared
 
 TIME = "2027-01-01T00:00:00.000Z"
 NEWS = "a quokka ate the build"
 USAGE = "SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) FROM messages WHERE NOT replayed"
 SAID = "SELECT search_text FROM messages WHERE NOT replayed AND NOT superseded AND search_text IS NOT NULL ORDER BY 1"
-# client: (its corpus folder, the record that it appends for a prompt)
+# client: the record that it appends for a prompt
 CLIENTS = {
-    "claude-code": ("claude-code", {"type": "user", "uuid": "new", "message": {"role": "user", "content": NEWS}}),
-    "codex-cli": (
-        "codex",
-        {
-            "type": "response_item",
-            "payload": {"type": "message", "role": "user", "content": [{"type": "input_text", "text": NEWS}]},
-        },
-    ),
-    "pi-coding-agent": ("pi", {"type": "message", "id": "new", "message": {"role": "user", "content": NEWS}}),
-    "gemini-cli": ("gemini-cli", {"type": "user", "id": "new", "content": NEWS}),
+    "claude-code": {"type": "user", "uuid": "new", "message": {"role": "user", "content": NEWS}},
+    "codex-cli": {
+        "type": "response_item",
+        "payload": {"type": "message", "role": "user", "content": [{"type": "input_text", "text": NEWS}]},
+    },
+    "pi-coding-agent": {"type": "message", "id": "new", "message": {"role": "user", "content": NEWS}},
+    "gemini-cli": {"type": "user", "id": "new", "content": NEWS},
 }
 OTHER = dict(zip(CLIENTS, [*list(CLIENTS)[1:], "claude-code"], strict=True))
 
 
 def go_on(restored, client):
     with Path(restored.files[0]).open("a") as file:
-        file.write(json.dumps(CLIENTS[client][1] | {"timestamp": TIME}) + "\n")
+        file.write(json.dumps(CLIENTS[client] | {"timestamp": TIME}) + "\n")
 
 
 @pytest.mark.parametrize("source", CLIENTS)
@@ -43,7 +38,7 @@ def test_a_continued_session_is_linked_and_neither_counted_nor_found_twice(sourc
     client, root = OTHER[source] if way == "foreign" else source, tmp_path / "restored"
     options = {"to": client, "out_dir": root, "cwd": None if way == "native" else tmp_path}
     with Archive.open(tmp_path / "store") as archive:
-        archive.sync(source, path=shutil.copytree(CORPUS / CLIENTS[source][0] / "mock-model", tmp_path / "sources"))
+        archive.sync(source, path=shutil.copytree(SAMPLES / source / "recorded", tmp_path / "sources"))
         longest = "SELECT session_id FROM sessions WHERE parent_session_id IS NULL ORDER BY message_count DESC, 1"
         origin = archive.sql(longest)["session_id"][0].as_py()
         usage, said = archive.sql(USAGE), archive.sql(SAID)["search_text"].to_pylist()
@@ -69,9 +64,12 @@ def test_a_continued_session_is_linked_and_neither_counted_nor_found_twice(sourc
         assert archive.search(f'"{query}"').matched_total == found > 0
 
 
-def test_a_history_passed_along_clients_counts_once_whichever_copy_is_archived_first(tmp_path):
+@pytest.mark.parametrize(
+    "first", [SAMPLES / "claude-code/recorded", pytest.param(CORPUS / "claude-code/teich", marks=needs_shared)]
+)
+def test_a_history_passed_along_clients_counts_once_whichever_copy_is_archived_first(first, tmp_path):
     clients = ["claude-code", "codex-cli", "gemini-cli", "pi-coding-agent"]
-    roots = [shutil.copytree(CORPUS / "claude-code" / "teich", tmp_path / "0")]
+    roots = [shutil.copytree(first, tmp_path / "0")]
     with Archive.open(tmp_path / "store") as archive:
         archive.sync("claude-code", path=roots[0])
         session_id = archive.sql("SELECT session_id FROM sessions ORDER BY message_count DESC")[0][0].as_py()

@@ -1,4 +1,4 @@
-"""Every session of the corpus, out of one archive whose sources are gone: to its own client, and to all the others."""
+"""Each session of the samples and the corpus, from an archive whose sources are gone, restored to every client."""
 
 import shutil
 from datetime import UTC, datetime
@@ -13,21 +13,20 @@ from pond_core.plugins import Registry
 from pond_core.restore.conversation import plain_conversation
 from pond_core.testing import exchanges, read_samples, read_transcripts
 from support.clients import CLIENTS
-from support.environment import CORPUS, corpus_roots, needs_shared
+from support.environment import CORPUS, all_roots, corpus_roots, needs_shared
 from support.plain import assert_plain
 
-pytestmark = needs_shared
-
 ADAPTERS = Registry.installed().adapters
-FOLDERS = {name: name for name in ADAPTERS} | {name: folder for name, (*_, folder) in CLIENTS.items()}
 NOW = datetime.now(UTC)
 
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("corpus")
-    sources = shutil.copytree(CORPUS, scratch / "sources")
-    roots = {name: [str(root) for root in sorted((sources / folder).glob("*/"))] for name, folder in FOLDERS.items()}
+    sources = scratch / "sources"
+    roots = {
+        name: [str(shutil.copytree(root, sources / name / root.name)) for root in all_roots(name)] for name in ADAPTERS
+    }
     config = Config(adapters={name: AdapterConfig(path=paths) for name, paths in roots.items()})
     with Archive.open(scratch / "store", config=config) as archive:
         archive.sync()
@@ -46,8 +45,11 @@ def conversations(archive):
     return [conversation for conversation in made if conversation.transcript.messages]
 
 
+@needs_shared
 def test_every_corpus_folder_has_an_adapter():
-    assert {folder.name for folder in CORPUS.glob("*/")} - {"licenses"} == set(FOLDERS.values())
+    assert {folder.name for folder in CORPUS.glob("*/")} - {"licenses"} == {
+        corpus_roots(name)[0].parent.name for name in ADAPTERS
+    }
 
 
 @pytest.mark.parametrize("client", ADAPTERS)
@@ -59,14 +61,14 @@ def test_every_session_restores_exactly(archive, client, tmp_path):
             assert {(one.actual_fidelity, one.changes) for one in sessions} == {("native", ())}
             done.update(one.session_id for one in sessions)
     assert done
-    for root in corpus_roots(FOLDERS[client]):
+    for root in all_roots(client):
         for sample in read_samples(ADAPTERS[client], shutil.copytree(root, tmp_path / "again" / root.name)):
             if sample.source.read is None and sample.data.strip():  # the conformance suite compares rows
                 assert (out / sample.source.name).read_bytes() == sample.data, sample.source.name
 
 
 def test_every_conversation_is_plain(conversations):
-    assert len(conversations) > 300
+    assert len(conversations) > (300 if CORPUS.is_dir() else 25)
     for conversation in conversations:
         assert_plain(conversation.transcript)
 

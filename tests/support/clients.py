@@ -22,19 +22,19 @@ import pytest
 from filelock import FileLock
 
 from support import hermes
-from support.environment import BIN, REAL_ENVIRONMENT, SHARED, TOOLS
+from support.environment import BIN, REAL_ENVIRONMENT, SHARED, TOOLS, require
 
 RIG = SHARED / "tools" / "clientrig"
 CLIENTS_DIR = TOOLS / "clients"
-# adapter: (command, root below HOME, corpus folder)
+# adapter: (command, root below HOME)
 CLIENTS = {
-    "claude-code": ("claude", ".claude", "claude-code"),
-    "codex-cli": ("codex", ".codex", "codex"),
-    "pi-coding-agent": ("pi", ".pi/agent", "pi"),
-    "gemini-cli": ("gemini", ".gemini", "gemini-cli"),
-    "opencode": ("opencode", ".local/share/opencode", "opencode"),
-    "hermes": ("hermes", ".hermes", "hermes"),
-    "openclaw": ("openclaw", ".openclaw", "openclaw"),
+    "claude-code": ("claude", ".claude"),
+    "codex-cli": ("codex", ".codex"),
+    "pi-coding-agent": ("pi", ".pi/agent"),
+    "gemini-cli": ("gemini", ".gemini"),
+    "opencode": ("opencode", ".local/share/opencode"),
+    "hermes": ("hermes", ".hermes"),
+    "openclaw": ("openclaw", ".openclaw"),
 }
 # The least change that makes a client's interactive resume command take one prompt and exit: (old, new, prompt flags).
 _HEADLESS = {
@@ -50,8 +50,7 @@ _HEADLESS = {
 
 @functools.cache
 def _rig():
-    if not RIG.is_dir():
-        pytest.skip("the client rig is not at ../shared")
+    require(RIG)
     sys.path.append(str(RIG))
     return importlib.import_module("rig")
 
@@ -76,7 +75,7 @@ class Client:
 
     def __init__(self, adapter, home):
         self.adapter, self.home = adapter, Path(home)
-        self.command, root, _ = CLIENTS[adapter]
+        self.command, root = CLIENTS[adapter]
         self.root = self.home / root
         if adapter == "hermes":
             self._runner = hermes.Hermes(self.home, config={"model": {"context_length": 200_000}})

@@ -6,9 +6,8 @@ import shutil
 from contextlib import suppress
 
 from pond_core.testing.samples import read_samples
-from support.environment import corpus_roots
+from support.environment import all_roots
 
-CORPUS_FOLDERS = {"codex-cli": "codex", "pi-coding-agent": "pi"}
 ODD_VALUES = (
     *(None, True, False, 0, -1, 1, 2**31, 2**63, -(2**63) - 1, 10**30, 1.5, 1e308, -1e18, 253402300800000),
     *(float("nan"), float("inf"), "", " ", "\0", "\ud83d", "a'b\"c\\", "../..", "~", "x" * 300, "\u0130\u00df\u0663"),
@@ -20,8 +19,8 @@ _MAX_SEEDS = 60
 
 
 def adapter_seeds(adapter, scratch):
-    """Samples of a few short records each, which between them have every shape of record in the corpus."""
-    roots = corpus_roots(CORPUS_FOLDERS.get(adapter.name, adapter.name))
+    """Samples of a few short records each, which between them have every shape of record in the roots."""
+    roots = all_roots(adapter.name)
     copies = [shutil.copytree(root, scratch / root.name, copy_function=shutil.copyfile) for root in roots]
     samples = [sample for root in copies for sample in read_samples(adapter, root) if not sample.source.sidecar_of]
     seeds, seen = [], set()
