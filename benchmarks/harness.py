@@ -12,12 +12,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from make_home import make_home
 from pond_common.owner import credential
 
-MAKE_HOME = Path(__file__).resolve().parents[2] / "shared" / "tools" / "make_home.py"
 TOOLS = Path(os.environ.get("POND_TEST_TOOLS") or Path.home() / ".cache" / "pond-test-tools")
 POND = Path(sys.executable).with_name("pond")
-QUERIES = ("session state", "failing test", "fix the build error", "git commit", "config file", "timeout")
 Command = Sequence[object]
 
 _QUIET = {"DO_NOT_TRACK": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1"}
@@ -41,10 +40,11 @@ def isolate() -> None:
         os.execvpe("unshare", command, os.environ | {"POND_BENCHMARK_ISOLATED": "1"})
 
 
-def made_home(work: Path, copies: int) -> Path:
-    home = work / f"home-{copies}"
+def made_home(work: Path, megabytes: int) -> Path:
+    home = work / f"home-{megabytes}mb"
     if not (home / "complete").exists():
-        subprocess.run([sys.executable, MAKE_HOME, home, str(copies)], check=True)
+        shutil.rmtree(home, ignore_errors=True)
+        print(make_home(home, megabytes), flush=True)
         (home / "complete").touch()
     return home
 

@@ -2,7 +2,7 @@
 
     python benchmarks/live.py HOME [--seconds 60] [--clients 16]
 
-HOME holds `.claude` and `.codex` folders, such as ../shared/tools/make_home.py builds; it is only read. Half of its
+HOME holds `.claude` and `.codex` folders, such as make_home.py builds; it is only read. Half of its
 sessions are archived first. The other half arrive while the clients search, so that the server syncs all the while.
 Exits with 1 if a request failed, or if an appended line took more than 3 s to become searchable.
 """

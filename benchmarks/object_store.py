@@ -1,9 +1,9 @@
 """Count the requests that commands make of an S3 server, and time them (Linux).
 
-    python benchmarks/object_store.py WORK [--copies 1] [--latency MS] [--list]
+    python benchmarks/object_store.py WORK [--megabytes 50] [--latency MS] [--list]
 
 It starts SeaweedFS in a network namespace that has nothing but loopback, behind a proxy that counts requests and can
-delay each. The sessions are those of ../shared/tools/make_home.py. Every command is a new process.
+delay each. The sessions are those of make_home.py. Every command is a new process.
 """
 
 import argparse
@@ -74,12 +74,12 @@ def add_turn(path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path, help="a folder for the sessions and the server's data")
-    parser.add_argument("--copies", type=int, default=1, help="copies of the corpus, of about 50 MB each")
+    parser.add_argument("--megabytes", type=int, default=50, help="the size of the sessions")
     parser.add_argument("--latency", type=float, default=0, help="milliseconds to add to each request")
     parser.add_argument("--list", action="store_true", help="also list the requests of each command")
     options = parser.parse_args()
     isolate()
-    home = made_home(options.work.resolve() / "object-store", options.copies)
+    home = made_home(options.work.resolve() / "object-store", options.megabytes)
     forget(home, ".cache")
     grown = max(home.glob(".claude/projects/*/*.jsonl"), key=lambda path: path.stat().st_size)
     commands = {

@@ -1,6 +1,6 @@
 """Pond beside agentsview, fast-resume and the cost of decoding every line, on one home, interleaved.
 
-    python benchmarks/peers.py [--copies 5] [--rounds 3] [--work DIR]
+    python benchmarks/peers.py [--megabytes 250] [--rounds 3] [--work DIR]
 
 Prints medians and ratios. The peers are installed once, each in its own environment, with uv.
 """
@@ -17,7 +17,6 @@ from urllib.parse import quote_plus
 
 from harness import (
     POND,
-    QUERIES,
     TOOLS,
     disk_bytes,
     duration,
@@ -29,10 +28,10 @@ from harness import (
     serving,
     timed,
 )
+from texts import NEEDLES, QUERIES
 
 PEERS = {"agentsview": "0.46.1", "fast-resume": "2.14.0"}
 AGENTSVIEW, FAST_RESUME = TOOLS / "peers/agentsview/bin/agentsview", TOOLS / "peers/fast-resume/bin/fr"
-NEEDLES = ("No such file", "permission denied", "exit status 1")
 FLOOR = """import glob, orjson
 for name in glob.glob(".c[lo][ad]*/**/*.jsonl", recursive=True):
     for line in open(name, "rb"):
@@ -109,13 +108,13 @@ def measure(home: Path, rounds: int) -> dict[str, dict[str, list[float]]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--copies", type=int, default=5)
+    parser.add_argument("--megabytes", type=int, default=250)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "pond-benchmarks")
     options = parser.parse_args()
     install_peers()
     isolate()
-    home = made_home(options.work, options.copies)
+    home = made_home(options.work, options.megabytes)
     rows = []
     for name, samples in measure(home, options.rounds).items():
         medians = {contender: statistics.median(values) for contender, values in samples.items()}

@@ -1,9 +1,9 @@
 """Whether Pond stays flat: at ten times the size, on one huge session, and after many small syncs.
 
-    python benchmarks/scale.py [copies] [huge] [churn] [--work DIR]
+    python benchmarks/scale.py [sizes] [huge] [churn] [--work DIR]
 
-`copies` compares 50 copies of the corpus with 5, `huge` syncs and appends to an 800 MB session, and `churn` makes 1,000
-syncs of one message each. All three run by default, and need 6 GB of disk.
+`sizes` compares a home of 2.5 GB with one of 250 MB, `huge` syncs and appends to an 800 MB session, and `churn` makes
+1,000 syncs of one message each. All three run by default, and need 6 GB of disk.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from pathlib import Path
 
 from harness import (
     POND,
-    QUERIES,
     disk_bytes,
     duration,
     forget,
@@ -35,6 +34,7 @@ from harness import (
     timed,
 )
 from pond_core import Archive
+from texts import QUERIES
 
 STORE = ".local/share/pond"
 Row = list[str]
@@ -56,12 +56,12 @@ def medians(contenders: Sequence[Callable[[int], object]], rounds: int) -> list[
     return [statistics.median(column) for column in zip(*samples[rounds:], strict=True)]
 
 
-def copies(work: Path) -> Iterator[Row]:
-    homes = [made_home(work, 5), made_home(work, 50)]
+def sizes(work: Path) -> Iterator[Row]:
+    homes = [made_home(work, 250), made_home(work, 2500)]
     for home in homes:
         forget(home, ".local", ".cache")
     (small, small_peak), (large, large_peak) = (seconds_and_peak(home, POND, "sync") for home in homes)
-    yield ratio("First sync, 5 and 50 copies", small, large)
+    yield ratio("First sync, 250 MB and 2.5 GB", small, large)
     yield ratio("  memory of all processes", small_peak, large_peak, megabytes)
     yield ratio("Idle sync", *medians([lambda _, home=home: seconds(home, POND, "sync") for home in homes], 3))
     with serving(homes[0], 9797, POND, "serve") as one, serving(homes[1], 9798, POND, "serve") as ten:
@@ -105,8 +105,8 @@ def append(path: Path, text: str) -> None:
 
 
 def huge(work: Path) -> Iterator[Row]:
-    """The session is made of the corpus's own Claude Code records, over and over, each time under new ids."""
-    files = sorted((made_home(work, 5) / ".claude").glob("projects/*/*.jsonl"))
+    """The session is made of a home's Claude Code records, over and over, each time under new ids."""
+    files = sorted((made_home(work, 250) / ".claude").glob("projects/*/*.jsonl"))
     homes = [work / "small-session", work / "huge-session"]
     for home, size in zip(homes, (1e6, 800e6), strict=True):
         shutil.rmtree(home, ignore_errors=True)
@@ -138,10 +138,10 @@ def huge(work: Path) -> Iterator[Row]:
 
 
 def churn(work: Path) -> Iterator[Row]:
-    """One copy of the corpus, so that what the small syncs leave behind is not hidden by a large store."""
+    """A small home, so that what the small syncs leave behind is not hidden by a large store."""
     home = work / "churned"
     shutil.rmtree(home, ignore_errors=True)
-    shutil.copytree(made_home(work, 1), home)
+    shutil.copytree(made_home(work, 50), home)
     words, path = " ".join(QUERIES).split(), session_file(home)
     with (
         Archive.open(env={"HOME": str(home)}) as churned,
@@ -167,7 +167,7 @@ def churn(work: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (copies, huge, churn)}
+    parts = {part.__name__: part for part in (sizes, huge, churn)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "pond-benchmarks")
