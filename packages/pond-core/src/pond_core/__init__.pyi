@@ -140,6 +140,7 @@ from .operations.verify import VerifyReport as VerifyReport
 from .operations.verify import VerifyRequest as VerifyRequest
 from .plugins import BrokenPlugin as BrokenPlugin
 from .store.labels import Labels as Labels
+from .store.memory import limit_heaps as limit_heaps
 from .store.memory import release_memory as release_memory
 from .verify.probe import Probe as Probe
 from .verify.probe import StorageReport as StorageReport

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pond_core.context import Context
+from pond_core.model.clients import client_of
+from pond_core.model.lineage import IS_SUBAGENT
 from pond_core.operations.status import (
     AgentStatus,
     CorpusStatus,
@@ -28,7 +30,7 @@ def status(context: Context, request: StatusRequest) -> StatusResponse:
     hosts = _hosts(context, Counter(sessions["host"].drop_null().to_pylist()), whole)
     corpus = CorpusStatus(
         sessions=sessions.num_rows,
-        subagent_sessions=pc.sum(pc.match_substring(sessions["source_agent"], "/")).as_py() or 0,
+        subagent_sessions=store.table(SESSIONS).count(context.visible(IS_SUBAGENT)),
         projects=pc.count_distinct(sessions["project"]).as_py(),
         messages=store.table(MESSAGES).count(visible),
         searchable_messages=store.table(CONVERSATION).count(visible),
@@ -47,7 +49,7 @@ def status(context: Context, request: StatusRequest) -> StatusResponse:
 
 
 def _agents(sessions: pa.Table) -> list[AgentStatus]:
-    clients = pc.replace_substring_regex(sessions["source_agent"], "(?s)/.*", "")
+    clients = pa.array(map(client_of, sessions["source_agent"].to_pylist()), pa.string())
     totals = [([], "count_all"), ("message_count", "sum"), ("updated_at", "max")]
     rows = sessions.append_column("client", clients).group_by("client").aggregate(totals)
     return [

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 from attrs import evolve, field, frozen
 
 from pond_common.paths import Projects, as_typed, comparable, is_absolute, spellings
 from pond_core.errors import InvalidRequest
 from pond_core.model.json import LOCAL
+from pond_core.model.lineage import starter_of, walk
 from pond_core.store import where
-from pond_core.store.labels import Labels, selected_labels, stored_labels
+from pond_core.store.cache import cached
+from pond_core.store.labels import Labels, sessions_table, stored_labels
 from pond_core.store.store import Store
 
 
@@ -64,16 +67,16 @@ def with_spawned(scope: Scope, store: Store) -> Scope:
     """The scope with the projects that `spawned` stands for named in it."""
     if not (scope.spawned and scope._projects):
         return scope
-    from pond_core.store.schema import SESSIONS
+    from pond_core.store.rows import session_from_row
 
-    sessions = store.table(SESSIONS)
-    keys = {labels.project for labels in labels_within(store, (scope,)) if labels.project}
-    newest = set(keys)
-    while parents := sessions.scan(["session_id"], where.is_in("project", newest))["session_id"].to_pylist():
-        children = where.all_of("relation = 'subagent'", where.is_in("parent_session_id", parents))
-        found = sessions.scan(["project"], children)["project"].drop_null().to_pylist()
-        newest = {key for key in found if not is_absolute(key)} - keys
-        keys |= newest
+    sessions = sessions_table(store)
+
+    def spawned_by(projects: list[str]) -> list[str]:
+        parents = sessions.scan(["session_id"], where.is_in("project", projects))["session_id"].to_pylist()
+        children = map(session_from_row, sessions.scan(where=where.is_in("parent_session_id", parents)).to_pylist())
+        return [c.project for c in children if starter_of(c) and c.project and not is_absolute(c.project)]
+
+    keys = walk((labels.project for labels in labels_within(store, (scope,)) if labels.project), spawned_by)
     return evolve(scope, projects=(*scope.projects, *sorted(keys)), spawned=False)
 
 
@@ -86,7 +89,11 @@ def pinned(scope: Scope, store: Store, env: Mapping[str, str]) -> Scope:
         source_agents=scope.source_agents,
         follow_links=False,
     )
-    known = {labels.project for labels in stored_labels(store) if labels.project} if scope._projects else set()
+    known = (
+        {labels.project for labels in stored_labels(sessions_table(store)) if labels.project}
+        if scope._projects
+        else set()
+    )
     linked = sorted(project for project in known if project in scope._projects and project not in real._projects)
     return evolve(real, projects=(*real.projects, *linked))
 
@@ -97,7 +104,12 @@ def _with_real_paths(projects: Iterable[str]) -> Iterable[str]:
 
 def labels_within(store: Store, scopes: tuple[Scope, ...]) -> list[Labels]:
     """The projects and clients of the sessions that all the scopes admit."""
-    return selected_labels(store, scopes, lambda each: all(s.admits(each.project, each.source_agent) for s in scopes))
+    return _admitted(sessions_table(store), scopes)
+
+
+@cached(64)
+def _admitted(sessions: Any, scopes: tuple[Scope, ...]) -> list[Labels]:
+    return [each for each in stored_labels(sessions) if all(s.admits(each.project, each.source_agent) for s in scopes)]
 
 
 def predicate(store: Store, scopes: tuple[Scope, ...]) -> str | None:

@@ -1,5 +1,6 @@
 """Ids: those that Pond derives, and those that people paste."""
 
+import hashlib
 import re
 import unicodedata
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -60,3 +61,7 @@ def _in_file_name(text: str) -> str | None:
     if not (file := _FILE.fullmatch(text)):
         return None
     return found[0] if (found := re.search(_UUID, file[1], re.IGNORECASE)) else file[1]
+
+
+def short_hash(*names: str) -> str:
+    return hashlib.sha256("\0".join(names).encode(errors="surrogatepass")).hexdigest()[:32]

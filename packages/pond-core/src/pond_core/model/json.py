@@ -3,14 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 import orjson
 
 from pond_core.model.parts import Json
-
-if TYPE_CHECKING:
-    pass
 
 # Safely below the limits of orjson's encoder (255) and of Python's stack. What lies deeper is kept as JSON text.
 _MAX_DEPTH = 100

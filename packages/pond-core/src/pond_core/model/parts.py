@@ -9,6 +9,8 @@ Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 Provenance: TypeAlias = Literal["conversational", "injected"]
 
+_BITMAPS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
+
 
 @define(kw_only=True)
 class Part:
@@ -100,3 +102,9 @@ class ToolApprovalResponse(Part):
 PART_TYPES: dict[str, type[Part]] = {
     kind.type: kind for kind in (Text, Reasoning, File, ToolCall, ToolResult, ToolApprovalRequest, ToolApprovalResponse)
 }
+
+
+def bitmap_type(start: bytes) -> str | None:
+    """The media type of a bitmap, by its first bytes. An SVG is none: it is a document, and can hold a script."""
+    kind = next((kind for signature, kind in _BITMAPS.items() if start.startswith(signature)), None)
+    return f"image/{kind}" if kind and (kind != "webp" or start[8:12] == b"WEBP") else None

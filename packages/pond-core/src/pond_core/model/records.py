@@ -11,6 +11,7 @@ Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 Relation: TypeAlias = Literal["subagent", "fork", "continuation"]
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+PREVIEW_CHARACTERS = 200
 
 
 @define(kw_only=True)

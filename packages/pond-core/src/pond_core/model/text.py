@@ -22,16 +22,18 @@ def part_text(part: Part) -> str | None:
     return None
 
 
-def search_text(message: Message) -> str | None:
-    """What the user or the assistant said in a message, without injected text, reasoning or tools."""
-    if message.role != "user" and message.role != "assistant":
-        return None
-    said = [
+def said_texts(message: Message) -> list[str]:
+    """What the user or the assistant said in each part of a message, without injected text, reasoning or tools."""
+    return [
         text
-        for part in message.parts
+        for part in (message.parts if message.role in ("user", "assistant") else ())
         if part.provenance == "conversational" and isinstance(part, (Text, File)) and (text := part_text(part))
     ]
-    return "\n".join(said) or None
+
+
+def search_text(message: Message) -> str | None:
+    """All that was said in a message, as one text."""
+    return "\n".join(said_texts(message)) or None
 
 
 def plain_text(value: Json) -> str | None:
@@ -46,7 +48,7 @@ def plain_text(value: Json) -> str | None:
     while pending:
         item = pending.pop()
         if isinstance(item, str):
-            if item and not (item.startswith("data:") and ";base64," in item[:100]):
+            if item and not is_encoded_url(item):
                 lines.append(item)
         elif isinstance(item, dict):
             kind = item.get("type")
@@ -64,3 +66,7 @@ def plain_text(value: Json) -> str | None:
         elif item is not None and not isinstance(item, bool):
             lines.append(str(item))
     return "\n".join(lines) or None
+
+
+def is_encoded_url(text: str) -> bool:
+    return text.startswith("data:") and ";base64," in text[:100]

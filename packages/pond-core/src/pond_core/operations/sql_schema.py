@@ -6,6 +6,7 @@ COLUMNS = {
     "sessions": (
         *("session_id", "parent_session_id", "parent_message_id", "source_agent", "created_at", "project", "options"),
         *("title", "preview", "updated_at", "message_count", "git_branch", "repository", "host", "relation"),
+        "is_subagent",
     ),
     "messages": (
         *("session_id", "message_id", "timestamp", "role", "source_agent", "project", "content", "search_text"),
@@ -36,7 +37,8 @@ SELECT date_trunc('day', timestamp) AS day, model, sum(input_tokens) AS input, s
 FROM messages WHERE NOT replayed AND model IS NOT NULL GROUP BY 1, 2 ORDER BY 1 DESC LIMIT 30""",
 }
 _NOTES = {
-    "sessions": "relation is subagent, fork, continuation or NULL. preview starts the first prompt.",
+    "sessions": """relation is subagent, fork, continuation or NULL. is_subagent marks the sessions that search
+  leaves out unless asked. preview starts the first prompt.""",
     "messages": """Key: (session_id, message_id); a message_id alone recurs. Order by seq, never by timestamp.
   role is user, assistant, tool or system. search_text is what user or assistant said, else NULL; content is a system
   message's text. replayed rows are copies of another session's history: count and sum WHERE NOT replayed.

@@ -1,14 +1,9 @@
 """Reading a source once, so that the bytes archived and the bytes parsed are the same."""
 
 import io
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import IO, Any, Literal
 
-import zstandard
-
-from pond_core.adapters.protocol import Source
 from pond_core.parsing.jobs import ArchivedBytes, ClientBytes, Job, NewBytes
 from pond_core.store.originals import BLOCK_BYTES, Block, Redactor, block_id, compress, decompress, digest
 
@@ -104,20 +99,6 @@ class Capture:
             yield stored
 
 
-@contextmanager
-def open_source(source: Source) -> Iterator[IO[bytes]]:
-    """A source's bytes, unpacked and seekable."""
-    if source.read:
-        yield io.BytesIO(source.read())
-    elif source.path.suffix != ".zst" or source.name.endswith(".zst"):
-        with source.path.open("rb", buffering=0) as file:
-            yield file
-    else:
-        with source.path.open("rb") as packed, tempfile.SpooledTemporaryFile(64 * 2**20) as unpacked:
-            _unpack(packed, unpacked)
-            yield unpacked
-
-
 def matching_blocks(file: IO[bytes], blocks: Sequence[Block]) -> int:
     """How many of the blocks, from the first, the file still holds."""
     for count, block in enumerate(blocks):
@@ -137,18 +118,6 @@ def read_span(file: IO[bytes], offset: int, length: int, redactor: Redactor | No
     if not redactor:
         return window, window
     return window[before : before + length], redactor.apply(window)[before : before + length]
-
-
-def _unpack(packed: IO[bytes], unpacked: IO[bytes]) -> None:
-    """Unlike zstandard's stream reader, this notices a file that ends in the middle of a frame."""
-    frame = None
-    data = packed.read(64 * 1024)
-    while data:
-        frame = frame if frame and not frame.eof else zstandard.ZstdDecompressor().decompressobj()
-        unpacked.write(frame.decompress(data))
-        data = (frame.unused_data if frame.eof else b"") or packed.read(64 * 1024)
-    if frame and not frame.eof:
-        raise OSError("the zstd file is cut short; if it is still being written, the next sync reads it")
 
 
 class _Chunks(io.RawIOBase):

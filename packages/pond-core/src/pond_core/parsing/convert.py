@@ -8,18 +8,18 @@ from pond_core.adapters.protocol import Original
 from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionUpdate
 from pond_core.model.json import json_copy
 from pond_core.model.parts import Json, Part
-from pond_core.model.records import Message, Session
+from pond_core.model.records import PREVIEW_CHARACTERS, Message, Session
 from pond_core.model.validator import Refusal, Validator
-from pond_core.parsing.capture import Capture, SourceUnreadable, open_source
+from pond_core.parsing.capture import Capture, SourceUnreadable
 from pond_core.parsing.encode import Encoder
 from pond_core.parsing.jobs import ArchivedBytes, Chunk, ClientBytes, Job, Opening, Outcome, Piece
+from pond_core.parsing.sources import open_source
 from pond_core.store.originals import Block
 
 Labelled = TypeVar("Labelled", Session, SessionUpdate)
 
 CHUNK_BYTES = 8 * 2**20
 
-_PREVIEW_CHARACTERS = 200
 _MAX_PROBLEMS = 1000  # of one source
 
 
@@ -179,7 +179,7 @@ class _Parse:
         if said and message.role == "user" and message.session_id not in self._opened:
             self._opened.add(message.session_id)
             steps.append(
-                Opening(message.session_id, " ".join(said[: 4 * _PREVIEW_CHARACTERS].split())[:_PREVIEW_CHARACTERS])
+                Opening(message.session_id, " ".join(said[: 4 * PREVIEW_CHARACTERS].split())[:PREVIEW_CHARACTERS])
             )
 
     def _report(self, problem: Problem) -> None:

@@ -1,12 +1,13 @@
 """Messages as Arrow rows. This runs for every record, so it builds tuples and leaves the rest to Arrow."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
 import xxhash
 
+from pond_core.model.days import EPOCH, MICROSECOND
 from pond_core.model.json import dump_json, valid_text
 from pond_core.model.parts import File, JsonObject, Part, ToolCall, ToolResult
 from pond_core.model.records import TOKEN_FIELDS, Message
@@ -33,7 +34,6 @@ _BUILT_AS = {
     **dict.fromkeys(("options", "text", "data", "payload"), pa.binary()),
 }
 _MASK = 2**64 - 1
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 class Encoder:
@@ -118,7 +118,7 @@ def _encoded(text: str | None) -> bytes | None:
 
 
 def _microseconds(time: datetime) -> int:
-    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
 
 
 def _hash(text: str, seed: int) -> int:

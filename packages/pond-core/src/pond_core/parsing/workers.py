@@ -1,22 +1,18 @@
-"""Spreading jobs over the cores.
-
-The workers are plain subprocesses: `multiprocessing` would run a caller's script again unless it guards `__main__`.
-"""
+"""Spreading jobs over the cores."""
 
 import gc
 import os
 import pickle
 import queue
-import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 from pond_core.parsing.convert import convert
 from pond_core.parsing.jobs import Chunk, Job, Outcome, Piece
+from pond_core.workers import Channel, Worker
 
 Task: TypeAlias = Sequence[Job]
 """Jobs that are done in order, by one worker."""
@@ -25,12 +21,6 @@ Runner: TypeAlias = Callable[[Iterable[Task]], Generator[Chunk, None, None]]
 _BYTES_PER_WORKER = 12 * 2**20  # less is parsed before a process has started
 _MAX_WORKERS = 8  # more would only wait for the one writer
 _BACKLOG = 14  # chunks, which the workers go on making while the writer commits
-_START = """
-import gc, pickle, sys
-gc.disable()
-sys.path[:] = pickle.load(sys.stdin.buffer)
-serve()
-"""
 
 
 def local_runner(total_bytes: int) -> Runner:
@@ -43,20 +33,13 @@ def run_here(tasks: Iterable[Task]) -> Generator[Chunk, None, None]:
     yield from convert(job for task in tasks for job in task)
 
 
-def serve() -> None:
-    """A worker's life: tasks from stdin, chunks to stdout, None after each task."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what an adapter prints must not end up among the chunks
-    gc.freeze()
-    gc.enable()
+def work(caller: Channel) -> None:
+    """A worker's life: for each task that it is sent, it sends the chunks and then an empty frame."""
     gc.set_threshold(200_000)  # parsing makes many objects and no cycles
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            for chunk in convert(pickle.load(sys.stdin.buffer)):
-                _send(output, chunk)
-            _send(output, None)
-    os._exit(0)
+    while True:
+        for chunk in convert(pickle.loads(caller.receive())):
+            caller.send(pickle.dumps(chunk, pickle.HIGHEST_PROTOCOL))
+        caller.send()
 
 
 class _Pool:
@@ -65,7 +48,7 @@ class _Pool:
         self._results: queue.Queue[Chunk | BaseException | None] = queue.Queue(_BACKLOG)
         self._next_task = threading.Lock()
         self._stopping = threading.Event()
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._workers: list[Worker] = []
 
     def run(self, tasks: Iterable[Task]) -> Generator[Chunk, None, None]:
         pending = iter(tasks)
@@ -80,8 +63,8 @@ class _Pool:
                     yield result
         finally:
             self._stopping.set()
-            for process in self._processes:
-                process.kill()
+            for worker in self._workers:
+                worker.kill()
             for thread in threads:
                 thread.join()
 
@@ -93,28 +76,16 @@ class _Pool:
                     task = next(tasks, None)
                 if task is None:
                     break
-                worker = worker if worker and worker.poll() is None else self._start()
+                if not (worker and worker.alive):
+                    self._workers.append(worker := Worker(f"{__name__}:work", sys.path))
                 for chunk in _delegate(worker, task):
                     self._put(chunk)
         except BaseException as error:
             self._put(error)
         finally:
             if worker:
-                _end(worker)
+                worker.close()
             self._put(None)
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        worker = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-        self._processes.append(worker)
-        assert worker.stdin and worker.stdout
-        _widen(worker.stdout)
-        _send(worker.stdin, sys.path)
-        return worker
 
     def _put(self, result: Chunk | BaseException | None) -> None:
         while not self._stopping.is_set():
@@ -122,8 +93,7 @@ class _Pool:
                 return self._results.put(result, timeout=0.1)
 
 
-def _delegate(worker: subprocess.Popen[bytes], task: Task) -> Iterator[Chunk]:
-    assert worker.stdin and worker.stdout
+def _delegate(worker: Worker, task: Task) -> Iterator[Chunk]:
     try:
         message = pickle.dumps(task, pickle.HIGHEST_PROTOCOL)
     except (pickle.PicklingError, AttributeError, TypeError):
@@ -133,34 +103,13 @@ def _delegate(worker: subprocess.Popen[bytes], task: Task) -> Iterator[Chunk]:
         return
     unfinished = dict.fromkeys(job.number for job in task)
     try:
-        worker.stdin.write(message)
-        worker.stdin.flush()
-        while (chunk := pickle.load(worker.stdout)) is not None:
+        worker.send(message)
+        for chunk in map(pickle.loads, worker.frames()):
             for piece in chunk.pieces:
                 if piece.outcome:
                     del unfinished[piece.job]
             yield chunk
     except (EOFError, OSError, pickle.UnpicklingError):
-        _end(worker)
-        outcome = Outcome(failure=f"the process that parsed it ended with status {worker.returncode}")
+        worker.close()
+        outcome = Outcome(failure=f"the process that parsed it ended with status {worker.process.returncode}")
         yield Chunk([Piece(job=number, outcome=outcome) for number in unfinished], {}, 0)
-
-
-def _widen(pipe: IO[bytes]) -> None:
-    """Each read must win the interpreter back from the writer's thread, so fewer and larger reads are much quicker."""
-    if sys.platform == "linux":
-        import fcntl
-
-        with suppress(OSError):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
-
-
-def _end(worker: subprocess.Popen[bytes]) -> None:
-    worker.kill()
-    with suppress(OSError), worker:  # leaving the block closes the pipes and reaps the process
-        pass
-
-
-def _send(stream: IO[bytes], value: object) -> None:
-    pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
-    stream.flush()

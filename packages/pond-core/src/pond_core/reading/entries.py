@@ -5,10 +5,10 @@ from typing import TypeAlias
 
 from attrs import evolve
 
+from pond_common.controls import printable
 from pond_core.context import Context
 from pond_core.model.parts import File, Part, Reasoning, Text, ToolApprovalResponse, ToolCall, ToolResult
 from pond_core.model.records import Message
-from pond_core.operations.inert import printable
 from pond_core.operations.style import one_line
 from pond_core.operations.transcripts import Block, ToolUse
 from pond_core.reading.tool_blocks import call_blocks, headline, image_block, pretty, result_blocks

@@ -6,7 +6,6 @@ Only the projects and clients that the caller may see are looked at.
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,11 +17,15 @@ from pond_core.access.repository import Repository
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, InvalidRequest, NotFound, UnknownAdapter
 from pond_core.model import days
-from pond_core.model.clients import adapter_name
+from pond_core.model.clients import adapter_name, client_of
 from pond_core.model.json import valid_text
+from pond_core.model.lineage import IS_SUBAGENT
 from pond_core.operations.filters import Filters
-from pond_core.reading.lookup import children, find_session
+from pond_core.reading.lookup import find_session, subagents
 from pond_core.store import where
+from pond_core.store.cache import cached
+from pond_core.store.schema import SESSIONS
+from pond_core.store.table import Table
 
 _MAX_NAMED = 8
 
@@ -47,42 +50,6 @@ def unmatched(context: Context, filters: Filters) -> list[str]:
         *(_unknown_repository(context, filters.repository) if filters.repository else ()),
         *(_unknown_agent(context, filters.source_agent) if filters.source_agent else ()),
     ]
-
-
-def _labels(context: Context, filters: Filters) -> list[str]:
-    conditions = []
-    if filters.project:
-        conditions.append(where.is_in("project", projects_matching(context, filters.project)))
-    if filters.repository:
-        conditions.append(where.is_in("project", filters.repository.projects(context.labels())))
-    if filters.session_id:
-        conditions.append(where.equals("session_id", find_session(context, filters.session_id).id))
-    if agent := filters.source_agent and source_agent(context, filters.source_agent):
-        conditions.append(where.at_or_below("source_agent", agent))
-    if not (filters.include_subagents or filters.session_id or "/" in (agent or "")):
-        conditions.append("NOT contains(source_agent, '/')")
-    if filters.exclude_session:
-        conditions.append(f"NOT ({where.is_in('session_id', _with_subagents(context, filters.exclude_session))})")
-    return conditions
-
-
-def _period(filters: Filters, start: str, end: str) -> list[str]:
-    first, last, zone = filters.from_date, filters.to_date, days.time_zone(filters.timezone)
-    if first and last and first > last:
-        raise InvalidRequest(f"from_date ({first}) is after to_date ({last}); swap them")
-    return [
-        *([f"{end} >= {where.literal(days.start_of(first, zone))}"] if first else ()),
-        *([f"{start} < {where.literal(days.end_of(last, zone))}"] if last else ()),
-    ]
-
-
-def _with_subagents(context: Context, session_id: str) -> set[str]:
-    with suppress(NotFound, AmbiguousId):  # the caller's own session may not be archived yet
-        session_id = find_session(context, session_id).id
-    found, newest = {session_id}, {session_id}
-    while newest := {child.id for child in children(context, newest) if child.relation == "subagent"} - found:
-        found |= newest
-    return found
 
 
 def projects_matching(context: Context, pattern: str) -> list[str]:
@@ -111,13 +78,58 @@ def source_agent(context: Context, name: str) -> str:
         return name
     client, slash, kind = name.strip().rstrip("/").partition("/")
     try:
-        client = adapter_name(client, {*_clients(stored), *context.registry().adapters})
+        client = adapter_name(client, {*map(client_of, stored), *context.registry().adapters})
     except UnknownAdapter as error:
         nearest = error.details.get("nearest", client)
         if nearest and (client.isalpha() or difflib.get_close_matches(client.lower(), [nearest], cutoff=0.8)):
             raise InvalidRequest(error.message.replace("adapter", "client", 1), **error.details) from None
     full = client + slash + kind
     return full if full in stored else next((agent for agent in stored if agent.casefold() == full.casefold()), full)
+
+
+def no_subagents(context: Context) -> str:
+    """Leaves subagents out of any table. Only sessions have a `relation`, so those known by that alone go by id."""
+    return _no_subagents(context.store.table(SESSIONS), context.visible())
+
+
+@cached(64)
+def _no_subagents(sessions: Table, visible: str | None) -> str:
+    unmarked = "NOT contains(source_agent, '/')"
+    ids = sessions.scan(["session_id"], where.all_of(visible, IS_SUBAGENT, unmarked))["session_id"].to_pylist()
+    return f"{unmarked} AND NOT ({where.is_in('session_id', ids)})" if ids else unmarked
+
+
+def _labels(context: Context, filters: Filters) -> list[str]:
+    conditions = []
+    if filters.project:
+        conditions.append(where.is_in("project", projects_matching(context, filters.project)))
+    if filters.repository:
+        conditions.append(where.is_in("project", filters.repository.projects(context.labels())))
+    if filters.session_id:
+        conditions.append(where.equals("session_id", find_session(context, filters.session_id).id))
+    if agent := filters.source_agent and source_agent(context, filters.source_agent):
+        conditions.append(where.at_or_below("source_agent", agent))
+    if not (filters.include_subagents or filters.session_id or "/" in (agent or "")):
+        conditions.append(no_subagents(context))
+    if filters.exclude_session:
+        conditions.append(f"NOT ({where.is_in('session_id', _with_subagents(context, filters.exclude_session))})")
+    return conditions
+
+
+def _period(filters: Filters, start: str, end: str) -> list[str]:
+    first, last, zone = filters.from_date, filters.to_date, days.time_zone(filters.timezone)
+    if first and last and first > last:
+        raise InvalidRequest(f"from_date ({first}) is after to_date ({last}); swap them")
+    return [
+        *([f"{end} >= {where.literal(days.start_of(first, zone))}"] if first else ()),
+        *([f"{start} < {where.literal(days.end_of(last, zone))}"] if last else ()),
+    ]
+
+
+def _with_subagents(context: Context, session_id: str) -> set[str]:
+    with suppress(NotFound, AmbiguousId):  # the caller's own session may not be archived yet
+        session_id = find_session(context, session_id).id
+    return {session_id, *(child.id for child in subagents(context, session_id))}
 
 
 def _unknown_project(context: Context, pattern: str) -> list[str]:
@@ -138,8 +150,9 @@ def _unknown_agent(context: Context, name: str) -> list[str]:
     agent, known = source_agent(context, name), {labels.source_agent for labels in context.labels()}
     if any(f"{each}/".startswith(f"{agent}/") for each in known):
         return []
-    kinds = [context.mask(each) for each in known if each.startswith(f"{agent.partition('/')[0]}/")]
-    return [f"No session is from {agent!r}.{_named(' There are sessions from', sorted(kinds or _clients(known)))}"]
+    kinds = {context.mask(each) for each in known if each.startswith(f"{client_of(agent)}/")}
+    others = sorted(kinds or set(map(client_of, known)))
+    return [f"No session is from {agent!r}.{_named(' There are sessions from', others)}"]
 
 
 def _empty_scope(context: Context) -> list[str]:
@@ -166,10 +179,6 @@ def _meant(context: Context, name: str) -> str:
 
 def _known_projects(context: Context) -> list[str]:
     return sorted({labels.project for labels in context.labels() if labels.project})
-
-
-def _clients(agents: Collection[str]) -> set[str]:
-    return {agent.partition("/")[0] for agent in agents}
 
 
 def _folded(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, NotFound
 from pond_core.model.ids import as_pasted
+from pond_core.model.lineage import starter_of, walk
 from pond_core.model.records import Session, Transcript
 from pond_core.reading.masked_records import masked_message, masked_session
 from pond_core.reading.outline import Outline
@@ -30,7 +31,7 @@ def find_session(context: Context, id_or_prefix: str) -> Session:
         if found := load_sessions(context, where.starts_with("session_id", reading)):
             break
     ids = {session.id for session in found}
-    best = [s for s in found if s.relation != "subagent" or s.parent_session_id not in ids] or found
+    best = [s for s in found if starter_of(s) not in ids] or found
     if not best:
         raise NotFound(f"no session has an id that starts with {id_or_prefix!r}; a search gives ids")
     if len(best) > 1:
@@ -80,8 +81,18 @@ def _ambiguous(given: str, keys: list[tuple[str, str]], *, more: bool) -> Ambigu
 
 
 def children(context: Context, session_ids: Collection[str]) -> list[Session]:
-    """Subagents, forks and continuations of these sessions."""
-    return load_sessions(context, where.is_in("parent_session_id", session_ids))
+    """Subagents, forks and continuations of these sessions, oldest first."""
+    found = load_sessions(context, where.is_in("parent_session_id", session_ids))
+    return sorted(found, key=lambda child: (str(child.created_at), child.id))
+
+
+def subagents(context: Context, session_id: str) -> list[Session]:
+    """Those that a session started, those that they started, and so on."""
+
+    def started_by(ids: list[str]) -> list[Session]:
+        return [child for child in children(context, ids) if starter_of(child) and child.id != session_id]
+
+    return walk(started_by([session_id]), lambda newest: started_by([s.id for s in newest]), lambda each: each.id)
 
 
 def transcript(context: Context, session: Session) -> Transcript:

@@ -3,13 +3,15 @@
 Everything is masked but the ids by which a session, a message or a part is asked for.
 """
 
+from base64 import b64decode, b64encode
+
 from attrs import evolve, fields
 
 from pond_core.context import Context
 from pond_core.model.parts import File, FileData, Json, Part
-from pond_core.model.records import Message, Session
+from pond_core.model.records import PREVIEW_CHARACTERS, Message, Session
+from pond_core.model.text import is_encoded_url
 
-_PREVIEW_CHARACTERS = 200  # where sync cuts the first prompt, in the middle of a credential or not
 _OF_A_SESSION = ("source_agent", "project", "git_branch", "repository", "host", "options")
 _OF_A_MESSAGE = ("content", "model", "response_id", "options")
 _NOT_OF_A_PART = ("id", "ordinal", "provenance", "data")
@@ -29,7 +31,7 @@ def masked_title(context: Context, title: str | None) -> str | None:
         return title
     from pond_common.secrets import mask_opening
 
-    return mask_opening(title, cut=len(title) == _PREVIEW_CHARACTERS)
+    return mask_opening(title, cut=len(title) == PREVIEW_CHARACTERS)
 
 
 def masked_session(context: Context, session: Session) -> Session:
@@ -56,9 +58,7 @@ def _masked_part(context: Context, part: Part) -> Part:
 
 def _masked_file(context: Context, data: FileData) -> FileData:
     """An attached text file is masked inside its base64, which would otherwise show all of it to whoever decodes it."""
-    from base64 import b64decode, b64encode
-
-    if data.kind != "bytes" and not (data.value.startswith("data:") and ";base64," in data.value[:100]):
+    if data.kind != "bytes" and not is_encoded_url(data.value):
         return FileData(data.kind, context.mask(data.value))
     head, comma, encoded = data.value.rpartition(",")
     try:

@@ -1,66 +1,75 @@
-"""A session's skeleton: the order of its messages and what kind each is, read from narrow columns only."""
+"""A session's outline: the order of its messages, what kind each is, and which result belongs to which call."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Self
+from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from attrs import frozen
 from numpy.typing import NDArray
 
 from pond_core.context import Context
-from pond_core.model.parts import Part
+from pond_core.model.branches import live_branch
+from pond_core.model.parts import Part, Text, ToolCall, ToolResult
 from pond_core.model.records import Message, Session
 from pond_core.operations.messages import Show
 from pond_core.store import where
+from pond_core.store.cache import cached
 from pond_core.store.rows import MESSAGE_COLUMNS, PART_COLUMNS, message_from_row, part_from_row
 from pond_core.store.schema import MESSAGES, PARTS
 from pond_core.store.table import Table
 
-_OUTLINES_KEPT = 8
-_SAID = pa.array(["text", "file"])
-_UNTOOLED = pa.array(["text", "file", "reasoning"])
+Positions = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+_TREE = ["message_id", "role", "parent_id", "response_id", "compaction", "superseded"]
 _BULKY = ("payload", "options")
+_SAID, _UNSAID = Text(text="said"), Part()
 
 
-@frozen(eq=False)
 class Outline:
-    """Messages are addressed by position, from 0. Only those that are asked for are read in full."""
+    """It is read from narrow columns, and only the messages that are asked for are loaded in full.
 
-    _message_table: Table
-    _part_table: Table
-    _messages: pa.Table
-    _parts: pa.Table
+    A message is addressed by its position in source order, from 0. Agents page through that order: see `shown`.
+    People read `entries`, where each result stands with its call.
+    """
 
-    @classmethod
-    def of(cls, context: Context, session: Session) -> Self:
-        table = context.store.table(MESSAGES)
+    def __init__(self, messages: Table, parts: Table, in_session: str | None) -> None:
+        self._message_table, self._part_table = messages, parts
+        rows = messages.scan([*_TREE, "seq", "timestamp"], in_session, with_row_id=True)
+        self._messages = rows.sort_by("seq").combine_chunks()
+        rows = parts.scan(["message_id", "ordinal", "type", "provenance", "call_id"], in_session, with_row_id=True)
+        rows = rows.append_column("at", pc.index_in(rows["message_id"], self._messages["message_id"].combine_chunks()))
+        self._parts = rows.filter(pc.is_valid(rows["at"]))
+        self._at: Positions = self._parts["at"].to_numpy()
+
+    @staticmethod
+    def of(context: Context, session: Session) -> "Outline":
+        messages = context.store.table(MESSAGES)
         parts = context.store.table(PARTS)  # opened second: parts are written first, so it lacks none of theirs
-        in_session = context.visible(where.equals("session_id", session.id))
-        # A reader pages through one session, so the latest outlines are kept until either table changes.
-        kept, key = table.memo.get("outlines", {}), (parts.version, in_session)
-        if key not in kept:
-            kept = dict([*kept.items()][1 - _OUTLINES_KEPT :]) | {key: _read(table, parts, in_session)}
-            table.memo["outlines"] = kept
-        return cls(table, parts, *kept[key])
+        return _outline(messages, parts, context.visible(where.equals("session_id", session.id)))
 
     def __len__(self) -> int:
         return int(self._messages.num_rows)
 
     def position(self, message_id: str) -> int:
+        """-1 if the session has no such message."""
         return int(pc.index(self._messages["message_id"], message_id).as_py())
 
-    def shown(self, show: Show) -> NDArray[np.intp]:
-        """The positions of the messages that a reader asked to see."""
-        return np.arange(len(self)) if show == "all" else np.flatnonzero(self._messages[show].to_numpy())
+    def shown(self, show: Show) -> Positions:
+        """The messages of the kind that a reader asked to see."""
+        if show == "all":
+            return np.arange(len(self))
+        wanted = _texts(self._parts, "conversational")
+        if show == "activity":
+            wanted = wanted | ~_are(self._parts, "type", "text", "file", "reasoning")
+        return np.flatnonzero((self._having(wanted) | self._flag("compaction")) & ~self._flag("superseded"))
 
     def messages(self, positions: Iterable[int], *, whole: bool = False) -> list[Message]:
         """With their parts; unless `whole`, without files' payloads and the options of messages that have parts."""
         chosen = self._messages.take(pa.array(list(positions), pa.int64()))
-        if not chosen.num_rows:
-            return []
         parts = self._parts_of(chosen["message_id"], whole)
         bare = any(message_id not in parts for message_id in chosen["message_id"].to_pylist())
         columns = [name for name in MESSAGE_COLUMNS if whole or bare or name not in _BULKY]
@@ -73,24 +82,120 @@ class Outline:
     def _parts_of(self, message_ids: pa.ChunkedArray, whole: bool) -> dict[str, list[Part]]:
         parts: dict[str, list[Part]] = defaultdict(list)
         row_ids = self._parts["_rowid"].filter(pc.is_in(self._parts["message_id"], message_ids.combine_chunks()))
-        if len(row_ids):
-            columns = ["message_id", *(name for name in PART_COLUMNS if whole or name not in _BULKY)]
-            for row in self._part_table.take(row_ids.to_pylist(), columns).sort_by("ordinal").to_pylist():
-                parts[row["message_id"]].append(part_from_row(row))
+        columns = ["message_id", *(name for name in PART_COLUMNS if whole or name not in _BULKY)]
+        for row in self._part_table.take(row_ids.to_pylist(), columns).sort_by("ordinal").to_pylist():
+            parts[row["message_id"]].append(part_from_row(row))
         return parts
 
+    @cached_property
+    def live(self) -> Flags:
+        """The messages on the live branch."""
+        return np.asarray(self._ranks[:-1] >= 0)
 
-def _read(message_table: Table, part_table: Table, in_session: str | None) -> tuple[pa.Table, pa.Table]:
-    messages = message_table.scan(["message_id", "seq", "compaction", "superseded"], in_session, with_row_id=True)
-    parts = part_table.scan(["message_id", "type", "provenance"], in_session, with_row_id=True)
+    @cached_property
+    def order(self) -> Positions:
+        """As people read them: the live branch, with each other message after the one that it followed."""
+        latest_live = np.maximum.accumulate(np.where(self.live, np.arange(len(self)), -1))
+        return np.argsort(self._ranks[latest_live], kind="stable")
 
-    def having(wanted: pa.ChunkedArray) -> pa.ChunkedArray:
-        return pc.is_in(messages["message_id"], parts["message_id"].filter(wanted).combine_chunks())
+    @cached_property
+    def pairs(self) -> Positions:
+        """A row for each result that has a call: its position and ordinal, and then those of the call."""
+        ordinal = self._parts["ordinal"].to_numpy()
+        return np.column_stack([of[rows] for rows in self._pair_rows for of in (self._at, ordinal)]).astype(np.intp)
 
-    said = having(pc.and_(pc.is_in(parts["type"], _SAID), pc.equal(parts["provenance"], "conversational")))
-    said = pc.or_(said, messages["compaction"].fill_null(False))
-    acted = having(pc.invert(pc.is_in(parts["type"], _UNTOOLED)))
-    standing = pc.invert(messages["superseded"].fill_null(False))
-    kinds = {"conversation": pc.and_(standing, said), "activity": pc.and_(standing, pc.or_(said, acted))}
-    outline = pa.table({name: messages[name] for name in ("message_id", "seq", "_rowid")} | kinds)
-    return outline.sort_by("seq").combine_chunks(), parts.select(["message_id", "_rowid"])
+    @cached_property
+    def told(self) -> Flags:
+        """The messages with something to show as conversation."""
+        return self._having(self._unpaired & ~_texts(self._parts, "injected")) | self._flag("compaction")
+
+    def entries(self, everything: bool) -> Positions:
+        """The messages that get an entry, in reading order."""
+        folded = self._having(~self._unpaired) & ~self._having(self._unpaired) & ~self.told  # results and nothing else
+        return self.order[(~folded if everything else self.live & self.told)[self.order]]
+
+    def passed_over(self) -> Positions:
+        """For each message that is shown by default, the dropped ones since the one before. Last, those at the end."""
+        dropped = np.cumsum((self.told & ~self.live)[self.order])
+        so_far = np.append(dropped[(self.live & self.told)[self.order]], dropped.max(initial=0))
+        counts = np.zeros(len(self.order) + 1, np.intp)
+        counts[np.append(self.entries(False), -1)] = np.diff(so_far, prepend=0)
+        return counts
+
+    def entry_of(self, position: int) -> int:
+        """The message in whose entry this one is shown."""
+        callers = self.pairs[self.pairs[:, 0] == position, 2]
+        return int(callers[0]) if len(callers) and not self.told[position] else position
+
+    def caller(self, call_ids: list[str]) -> tuple[int, str] | None:
+        """The message that made one of these calls, and that call's id."""
+        calls = self._parts.filter(pc.is_in(self._parts["call_id"], pa.array(call_ids, pa.string())))
+        found = [(row["at"], row["call_id"]) for row in calls.to_pylist() if row["type"] == "tool_call"]
+        return found[0] if found else None
+
+    def last_before(self, moment: datetime, among: Positions) -> int | None:
+        times = self._messages["timestamp"].take(among)
+        earlier = np.flatnonzero(pc.less_equal(times, pa.scalar(moment, times.type)).fill_null(False).to_numpy())
+        return int(among[earlier[-1]]) if len(earlier) else None
+
+    @cached_property
+    def _ranks(self) -> Positions:
+        """Each message's place on the live branch, or -1. A last -1 stands for no message."""
+        branch, ranks = _live_positions(self._messages, self._parts), np.full(len(self) + 1, -1)
+        ranks[branch] = np.arange(len(branch))
+        return ranks
+
+    @cached_property
+    def _pair_rows(self) -> tuple[Positions, Positions]:
+        return _paired(self._parts, np.argsort(self.order)[self._at], self.live[self._at])
+
+    @cached_property
+    def _unpaired(self) -> Flags:
+        return np.asarray(np.bincount(self._pair_rows[0], minlength=len(self._at)) == 0)
+
+    def _having(self, parts: Flags) -> Flags:
+        return np.bincount(self._at[parts], minlength=len(self)) > 0
+
+    def _flag(self, column: str) -> Flags:
+        return np.asarray(self._messages[column].fill_null(False).to_numpy(), bool)
+
+
+@cached(8)  # a reader pages through one session
+def _outline(messages: Table, parts: Table, in_session: str | None) -> Outline:
+    return Outline(messages, parts, in_session)
+
+
+def _texts(parts: pa.Table, provenance: str) -> Flags:
+    return _are(parts, "provenance", provenance) & _are(parts, "type", "text", "file")
+
+
+def _are(rows: pa.Table, column: str, *values: str) -> Flags:
+    return np.asarray(pc.is_in(rows[column], pa.array(values)).to_numpy(), bool)
+
+
+def _paired(parts: pa.Table, ranks: Positions, live: Flags) -> tuple[Positions, Positions]:
+    """The rows of results, and of their calls. Clients reuse call ids, so a result is that of the latest such call."""
+    ids = parts["call_id"].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    keys = np.where(ids < 0, -1, ids.astype(np.intp) * 2 + live)
+    rows = np.lexsort((parts["ordinal"].to_numpy(), ranks, keys))
+    latest = np.maximum.accumulate(np.where(_are(parts, "type", "tool_call")[rows], np.arange(len(rows)), -1))
+    calls = rows[latest]
+    answers = _are(parts, "type", "tool_result")[rows] & (latest >= 0) & (keys[rows] >= 0) & (keys[calls] == keys[rows])
+    return rows[answers], calls[answers]
+
+
+def _live_positions(messages: pa.Table, parts: pa.Table) -> Positions:
+    parents, ids = messages["parent_id"], messages["message_id"]
+    in_line = pc.all(pc.equal(parents[1:], ids[:-1]).fill_null(False)).as_py() or parents.null_count == len(parents)
+    if in_line and not pc.any(messages["superseded"]).as_py():
+        return np.arange(len(ids))
+    tree = [
+        Message(id=row.pop("message_id"), session_id="", seq=at, **row)
+        for at, row in enumerate(messages.select(_TREE).to_pylist())
+    ]
+    said = _texts(parts, "conversational")
+    columns = (parts[name].to_pylist() for name in ("at", "type", "call_id"))
+    for at, kind, call_id, is_said in zip(*columns, said.tolist(), strict=True):
+        tool = ToolCall if kind == "tool_call" else ToolResult if kind == "tool_result" else None
+        tree[at].parts.append(tool(call_id=call_id) if tool else _SAID if is_said else _UNSAID)
+    return np.array([message.seq for message in live_branch(tree)], np.intp)

@@ -9,15 +9,12 @@ from pond_core.context import Context
 from pond_core.errors import AmbiguousId, InvalidRequest, NotFound
 from pond_core.model.json import dump_json
 from pond_core.model.parts import (
-    Part,
     Reasoning,
     Text,
 )
 from pond_core.model.records import Message, Session
 from pond_core.operations.messages import MessageView, PartSummary, full, part_summary, preview_of
 from pond_core.operations.pages import GetMessageRequest, GetMessageResponse, GetSessionRequest, GetSessionResponse
-from pond_core.operations.sessions import SessionSummary
-from pond_core.reading.layout import Layout
 from pond_core.reading.listing import session_summary
 from pond_core.reading.lookup import children, find_message, find_session
 from pond_core.reading.masked_records import masked_message
@@ -45,12 +42,14 @@ def get_session(context: Context, request: GetSessionRequest) -> GetSessionRespo
     first, last = (max(first, last - request.limit), last) if backwards else (first, min(last, first + request.limit))
     return GetSessionResponse(
         session=session_summary(context, session),
-        messages=_views(context, session, outline, shown[first:last].tolist(), everything=request.show == "all"),
+        messages=_views(context, outline, shown[first:last].tolist(), everything=request.show == "all"),
         before_remaining=first,
         after_remaining=len(shown) - last,
         show=request.show,
         hidden=len(outline) - len(shown),
-        children=[] if after or before else _children(context, session),
+        children=[]
+        if after or before
+        else [session_summary(context, each) for each in children(context, [session.id])],
         resolved_from_message_id=anchor,
         limit=request.limit,
         backwards=backwards,
@@ -66,7 +65,7 @@ def get_message(context: Context, request: GetMessageRequest) -> GetMessageRespo
         said[said > place][: request.context_after],
     )
     target = masked_message(context, outline.messages([place], whole=True)[0])
-    view = _message_view(target, live=Layout.of(context, session).live[place])
+    view = _message_view(target, live=outline.live[place])
     if request.offset and request.offset >= (length := len(full(view, target.parts, target.options))):
         raise InvalidRequest(f"offset {request.offset:,} is beyond the message, whose text ends at {length:,}")
     return GetMessageResponse(
@@ -74,7 +73,7 @@ def get_message(context: Context, request: GetMessageRequest) -> GetMessageRespo
         target=view,
         target_parts=target.parts,
         target_options=target.options,
-        siblings=_views(context, session, outline, [*earlier, *later]),
+        siblings=_views(context, outline, [*earlier, *later]),
         context_before=request.context_before,
         context_after=request.context_after,
         offset=request.offset,
@@ -82,11 +81,10 @@ def get_message(context: Context, request: GetMessageRequest) -> GetMessageRespo
 
 
 def _views(
-    context: Context, session: Session, outline: Outline, positions: Sequence[int], *, everything: bool = False
+    context: Context, outline: Outline, positions: Sequence[int], *, everything: bool = False
 ) -> list[MessageView]:
-    live = Layout.of(context, session).live
     return [
-        _message_view(masked_message(context, message), everything=everything, live=live[at])
+        _message_view(masked_message(context, message), everything=everything, live=outline.live[at])
         for at, message in zip(positions, outline.messages(positions), strict=True)
     ]
 
@@ -140,15 +138,10 @@ def _is_a_session(session: Session) -> InvalidRequest:
     )
 
 
-def _children(context: Context, session: Session) -> list[SessionSummary]:
-    found = sorted(children(context, [session.id]), key=lambda child: (str(child.created_at), child.id))
-    return [session_summary(context, child) for child in found]
-
-
 def _message_view(message: Message, *, everything: bool = False, live: bool = True) -> MessageView:
     """Of a message that is already masked. Reasoning and injected text show if asked for, or if it has nothing else."""
     said = _joined(part for part in message.parts if isinstance(part, Text) and part.provenance == "conversational")
-    summaries = _part_summaries(message.parts)
+    summaries = [part_summary(part) for part in message.parts if not isinstance(part, Text | Reasoning)]
     everything = everything or message.compaction or not (said or summaries)
     injected = _joined(part for part in message.parts if isinstance(part, Text) and part.provenance == "injected")
     if not message.parts and not message.content and (source := message.options.get("source")):
@@ -168,11 +161,6 @@ def _message_view(message: Message, *, everything: bool = False, live: bool = Tr
         superseded=bool(message.superseded),
         replayed=bool(message.replayed),
     )
-
-
-def _part_summaries(parts: Iterable[Part]) -> list[PartSummary]:
-    """One for each part that is neither text nor reasoning. The parts are already masked."""
-    return [part_summary(part) for part in parts if not isinstance(part, Text | Reasoning)]
 
 
 def _joined(parts: Iterable[Text | Reasoning]) -> str | None:

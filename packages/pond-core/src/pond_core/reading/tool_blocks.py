@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
 
-from pond_core.model.parts import Json, JsonObject
+from pond_core.model.parts import Json, JsonObject, bitmap_type
 from pond_core.operations.transcripts import Block
 
 _PATHS = ("file_path", "filePath", "path", "target_file", "absolute_path", "notebook_path", "dir_path")
@@ -24,8 +24,6 @@ _PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b
 _SCRIPT = re.compile(r"\s*(const|let|await) ")
 _SCRIPTED_COMMAND = re.compile(r'\b(?:cmd|command)"?: ?("(?:[^"\\]|\\.)*")')
 _ENCODED = re.compile(r"(?:data:[\w/+.-]+;base64,)?([A-Za-z0-9+/]{16,}={0,2})")
-# Bitmaps only, known by their bytes: an SVG is a document, and can hold a script.
-_SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 _SHORT_VALUE = 120
 _MOST_LINE_PAIRS = 250_000
 
@@ -85,11 +83,9 @@ def result_blocks(result: Json) -> list[Block]:
 
 def image_block(encoded: Json, name: str | None = None) -> Block | None:
     """If this is a bitmap in base64, bare or as a `data:` URL."""
-    if isinstance(encoded, str) and (match := _ENCODED.fullmatch("".join(encoded.split()))):
-        start = b64decode(match[1][:16])
-        for signature, kind in _SIGNATURES.items():
-            if start.startswith(signature) and (kind != "webp" or start.endswith(b"WEBP")):
-                return Block("image", f"data:image/{kind};base64,{match[1]}", name)
+    match = _ENCODED.fullmatch("".join(encoded.split())) if isinstance(encoded, str) else None
+    if match and (kind := bitmap_type(b64decode(match[1][:16]))):
+        return Block("image", f"data:{kind};base64,{match[1]}", name)
     return None
 
 

@@ -8,17 +8,17 @@ import numpy as np
 from attrs import evolve
 
 from pond_core.context import Context
+from pond_core.model.lineage import starter_of
 from pond_core.model.parts import ToolCall
 from pond_core.model.records import Message, Session
 from pond_core.model.text import part_text
 from pond_core.operations.export import ExportRequest, ExportResponse
 from pond_core.operations.transcripts import Entry, Standing, ToolUse, TranscriptPage, TranscriptPageRequest
 from pond_core.reading.entries import Answers, pieces_of
-from pond_core.reading.layout import Layout, Positions
 from pond_core.reading.listing import session_summary
-from pond_core.reading.lookup import children, find_message, find_session, load_sessions
+from pond_core.reading.lookup import children, find_message, find_session, load_sessions, subagents
 from pond_core.reading.masked_records import masked_message
-from pond_core.reading.outline import Outline
+from pond_core.reading.outline import Outline, Positions
 from pond_core.store import where
 
 _OPENING = 60
@@ -27,82 +27,78 @@ _OPENING = 60
 def transcript_page(context: Context, request: TranscriptPageRequest) -> TranscriptPage:
     session = find_session(context, request.id)
     at = request.at and find_message(context, request.at, session)[1]
-    layout, everything, number = Layout.of(context, session), request.everything, request.number
-    if at and (position := layout.position(at)) is not None:
-        holder = layout.entry_of(position)
-        everything = everything or not (layout.live[holder] and layout.told[holder])
-        number = int(np.argmax(layout.shown(everything) == holder)) // request.size + 1
-    shown = layout.shown(everything)
+    outline, everything, number = Outline.of(context, session), request.everything, request.number
+    if at and (position := outline.position(at)) >= 0:
+        holder = outline.entry_of(position)
+        everything = everything or not (outline.live[holder] and outline.told[holder])
+        number = int(np.argmax(outline.entries(everything) == holder)) // request.size + 1
+    shown = outline.entries(everything)
     pages = max(ceil(len(shown) / request.size), 1)
     number = min(number, pages)
     chosen = shown[(number - 1) * request.size :][: request.size]
-    results = layout.pairs[np.isin(layout.pairs[:, 2], chosen), 0]
-    messages = _load(context, session, np.union1d(chosen, results))
-    page = _page(context, session, layout, chosen, messages, everything)
+    results = outline.pairs[np.isin(outline.pairs[:, 2], chosen), 0]
+    messages = _load(context, outline, np.union1d(chosen, results))
+    page = _page(context, session, outline, chosen, messages, everything)
     return evolve(page, number=number, pages=pages, at=at, passed_over=page.passed_over if number == pages else 0)
 
 
 def export(context: Context, request: ExportRequest) -> ExportResponse:
     context = evolve(context, masked=context.masked or request.mask_secrets)
     first = find_session(context, request.id)
-    family, newest = {first.id: first}, [first.id]
-    while found := [child for child in _children(context, newest) if child.is_subagent and child.id not in family]:
-        family |= {child.id: child for child in found}
-        newest = [child.id for child in found]
-    whole, *subagents = (_whole(context, session, request.everything) for session in family.values())
-    return evolve(whole, subagents=subagents)
+    whole, *others = (_whole(context, each, request.everything) for each in (first, *subagents(context, first.id)))
+    return evolve(whole, subagents=others)
 
 
 def _whole(context: Context, session: Session, everything: bool) -> ExportResponse:
-    layout = Layout.of(context, session)
-    messages = _load(context, session, np.arange(len(layout.order)))
-    page = _page(context, session, layout, layout.shown(everything), messages, everything)
+    outline = Outline.of(context, session)
+    messages = _load(context, outline, np.arange(len(outline)))
+    page = _page(context, session, outline, outline.entries(everything), messages, everything)
     return ExportResponse(
         session=page.session,
         masked=context.masked,
         messages=list(messages.values()),
-        abandoned=[message.id for at, message in messages.items() if _standing(layout, at, message) == "abandoned"],
+        abandoned=[message.id for at, message in messages.items() if _standing(outline, at, message) == "abandoned"],
         subagents=[],
         page=page,
     )
 
 
-def _load(context: Context, session: Session, positions: Positions) -> dict[int, Message]:
+def _load(context: Context, outline: Outline, positions: Positions) -> dict[int, Message]:
     wanted = positions.tolist()
-    messages = Outline.of(context, session).messages(wanted, whole=True)
+    messages = outline.messages(wanted, whole=True)
     return {at: masked_message(context, message) for at, message in zip(wanted, messages, strict=True)}
 
 
 def _page(
     context: Context,
     session: Session,
-    layout: Layout,
+    outline: Outline,
     chosen: Positions,
     messages: Mapping[int, Message],
     everything: bool,
 ) -> TranscriptPage:
     answers: dict[int, Answers] = defaultdict(lambda: defaultdict(list))
     folded: dict[int, set[int]] = defaultdict(set)
-    for result, ordinal, call, call_ordinal in layout.pairs[np.isin(layout.pairs[:, 0], list(messages))].tolist():
+    for result, ordinal, call, call_ordinal in outline.pairs[np.isin(outline.pairs[:, 0], list(messages))].tolist():
         folded[result].add(ordinal)
         holder = messages[result]
         answers[call][call_ordinal] += [(holder.id, part) for part in holder.parts if part.ordinal == ordinal]
-    passed_over = layout.passed_over() * (not everything)
+    passed_over = outline.passed_over() * (not everything)
     entries = {
         at: Entry(
             id=(message := messages[at]).id,
             role=message.role,
             timestamp=message.timestamp,
             model=message.model,
-            standing=_standing(layout, at, message),
+            standing=_standing(outline, at, message),
             replayed=bool(message.replayed),
             passed_over=int(passed_over[at]),
             pieces=pieces_of(context, message, answers[at], folded[at], everything),
         )
         for at in chosen.tolist()
     }
-    offspring = _children(context, [session.id])
-    _place_subagents(context, layout, entries, messages, [child for child in offspring if child.is_subagent])
+    offspring = children(context, [session.id])
+    _place_subagents(context, outline, entries, messages, [child for child in offspring if starter_of(child)])
     parents = load_sessions(context, where.is_in("session_id", filter(None, [session.parent_session_id])))
     return TranscriptPage(
         session=session_summary(context, session),
@@ -113,44 +109,43 @@ def _page(
         number=1,
         pages=1,
         everything=everything,
-        hidden=len(layout.shown(True)) - len(layout.shown(False)),
+        hidden=len(outline.entries(True)) - len(outline.entries(False)),
         at=None,
     )
 
 
-def _standing(layout: Layout, at: int, message: Message) -> Standing:
+def _standing(outline: Outline, at: int, message: Message) -> Standing:
     """A client's bookkeeping hangs anywhere in the tree, so lying off the live branch says nothing about it."""
-    return "superseded" if message.superseded else "abandoned" if message.parts and not layout.live[at] else "live"
-
-
-def _children(context: Context, session_ids: list[str]) -> list[Session]:
-    return sorted(children(context, session_ids), key=lambda child: (str(child.created_at), child.id))
+    return "superseded" if message.superseded else "abandoned" if message.parts and not outline.live[at] else "live"
 
 
 def _place_subagents(
     context: Context,
-    layout: Layout,
+    outline: Outline,
     entries: Mapping[int, Entry],
     messages: Mapping[int, Message],
     found: list[Session],
 ) -> None:
-    """Add each subagent that started on this page to its call, or failing that to the entry before its start."""
+    """Add each subagent that started on this page to its call, or failing that to the entry before its start.
+
+    Few clients say where a subagent started, so the best evidence at hand decides.
+    """
     if not found:
         return
     calls = [(at, *pair) for at, entry in entries.items() for pair in _calls(entry, messages[at])]
-    shown = layout.shown(False)
+    shown = outline.entries(False)
     for child in found:
         summary = session_summary(context, child)
-        named_at, call_id = layout.caller(_named_ids(child)) or (layout.position(child.parent_message_id), None)
-        if named_at is not None:
-            start: int | None = layout.entry_of(named_at)
+        named_at, call_id = outline.caller(_named_ids(child)) or (outline.position(child.parent_message_id or ""), None)
+        if named_at >= 0:
+            start: int | None = outline.entry_of(named_at)
         else:  # without a prompt, it is a helper that the client started by itself
-            start = layout.last_before(child.created_at, shown) if child.created_at and child.preview else None
+            start = outline.last_before(child.created_at, shown) if child.created_at and child.preview else None
         opening = " ".join((summary.preview or "").split())[:_OPENING].removesuffix("…")
         fitting = [
             use
             for at, call, text, use in calls
-            if (at == start or (named_at is None and (start is None or at < start)))
+            if (at == start or (named_at < 0 and (start is None or at < start)))
             and (call.call_id == call_id if call_id else opening and opening in text)
         ]
         if fitting:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,12 +10,12 @@ from typing import IO
 
 import zstandard
 
+from pond_common.atomic import drafting
 from pond_core.adapters.protocol import Adapter, Original, RestoredFile, Source
 from pond_core.errors import AlreadyExists, WriteFailed
 from pond_core.model.records import Message
 from pond_core.model.text import part_text
-
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+from pond_core.parsing.sources import source_bytes
 
 
 def write_files(root: Path, files: Sequence[RestoredFile], holds: Callable[[Path, RestoredFile], bool]) -> set[str]:
@@ -42,13 +41,29 @@ def write_files(root: Path, files: Sequence[RestoredFile], holds: Callable[[Path
 def starts_with(path: Path, chunks: Iterable[bytes]) -> bool:
     """Whether the file equals the bytes or extends them."""
     try:
-        with open_unpacked(path) as stream:
+        with _open_unpacked(path) as stream:
             return all(stream.read(len(chunk)) == chunk for chunk in chunks)
     except zstandard.ZstdError:
         return False
 
 
-def open_unpacked(path: Path) -> IO[bytes]:
+def holds_conversation(adapter: Adapter, path: Path, file: RestoredFile) -> bool:
+    """Whether the file at `path` has every message of `file`, in the same session, as the adapter reads both.
+
+    That recognises an earlier restore, although a timestamp in it differs or the client has since gone on.
+    """
+    with tempfile.TemporaryDirectory(prefix="pond-") as folder:
+        planned = Path(folder, file.name)
+        planned.parent.mkdir(parents=True, exist_ok=True)
+        planned.write_bytes(file.read())
+        try:
+            wanted = _said(adapter, planned)
+            return bool(wanted) and wanted <= _said(adapter, path)
+        except Exception:  # whatever the adapter cannot read is not the session
+            return False
+
+
+def _open_unpacked(path: Path) -> IO[bytes]:
     if path.suffix != ".zst":
         return path.open("rb")
     reader = zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True)
@@ -117,40 +132,9 @@ def _write(path: Path, chunks: Iterable[bytes], made: list[Path]) -> None:
         folder.mkdir(mode=0o700)
         made.append(folder)
     # The file gets its name only when whole, so that a killed run leaves no torn session to block the next one.
-    draft = path.with_name(f".pond-{secrets.token_hex(8)}.tmp")
-    made.append(draft)
-    with os.fdopen(os.open(draft, _CREATE, 0o600), "wb") as stream:
+    with drafting(path, replace=False) as stream:
         stream.writelines(chunks)
-        stream.flush()
-        os.fsync(stream.fileno())
-    try:
-        os.link(draft, path)  # unlike a rename, this fails if the client has made the file meanwhile
-    except OSError:
-        if os.path.lexists(path):
-            raise
-        draft.rename(path)  # the file system has no hard links
     made.append(path)
-    draft.unlink(missing_ok=True)
-
-
-def holds_conversation(adapter: Adapter, path: Path, file: RestoredFile) -> bool:
-    """Whether the file at `path` has every message of `file`, in the same session, as the adapter reads both."""
-    with tempfile.TemporaryDirectory(prefix="pond-") as folder:
-        planned = Path(folder, file.name)
-        planned.parent.mkdir(parents=True, exist_ok=True)
-        planned.write_bytes(file.read())
-        try:
-            wanted = _said(adapter, planned)
-            return bool(wanted) and wanted <= _said(adapter, path)
-        except Exception:  # whatever the adapter cannot read is not the session
-            return False
-
-
-def source_bytes(source: Source) -> bytes:
-    if source.read is not None:
-        return source.read()
-    with open_unpacked(source.path) as stream:
-        return stream.read()
 
 
 def _said(adapter: Adapter, path: Path) -> set[tuple[str, str, int]]:

@@ -8,6 +8,7 @@ from pond_core.adapters.protocol import Renderer, Target
 from pond_core.context import Context
 from pond_core.errors import RestoreUnsupported
 from pond_core.model.ids import base_id
+from pond_core.model.lineage import starter_of
 from pond_core.model.records import Message, Session, Transcript
 from pond_core.operations.resume import OMISSIONS, Omission
 from pond_core.reading.lookup import children, load_sessions
@@ -38,7 +39,7 @@ def foreign_plan(
         files = list(renderer.render(plain.transcript, target))
         target = evolve(target, session_id=next(filter(None, (file.session_id for file in files)), target.session_id))
         command = renderer.resume_command(files, target)
-    plain.omitted["subagents"] = sum(child.relation == "subagent" for child in children(context, [session.id]))
+    plain.omitted["subagents"] = sum(bool(starter_of(child)) for child in children(context, [session.id]))
     return Plan(
         session=session,
         fidelity="foreign",

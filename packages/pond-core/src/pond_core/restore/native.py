@@ -1,15 +1,18 @@
 """Restoring a session to its own client, from the archived bytes."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 from attrs import evolve
 
 from pond_core.adapters.protocol import Adapter, FormatJudge, NativeRestorer, Renderer, RestoredFile, Target
 from pond_core.context import Context
+from pond_core.model.clients import client_of
+from pond_core.model.lineage import starter_of, walk
 from pond_core.model.records import Session
 from pond_core.reading.lookup import children, load_sessions
-from pond_core.restore.plan import Plan, calling, client_of, folder_of
+from pond_core.restore.plan import Plan, calling, folder_of
 from pond_core.store import where
 from pond_core.store.originals import ArchivedFile, archived_files
 
@@ -19,16 +22,17 @@ def native_plans(context: Context, session: Session, adapter: Adapter | None, ta
     plans: list[Plan] = []
     claimed: set[str] = set()
     moved = {session.id} if target.moved else set()
-    for member in _family(context, session):
-        archived = [file for file in archived_files(context.store, member.id) if file.adapter == client_of(session)]
+    client = client_of(session.source_agent)
+    for member in _family(context, session, client):
+        archived = [file for file in archived_files(context.store, member.id) if file.adapter == client]
         if member is session and all(file.sidecar for file in archived):
             return []
         # A subagent moves with its parent. A fork is a session of its own, and stays where it was.
-        if member.relation == "subagent" and member.parent_session_id in moved:
+        if starter_of(member) in moved:
             moved.add(member.id)
         own = evolve(
             target,
-            session_id=member.id.removesuffix(f"~{client_of(member)}"),
+            session_id=member.id.removesuffix(f"~{client_of(member.source_agent)}"),
             cwd=target.cwd if member.id in moved else folder_of(member),
             moved=member.id in moved,
         )
@@ -40,30 +44,26 @@ def native_plans(context: Context, session: Session, adapter: Adapter | None, ta
     return [evolve(plans[0], notes=(*notes, *_warnings(plans[0], target))), *plans[1:]]
 
 
-def _family(context: Context, session: Session) -> Iterator[Session]:
+def _family(context: Context, session: Session, client: str) -> list[Session]:
     """The session, then its descendants of the same client by generation, then the sessions that they require."""
-    found, generation = {session.id: session}, [session]
-    while generation:
-        yield from generation
-        born = children(context, [member.id for member in generation])
-        generation = _new([child for child in born if client_of(child) == client_of(session)], found)
-    generation = list(found.values())
-    while required := {needed for member in generation for needed in member.requires} - found.keys():
-        generation = _new(load_sessions(context, where.is_in("session_id", required)), found)
-        yield from generation
+    by_id = attrgetter("id")
 
+    def born(members: list[Session]) -> list[Session]:
+        found = children(context, [member.id for member in members])
+        return sorted((child for child in found if client_of(child.source_agent) == client), key=by_id)
 
-def _new(sessions: list[Session], found: dict[str, Session]) -> list[Session]:
-    new = sorted((session for session in sessions if session.id not in found), key=lambda session: session.id)
-    found.update((session.id, session) for session in new)
-    return new
+    def required(members: list[Session]) -> list[Session]:
+        needed = {name for member in members for name in member.requires}
+        return sorted(load_sessions(context, where.is_in("session_id", needed)), key=by_id)
+
+    return walk(walk([session], born, by_id), required, by_id)
 
 
 def _plan(session: Session, archived: list[ArchivedFile], adapter: Adapter | None, target: Target) -> Plan:
     ordered = sorted(archived, key=lambda file: file.sidecar)
     files = originals = [RestoredFile(name=file.name, content=file.chunks, context=file.context) for file in ordered]
     command = None
-    with calling(client_of(session)):
+    with calling(client_of(session.source_agent)):
         loads = not isinstance(adapter, FormatJudge) or adapter.can_load(originals)
         if files and isinstance(adapter, NativeRestorer):
             files = list(adapter.restore(originals, target))
@@ -89,6 +89,7 @@ def _warnings(plan: Plan, target: Target) -> Iterator[str]:
     if session.relation == "subagent":
         yield f"a subagent cannot be resumed by itself; restore its parent, {session.parent_session_id}, or use --to"
     if not plan.loads:
-        yield f"{client_of(session)} no longer loads this format; with --cwd DIR, it is restored as a new session"
+        client = client_of(session.source_agent)
+        yield f"{client} no longer loads this format; with --cwd DIR, it is restored as a new session"
     elif plan.command and not target.moved and (folder := folder_of(session)) and not Path(folder).is_dir():
         yield f"the session's folder {folder} is not on this machine; --cwd DIR moves the session to one that is"

@@ -33,10 +33,6 @@ class Plan:
     notes: tuple[str, ...] = ()
 
 
-def client_of(session: Session) -> str:
-    return session.source_agent.partition("/")[0]
-
-
 def folder_of(session: Session) -> str | None:
     """The folder that the session ran in, on whichever machine. A project may be some other label, such as a key."""
     for folder in (session.project, as_str(as_object(session.options.get("source")).get("cwd"))):

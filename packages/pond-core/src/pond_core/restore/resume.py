@@ -7,13 +7,14 @@ from pathlib import Path
 from pond_core.adapters.protocol import Adapter, Renderer, RestoredFile, Target
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest, RestoreUnsupported, WriteFailed
+from pond_core.model.clients import client_of
 from pond_core.model.records import Session
 from pond_core.operations.resume import RestoredSession, ResumeRequest, ResumeResponse
 from pond_core.reading.lookup import find_session
 from pond_core.restore.destination import holds_conversation, starts_with, write_files
 from pond_core.restore.foreign import foreign_plan
 from pond_core.restore.native import native_plans
-from pond_core.restore.plan import Plan, client_of
+from pond_core.restore.plan import Plan
 
 _MIN_TOKENS = 1000
 
@@ -22,9 +23,9 @@ def resume(context: Context, request: ResumeRequest) -> ResumeResponse:
     _check(request)
     to = None if request.to is None else context.registry().get(request.to).name
     session = find_session(context, request.id)
-    client = to or client_of(session)
+    client = to or client_of(session.source_agent)
     adapter = context.registry().adapters.get(client)
-    if client != client_of(session) and not isinstance(adapter, Renderer):
+    if client != client_of(session.source_agent) and not isinstance(adapter, Renderer):
         raise RestoreUnsupported(f"Pond only reads {client}; {_choose_another(context)}")
     target = Target(
         root=_root(context, request, client, adapter),
@@ -63,7 +64,7 @@ def _root(context: Context, request: ResumeRequest, client: str, adapter: Adapte
 
 def _plans(context: Context, request: ResumeRequest, session: Session, client: str, target: Target) -> list[Plan]:
     adapter = context.registry().adapters.get(client)
-    if client == client_of(session):
+    if client == (own := client_of(session.source_agent)):
         if target.moved and not isinstance(adapter, Renderer):
             raise InvalidRequest(f"a {client} session cannot be moved with --cwd; {_choose_another(context)}")
         plans = native_plans(context, session, adapter, target)
@@ -73,7 +74,7 @@ def _plans(context: Context, request: ResumeRequest, session: Session, client: s
             lack = f"session {session.id} was ingested as events, so it has no files of its own"
             raise RestoreUnsupported(f"{lack}; {'leave out --exact and ' * request.exact}{_choose_another(context)}")
     if request.exact:
-        raise InvalidRequest(f"--exact gives back a session's own bytes, and this one's client is {client_of(session)}")
+        raise InvalidRequest(f"--exact gives back a session's own bytes, and this one's client is {own}")
     assert isinstance(adapter, Renderer)
     return [foreign_plan(context, session, client, adapter, target, request.max_tokens)]
 

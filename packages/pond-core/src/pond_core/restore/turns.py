@@ -10,12 +10,11 @@ from typing import Literal
 from attrs import Factory, define
 
 from pond_core.model.json import dump_json
-from pond_core.model.parts import File, FileData, Json, Part, Reasoning, Text, ToolCall, ToolResult
+from pond_core.model.parts import File, FileData, Json, Part, Reasoning, Text, ToolCall, ToolResult, bitmap_type
 from pond_core.model.records import Message
 from pond_core.operations.resume import OmissionKind
 
 _NO_RESULT = "[No result was recorded for this call.]"
-_IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
 _MAX_IMAGE_CHARACTERS = 5 * 2**20  # the lowest limit among the model APIs
 _DATA_URL = re.compile(r"data:[^,]{0,100};base64,")
 _MEDIA_BLOCKS = ("image", "input_image", "image_url", "audio", "document")
@@ -164,7 +163,6 @@ def _plain_file(file: File) -> Part | None:
         image = base64.b64decode(payload, validate=True) if len(payload) <= _MAX_IMAGE_CHARACTERS else b""
     except ValueError:
         return None
-    media_type = next((name for magic, name in _IMAGE_TYPES.items() if image.startswith(magic)), None)
-    if media_type is None or (media_type == "image/webp" and image[8:12] != b"WEBP"):
+    if (media_type := bitmap_type(image)) is None:
         return None
     return File(media_type=media_type, file_name=file.file_name, data=FileData("bytes", payload))

@@ -2,11 +2,12 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import date, timedelta, tzinfo
 
 import numpy as np
 
 from pond_core.model import days
+from pond_core.model.days import EPOCH, MICROSECOND
 from pond_core.search.population import Floats, Integers
 
 _MONTHS = (
@@ -25,7 +26,6 @@ _FORMS = (
 )
 _HINT = re.compile(rf"{_MONTH}|[0-9]-[0-9]{{2}}-", re.IGNORECASE)
 _DAY_IN_MICROSECONDS = 86_400 * 10**6
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _DATABLE = (-100_000, 100_000)
 _HALF_LIFE_DAYS = 7
 """People speak of a day's events for a while after it."""
@@ -59,7 +59,7 @@ def _local_days(times: Integers, zone: tzinfo | None) -> Integers:
     """Each time's day, counted from 1970. It is the day in UTC, or the one before or after."""
     in_utc, places = np.unique(np.clip(times // _DAY_IN_MICROSECONDS, *_DATABLE), return_inverse=True)
     starts, ends = (
-        np.array([(edge(_EPOCH.date() + timedelta(day), zone) - _EPOCH) // _MICROSECOND for day in in_utc.tolist()])
+        np.array([(edge(EPOCH.date() + timedelta(day), zone) - EPOCH) // MICROSECOND for day in in_utc.tolist()])
         for edge in (days.start_of, days.end_of)
     )
     return np.asarray(in_utc[places] - (times < starts[places]) + (times >= ends[places]), np.int64)

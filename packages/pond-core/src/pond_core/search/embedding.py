@@ -13,7 +13,7 @@ from pond_core.errors import ModelUnavailable
 from pond_core.operations.search import Coverage
 from pond_core.search.embedding_model import Model, chunks
 from pond_core.search.population import microseconds, population
-from pond_core.search.semantic import Catalog, coverage_of
+from pond_core.search.semantic import Catalog, Link
 from pond_core.store import vectors
 from pond_core.store.schema import CONVERSATION
 from pond_core.store.upkeep import keep_up
@@ -84,7 +84,7 @@ def coverage(context: Context) -> Coverage:
     """Of every message in the caller's scope. No model is loaded."""
     texts = population(context, "conversation", context.visible())
     try:
-        return coverage_of(context, texts)
+        return Link.of(context, texts).coverage
     except ModelUnavailable:
         return Coverage(embedded=0, total=len(texts))
 

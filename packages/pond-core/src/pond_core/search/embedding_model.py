@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import xxhash
 from attrs import frozen
 from numpy.typing import NDArray
 
@@ -18,6 +17,7 @@ from pond_core.config import EmbeddingsConfig
 from pond_core.context import Context
 from pond_core.errors import ModelUnavailable
 from pond_core.model.json import load_json
+from pond_core.store.durability import checksum
 
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _BATCH = 8
 _loading = threading.Lock()
-MAX_CHUNKS = 64
+_MAX_CHUNKS = 64
 _CHUNK_BYTES = 900  # about 200 tokens of English, and under 512 in any script
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 
@@ -68,6 +68,26 @@ class Model:
         vectors = np.array(list(encoder([prefix + texts[index] for index in order], batch_size=_BATCH)), np.float32)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors[np.argsort(order)]
+
+
+def chunks(text: str) -> list[str]:
+    return [text[start:end] for start, end in islice(_bounds(text), _MAX_CHUNKS)]
+
+
+def chunk_start(text: str, chunk: int) -> int:
+    return next(islice(_bounds(text), int(chunk), None), (0, 0))[0]
+
+
+def _bounds(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    while start < len(text):
+        piece = text[start : start + _CHUNK_BYTES].encode()[:_CHUNK_BYTES].decode(errors="ignore")
+        size = len(piece)
+        if start + size < len(text):
+            breaks = (found + len(mark) for mark in _BREAKS if (found := piece.rfind(mark)) > len(piece) // 2)
+            size = next(breaks, size)
+        yield start, start + size
+        start += size
 
 
 @lru_cache(maxsize=2)
@@ -149,32 +169,8 @@ def _weights_in(folder: Path) -> Path:
 
 @lru_cache(maxsize=8)
 def _fingerprint(weights: Path, modified: int) -> str:
-    digest = xxhash.xxh3_64()
-    with weights.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return f"local-{digest.hexdigest()}"
+    return f"local-{checksum(weights)}"
 
 
 def _first_line(error: Exception) -> str:
     return (str(error).strip().partition("\n")[0] or type(error).__name__)[:160].rstrip(". ")
-
-
-def chunks(text: str) -> list[str]:
-    return [text[start:end] for start, end in islice(_bounds(text), MAX_CHUNKS)]
-
-
-def chunk_start(text: str, chunk: int) -> int:
-    return next(islice(_bounds(text), int(chunk), None), (0, 0))[0]
-
-
-def _bounds(text: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    while start < len(text):
-        piece = text[start : start + _CHUNK_BYTES].encode()[:_CHUNK_BYTES].decode(errors="ignore")
-        size = len(piece)
-        if start + size < len(text):
-            breaks = (found + len(mark) for mark in _BREAKS if (found := piece.rfind(mark)) > len(piece) // 2)
-            size = next(breaks, size)
-        yield start, start + size
-        start += size

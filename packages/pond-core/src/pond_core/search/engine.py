@@ -21,7 +21,7 @@ from pond_core.search.masked_words import hides_words, stems_left
 from pond_core.search.population import Integers, Mask, Population, distinct, in_scope, population
 from pond_core.search.postings import Postings, look_up, with_parts_of_missing
 from pond_core.search.reply import session_hits
-from pond_core.search.semantic import closeness, coverage_of, embedded
+from pond_core.search.semantic import Link, closeness
 from pond_core.search.terms import parse_query
 from pond_core.store import where
 from pond_core.store.last_sync import last_syncs
@@ -124,7 +124,7 @@ def _evidence(
         ]
     if mode == "fts":
         return ranking.fused(*words), None
-    has_vector = embedded(context, texts) & ~(hidden := _hidden(context, texts))
+    has_vector = Link.of(context, texts).embedded & ~(hidden := _hidden(context, texts))
     if not (request.mode or has_vector.any()):
         return ranking.fused(*words), None
     wanted = max(_NEAREST, 10 * request.limit)
@@ -171,7 +171,7 @@ def _tool_matches(
 
 
 def _partial_coverage(context: Context, texts: Population) -> Coverage | None:
-    coverage = coverage_of(context, texts)
+    coverage = Link.of(context, texts).coverage
     return coverage if coverage.embedded < coverage.total else None
 
 

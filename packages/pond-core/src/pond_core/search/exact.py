@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pond_common.marks import without_own_blocks
 from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
 from pond_core.operations.search import Within
@@ -15,7 +16,6 @@ from pond_core.search.excerpts import literal_spans
 from pond_core.search.findings import Findings, Marker, load_parts
 from pond_core.search.population import Population, distinct, microseconds
 from pond_core.store import where
-from pond_core.store.derived.own import without_own_blocks
 from pond_core.store.schema import PARTS
 from pond_core.store.substrings import parts_containing
 from pond_core.store.table import Table

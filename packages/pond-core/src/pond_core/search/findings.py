@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from attrs import frozen
 
+from pond_common.marks import without_own_blocks
 from pond_core.context import Context
 from pond_core.model.json import load_json
 from pond_core.operations.messages import PartSummary
@@ -17,7 +18,6 @@ from pond_core.search.excerpts import Span
 from pond_core.search.population import Floats, Integers, Population, distinct
 from pond_core.search.postings import Postings
 from pond_core.store import where
-from pond_core.store.derived.own import without_own_blocks
 from pond_core.store.schema import CONVERSATION, PART_KEY, PARTS
 from pond_core.store.table import Table
 
@@ -39,6 +39,29 @@ class Passage:
     may_have_files: bool = True
 
 
+@frozen(kw_only=True)
+class Findings:
+    """The arrays have an entry for each text that matched; those of `evidence`, for each session of the population.
+
+    `load` takes indexes into the former. `mark` finds what matched in a text. `chunk` is the piece of each text that
+    was closest in meaning.
+    """
+
+    session: Integers
+    message: Integers
+    time: Integers
+    score: Floats
+    evidence: Mapping[str, Floats]
+    load: Callable[[Integers], list[Passage]]
+    mark: Marker
+    chunk: Integers | None = None
+    postings: Sequence[Postings] = ()
+
+    @property
+    def message_count(self) -> int:
+        return len(distinct(self.message))
+
+
 def load_passages(context: Context, texts: Population, places: Integers) -> list[Passage]:
     loaded: dict[int, Passage] = {}
     for source, table in enumerate(texts.tables):
@@ -50,8 +73,7 @@ def load_passages(context: Context, texts: Population, places: Integers) -> list
 
 
 def load_parts(context: Context, parts: Table, row_ids: Sequence[int]) -> list[Passage]:
-    rows = _seen(context, parts.take(row_ids, (*_COMMON, "type", *_content(context)))) if row_ids else []
-    return list(map(_part, rows))
+    return list(map(_part, _seen(context, parts.take(row_ids, (*_COMMON, "type", *_content(context))))))
 
 
 def attachments(context: Context, messages: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[PartSummary]]:
@@ -103,26 +125,3 @@ def _part(row: dict[str, Any]) -> Passage:
         tool_name=row.get("tool_name"),
         **{name: row[name] for name in _COMMON},
     )
-
-
-@frozen(kw_only=True)
-class Findings:
-    """The arrays have an entry for each text that matched; those of `evidence`, for each session of the population.
-
-    `load` takes indexes into the former. `mark` finds what matched in a text. `chunk` is the piece of each text that
-    was closest in meaning.
-    """
-
-    session: Integers
-    message: Integers
-    time: Integers
-    score: Floats
-    evidence: Mapping[str, Floats]
-    load: Callable[[Integers], list[Passage]]
-    mark: Marker
-    chunk: Integers | None = None
-    postings: Sequence[Postings] = ()
-
-    @property
-    def message_count(self) -> int:
-        return len(distinct(self.message))

@@ -2,20 +2,22 @@
 
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from attrs import Factory, define
 
+from pond_common.marks import without_own_blocks
 from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
 from pond_core.reading.masked_columns import masked_part_texts, masked_texts
 from pond_core.search.population import Integers, Mask, Population, distinct
 from pond_core.store import where
+from pond_core.store.cache import cached
 from pond_core.store.derived.humps import with_humps
-from pond_core.store.derived.own import without_own_blocks
-from pond_core.store.fulltext import fragment_files, spaced_stems
+from pond_core.store.fulltext import spaced_stems
 from pond_core.store.schema import CONVERSATION, PART_KEY, PARTS
 from pond_core.store.table import Table
 
@@ -68,14 +70,13 @@ def _stems_by_row(context: Context, table: Table, row_ids: Integers) -> dict[int
     return {row_id: stems for number in asked for row_id, stems in fragments[number].stems.items()}
 
 
+@cached()
 def _fragments(table: Table) -> dict[int, _Fragment]:
-    if "credentials" not in table.memo:
-        known, current = table.lasting.get("credentials", {}), {}
-        for number, (path, rows) in fragment_files(table).items():
-            current[number, path] = known.get((number, path)) or _Fragment(np.zeros(rows, bool))
-        table.lasting["credentials"] = current
-        table.memo["credentials"] = {number: fragment for (number, _), fragment in current.items()}
-    return dict(table.memo["credentials"])
+    return dict(table.by_fragment(_unseen))
+
+
+def _unseen(fragment: Any) -> _Fragment:
+    return _Fragment(np.zeros(fragment.physical_rows, bool))
 
 
 def _said(table: Table, row_ids: list[int]) -> Iterator[tuple[int, str]]:

@@ -1,8 +1,6 @@
 """The texts that a search may see, as arrays. Filters and scopes are applied here, before anything is ranked."""
 
-import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -16,6 +14,7 @@ from pond_core.operations.filters import Filters
 from pond_core.operations.search import Within
 from pond_core.reading.filters import row_filter
 from pond_core.store import where
+from pond_core.store.cache import cached
 from pond_core.store.schema import ACTIVITY, CONVERSATION, SESSIONS
 from pond_core.store.table import Table
 
@@ -32,7 +31,6 @@ _SOURCES = {
 _SESSION_COLUMNS = ("session_id", "project", "source_agent", "title", "preview", "message_count")
 _MAX_KEPT = 16
 _MAX_KEPT_TEXTS = 750_000
-_keeping = threading.Lock()
 
 
 class Population:
@@ -42,7 +40,7 @@ class Population:
         self.tables = [table for table, _ in sources]
         self.condition = condition
         """The filter that was applied, for the tables that have the same labels and flags."""
-        self.memo: dict[str, Any] = {}
+        self.memo: dict[object, Any] = {}
         scans = [_scan(table, where.all_of(condition, own), directory) for table, own in sources]
         columns = {name: np.concatenate([scan[name] for scan in scans]) for name in scans[0]}
         message = columns["session"] << 32 | columns["seq"]
@@ -108,22 +106,18 @@ def in_scope(context: Context, filters: Filters) -> str | None:
 
 
 def population(context: Context, within: Within, condition: str | None) -> Population:
-    """The last few are kept until one of their tables changes."""
     sessions = context.store.table(SESSIONS)  # first, as a session's row is written last
-    sources = [(context.store.table(spec), own) for spec, own in _SOURCES[within]]
-    key = (within, condition, sessions, *(table for table, _ in sources))
-    kept: dict[tuple[object, ...], Population] = context.store.companion("populations", lambda: nullcontext({}))
-    if (found := kept.get(key)) is None:
-        if "directory" not in sessions.memo:
-            sessions.memo["directory"] = sessions.scan(_SESSION_COLUMNS).combine_chunks()
-        found = Population(sessions.memo["directory"], sources, condition)
-    with _keeping:
-        for old in [old for old in kept if old[:2] == key[:2] or old[2] is not sessions]:
-            del kept[old]
-        while len(kept) >= _MAX_KEPT or sum(map(len, kept.values())) > _MAX_KEPT_TEXTS:
-            del kept[next(iter(kept))]
-        kept[key] = found
-    return found
+    return _population(sessions, condition, *((context.store.table(spec), own) for spec, own in _SOURCES[within]))
+
+
+@cached(_MAX_KEPT_TEXTS, size=lambda texts: max(len(texts), _MAX_KEPT_TEXTS // _MAX_KEPT))
+def _population(sessions: Table, condition: str | None, *sources: tuple[Table, str | None]) -> Population:
+    return Population(_directory(sessions), sources, condition)
+
+
+@cached()
+def _directory(sessions: Table) -> pa.Table:
+    return sessions.scan(_SESSION_COLUMNS).combine_chunks()
 
 
 def distinct(values: Integers) -> Integers:

@@ -14,6 +14,7 @@ from pond_core.search.masked_words import hides_words, stems_left
 from pond_core.search.population import Floats, Integers, Population
 from pond_core.search.terms import Term
 from pond_core.store import where
+from pond_core.store.cache import cached
 from pond_core.store.fulltext import count_in_unindexed, matching, spaced_stems
 from pond_core.store.schema import ACTIVITY, PART_KEY, PARTS
 from pond_core.store.table import Table
@@ -24,7 +25,7 @@ K1, B = 1.2, 0.75
 
 @frozen
 class Postings:
-    """The texts that hold a term, in order. `strength` is BM25's: 1 for once in a text of average size."""
+    """The texts that hold a term, in order. `strength` is its `saturated` count in each."""
 
     term: Term
     places: Integers
@@ -34,6 +35,11 @@ class Postings:
 def rarity(holders: int, total: int) -> float:
     """BM25's inverse document frequency."""
     return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
+
+
+def saturated(times: Integers | int, relative_size: Floats) -> Floats:
+    """BM25's weight for a term that occurs so many times in a text: 1 for once in one of average size."""
+    return times * (K1 + 1) / (times + K1 * (1 - B + B * relative_size))
 
 
 def look_up(context: Context, texts: Population, terms: Sequence[Term]) -> list[Postings]:
@@ -70,7 +76,7 @@ def _spelling(
     wanted = spaced_stems(" ".join(spelling))
     counts = {place: stems.count(wanted) for place, stems in left.items() if wanted in stems}
     plain, holding = ~np.isin(places, list(left)), np.array(list(counts), np.int64)
-    recounted = _strength(texts, holding, np.array(list(counts.values())) if is_word else 1)
+    recounted = saturated(np.array(list(counts.values())) if is_word else 1, texts.relative_size[holding])
     return np.append(places[plain], holding), np.append(strength[plain], recounted)
 
 
@@ -79,15 +85,18 @@ def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:
     table = texts.tables[source]
     counts = count_in_unindexed(table, word)
     rows = matching(table, word, "every word", indexed=counts is not None)
-    if "rows" not in table.memo:
-        table.memo["rows"] = table.count()
     places, found = texts.locate(source, rows["_rowid"])
-    strength = np.clip(rows["_score"].to_numpy()[found] / rarity(rows.num_rows, table.memo["rows"]), 1e-3, K1 + 1)
+    strength = np.clip(rows["_score"].to_numpy()[found] / rarity(rows.num_rows, _row_count(table)), 1e-3, K1 + 1)
     if not counts:
         return places, strength
     newest, found = texts.locate(source, pa.array(list(counts), pa.uint64()))
     times = np.array(list(counts.values()))[found]
-    return np.append(places, newest), np.append(strength, _strength(texts, newest, times))
+    return np.append(places, newest), np.append(strength, saturated(times, texts.relative_size[newest]))
+
+
+@cached()
+def _row_count(table: Table) -> int:
+    return table.count()
 
 
 def _phrase(
@@ -101,18 +110,14 @@ def _phrase(
         candidates, _ = texts.locate(source, matching(table, phrase, "every word")["_rowid"])
         abridged, confirmed = _read_abridged(context, table, texts.row_id[candidates], spelling)
         places = np.union1d(np.setdiff1d(places, candidates[abridged]), candidates[confirmed])
-    return places, _strength(texts, places, 1)
-
-
-def _strength(texts: Population, places: Integers, times: Integers | int) -> Floats:
-    return times * (K1 + 1) / (times + K1 * (1 - B + B * texts.relative_size[places]))
+    return places, saturated(1, texts.relative_size[places])
 
 
 def _read_abridged(
     context: Context, table: Table, row_ids: Integers, spelling: tuple[str, ...]
 ) -> tuple[list[int], list[int]]:
     """Which rows are abridged, and so have lost the order of their words, and which of those hold the phrase."""
-    rows = table.take(row_ids.tolist(), (*PART_KEY, "abridged")) if len(row_ids) else ACTIVITY.schema.empty_table()
+    rows = table.take(row_ids.tolist(), (*PART_KEY, "abridged"))
     abridged = {key: index for index, key in enumerate(_keys(rows)) if rows["abridged"][index].as_py()}
     matching = context.visible(f"regexp_like(text, {where.literal(phrase_pattern(spelling))})")
     parts = context.store.table(PARTS).select("session_id", {key[0] for key in abridged}, PART_KEY, matching)

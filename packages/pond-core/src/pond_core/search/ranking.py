@@ -8,7 +8,7 @@ from attrs import frozen
 
 from pond_core.search.dates import named_date, nearness
 from pond_core.search.population import Floats, Mask, Population
-from pond_core.search.postings import K1, B, Postings, rarity
+from pond_core.search.postings import Postings, rarity, saturated
 
 _NEIGHBOUR = 0.7
 """What a term in the text before or after counts for: a question and its answer seldom repeat each other's words."""
@@ -96,8 +96,7 @@ def with_neighbours(texts: Population, postings: Postings) -> Floats:
 
 def _in_sessions(texts: Population, postings: Postings) -> Floats:
     holders = np.bincount(texts.session[postings.places], minlength=len(texts.sessions))
-    damping = K1 * (1 - B + B * texts.relative_session_size)
-    return rarity(int(np.count_nonzero(holders)), len(holders)) * holders * (K1 + 1) / (holders + damping)
+    return rarity(int(np.count_nonzero(holders)), len(holders)) * saturated(holders, texts.relative_session_size)
 
 
 def _scaled(values: Floats) -> Floats:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from attrs import evolve, frozen
 
+from pond_common.secrets import mask_secrets
 from pond_core.context import Context
 from pond_core.model.json import valid_text
 from pond_core.operations.recall import Pointer, RecallRequest, RecallResponse, render_block
@@ -22,6 +23,7 @@ from pond_core.search.recall_scope import ambient_filter
 from pond_core.search.recall_subject import Subject, subject_of
 from pond_core.search.reply import title_of
 from pond_core.store import where
+from pond_core.store.cache import cached
 from pond_core.store.fulltext import words
 
 _IMAGINED_TEXTS = 1000
@@ -133,19 +135,21 @@ def _prominence(texts: Population, postings: Postings) -> Floats:
 
 def _project_sessions(context: Context, texts: Population, postings: Postings) -> Sequence[int]:
     """The sessions of the project that a term names, unless the term is mostly used elsewhere."""
-    key = "masked projects" if context.masked else "projects"
-    if key not in texts.memo:
-        names: dict[tuple[str, ...], list[str]] = {}
-        for project in texts.sessions["project"].drop_null().unique().to_pylist():
-            name = re.split(r"[/\\]", context.mask(project).rstrip("/\\"))[-1]
-            if len(name) > 3 and name.lower() not in _COMMON_FOLDERS and not name.isdigit():
-                names.setdefault(tuple(words(name)), []).append(project)
-        texts.memo[key] = names
-    if not (projects := texts.memo[key].get(postings.term.spellings[0])):
+    if not (projects := _projects_by_name(texts, context.masked).get(postings.term.spellings[0])):
         return ()
     inside = np.flatnonzero(pc.is_in(texts.sessions["project"], pa.array(projects)).to_numpy())
     uses = np.isin(texts.session[postings.places], inside)
     return inside.tolist() if 2 * uses.sum() >= len(uses) else ()
+
+
+@cached(2)
+def _projects_by_name(texts: Population, masked: bool) -> dict[tuple[str, ...], list[str]]:
+    names: dict[tuple[str, ...], list[str]] = {}
+    for project in texts.sessions["project"].drop_null().unique().to_pylist():
+        name = re.split(r"[/\\]", (mask_secrets(project) if masked else project).rstrip("/\\"))[-1]
+        if len(name) > 3 and name.lower() not in _COMMON_FOLDERS and not name.isdigit():
+            names.setdefault(tuple(words(name)), []).append(project)
+    return names
 
 
 def _best(texts: Population, values: Floats, kind: Literal["entity", "topic"], limit: int) -> Iterator[Lead]:

@@ -4,8 +4,8 @@ import re
 
 from attrs import evolve, frozen
 
+from pond_common.marks import without_own_blocks
 from pond_core.search.terms import Term, is_stop_word, longest, loose_terms
-from pond_core.store.derived.own import without_own_blocks
 from pond_core.store.fulltext import stems, words
 
 _ENDS = 2000

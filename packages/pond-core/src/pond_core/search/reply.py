@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pond_common.marks import without_own_blocks
 from pond_core.context import Context
 from pond_core.operations.messages import PartSummary
 from pond_core.operations.search import Explanation, Match, SearchRequest, SessionHit
@@ -13,7 +14,6 @@ from pond_core.search.embedding_model import chunk_start
 from pond_core.search.excerpts import line_excerpt, prose_excerpt
 from pond_core.search.findings import Findings, Passage, attachments
 from pond_core.search.population import Integers, Population
-from pond_core.store.derived.own import without_own_blocks
 
 _CHARACTERS_A_SESSION = 880
 _LEAST_SESSIONS = 10

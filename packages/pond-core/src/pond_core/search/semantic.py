@@ -1,6 +1,5 @@
 """How close each text is to a query in meaning."""
 
-from contextlib import nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +9,7 @@ from pond_core.operations.search import Coverage
 from pond_core.search.embedding_model import Model, chunks
 from pond_core.search.population import Floats, Integers, Mask, Population
 from pond_core.store import vectors, where
+from pond_core.store.cache import cached
 from pond_core.store.schema import CONVERSATION, VECTOR_TABLES
 from pond_core.store.table import Table
 
@@ -22,7 +22,7 @@ class Catalog:
     """One model's vectors, in order of row id."""
 
     def __init__(self, table: Table, model: str) -> None:
-        self.table, self.model = table, model
+        self.table = table
         rows = table.scan(["text_hash", "chunk"], where.equals("model", model), with_row_id=True).sort_by("_rowid")
         self.row_id, self.text_hash, self.chunk = (
             rows[name].to_numpy().astype(np.int64) for name in ("_rowid", "text_hash", "chunk")
@@ -30,14 +30,9 @@ class Catalog:
 
     @classmethod
     def of(cls, context: Context, model: str) -> "Catalog":
-        kept: dict[str, Catalog] = context.store.companion("vector catalogs", lambda: nullcontext({}))
-        for spec in VECTOR_TABLES:
-            table, catalog = context.store.table(spec), kept.get(spec.name)
-            if catalog is None or catalog.table is not table or catalog.model != model:
-                catalog = kept[spec.name] = cls(table, model)
-            if len(catalog.row_id):
-                return catalog
-        return kept[VECTOR_TABLES[0].name]
+        catalogs = (_catalog(context.store.table(spec), model) for spec in VECTOR_TABLES)
+        first = next(catalogs)
+        return first if len(first.row_id) else next((each for each in catalogs if len(each.row_id)), first)
 
     def compare(self, query: Floats, allowed: Mask, count: int) -> tuple[Integers, Floats]:
         """Indexes and cosines of allowed vectors, among them the `count` nearest."""
@@ -81,19 +76,17 @@ class Link:
 
     @classmethod
     def of(cls, context: Context, texts: Population) -> "Link":
-        catalog = Catalog.of(context, Model.configured(context).id)
-        link: Link | None = texts.memo.get("link")
-        if link is None or link.catalog is not catalog:
-            link = texts.memo["link"] = cls(texts, catalog)
-        return link
+        return _link(texts, Catalog.of(context, Model.configured(context).id))
 
 
-def coverage_of(context: Context, texts: Population) -> Coverage:
-    return Link.of(context, texts).coverage
+@cached()
+def _catalog(table: Table, model: str) -> Catalog:
+    return Catalog(table, model)
 
 
-def embedded(context: Context, texts: Population) -> Mask:
-    return Link.of(context, texts).embedded
+@cached()
+def _link(texts: Population, catalog: Catalog) -> Link:
+    return Link(texts, catalog)
 
 
 def closeness(context: Context, texts: Population, query: str, admitted: Mask, count: int) -> tuple[Floats, Integers]:

@@ -12,7 +12,7 @@ from pond_core.search.postings import look_up, rarity
 from pond_core.search.terms import Term
 from pond_core.store.fulltext import words
 
-EXAMPLE = """fts('messages', '{"match": {"column": "search_text", "terms": "retry race"}}')"""
+_EXAMPLE = """fts('messages', '{"match": {"column": "search_text", "terms": "retry race"}}')"""
 _KEY = ["session_id", "message_id"]
 _CLAUSES = ("must", "should", "must_not")
 
@@ -44,8 +44,7 @@ def _matching(context: Context, query: Json) -> pa.Table:
         raise _mistake("only search_text is indexed; for tool input and output, filter on parts.text")
     if not isinstance(body.get("terms"), str) or operator not in ("and", "or"):
         raise _mistake('terms is a string, and operator is "And" or "Or"')
-    found = matching_messages(context, body["terms"], every=operator == "and", phrase=kind == "phrase")
-    return found.select([*_KEY, "_score"])
+    return _scored(context, body["terms"], every=operator == "and", phrase=kind == "phrase")
 
 
 def _boolean(context: Context, body: dict[str, Json]) -> pa.Table:
@@ -61,11 +60,7 @@ def _boolean(context: Context, body: dict[str, Json]) -> pa.Table:
     return pa.table({name: found[name] for name in _KEY} | {"_score": found["_score_sum"].cast(pa.float32())})
 
 
-def _mistake(cause: str) -> InvalidRequest:
-    return InvalidRequest(f"fts(): {cause}; for example: SELECT * FROM {EXAMPLE}")
-
-
-def matching_messages(context: Context, terms: str, *, every: bool = False, phrase: bool = False) -> pa.Table:
+def _scored(context: Context, terms: str, *, every: bool, phrase: bool) -> pa.Table:
     """`session_id`, `message_id` and BM25 `_score` of all that match in scope, subagents and replays included."""
     texts, asked = population(context, "conversation", context.visible()), words(valid_text(terms))
     spellings = [tuple(asked)] if phrase and asked else [(word,) for word in dict.fromkeys(asked)]
@@ -75,8 +70,10 @@ def matching_messages(context: Context, terms: str, *, every: bool = False, phra
         scores[postings.places] += rarity(len(postings.places), len(texts)) * strength
         held[postings.places] += 1
     places = np.flatnonzero(held >= max(len(spellings) * every, 1))
-    [table], key = texts.tables, ["session_id", "message_id"]
-    found = (
-        table.take(texts.row_id[places].tolist(), key) if len(places) else table.spec.schema.empty_table().select(key)
-    )
+    [table] = texts.tables
+    found = table.take(texts.row_id[places].tolist(), _KEY)
     return found.append_column("_score", pa.array(scores[places]))
+
+
+def _mistake(cause: str) -> InvalidRequest:
+    return InvalidRequest(f"fts(): {cause}; for example: SELECT * FROM {_EXAMPLE}")

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from pond_core.operations.sql_schema import COLUMNS
 from pond_core.sql.functions import JSON_FUNCTIONS, unnumbered
-from pond_core.sql.limits import OUT_OF_MEMORY
+from pond_core.sql.run import OUT_OF_MEMORY
 from pond_core.sql.statement import tokens
 
 _HINTS = {

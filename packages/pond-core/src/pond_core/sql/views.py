@@ -3,22 +3,28 @@
 A masked caller's views lie over masked columns, so no function, filter or error of a query meets a credential.
 """
 
-from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, partial
-from typing import Any
+import operator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial, reduce
+from typing import Any, TypeAlias
 
 import datafusion
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
+from attrs import frozen
 from datafusion import Expr, col, lit
 
 from pond_core.context import Context
 from pond_core.model.json import dump_json
+from pond_core.model.lineage import IS_SUBAGENT
 from pond_core.operations.sql_schema import COLUMNS
 from pond_core.reading.masked_columns import masked_documents, masked_part_texts, masked_texts
 from pond_core.reading.masked_records import masked_title
-from pond_core.sql.scans import Noting, Scan, all_of, among, scope_expression
+from pond_core.store.cache import cached
 from pond_core.store.rows import VARIANT_COLUMNS, variant_data
 from pond_core.store.schema import CONVERSATION, MESSAGES, PARTS, SESSIONS, TIME, VECTOR_TABLES, TableSpec
+from pond_core.store.table import Table
 
 _KEY = ("session_id", "message_id")
 _NEVER_MASKED = {
@@ -27,6 +33,8 @@ _NEVER_MASKED = {
 }
 _LABELS = ("project", "source_agent", "tool_name", "model")
 _MOST_LOOKED_UP = 2000  # for more ids than this, a scan beats the index
+Noting: TypeAlias = Callable[[], Any]
+"""Gives a context manager, also usable as a decorator, that sees failures before DataFusion turns them into text."""
 
 
 class Views:
@@ -37,7 +45,7 @@ class Views:
         self._words = words
         self._context = context
         self._noting = noting
-        self._scope = scope_expression(context)
+        self._scope = _scope_expression(context)
         self._planner = datafusion.SessionContext()
         # One version of each for the whole query, opened against the order of writing: no row lacks what it holds.
         self._tables = {spec: context.store.table(spec) for spec in (SESSIONS, MESSAGES, PARTS)}
@@ -51,18 +59,20 @@ class Views:
         }
 
     def scored(self, hits: pa.Table) -> datafusion.DataFrame:
-        """The messages among `hits`, each with its `_score`."""
+        """The messages _among `hits`, each with its `_score`."""
         scores = _by_key(hits, hits["_score"].cast(pa.float32()))
         computed = self._embedding_model() | self._computed("_score", MESSAGES, _KEY, scores, pa.float32())
         column = "message_id" if len(hits) <= _MOST_LOOKED_UP else "session_id"
-        return self._view(MESSAGES, computed, among(column, hits[column].unique())).filter(col("_score").is_not_null())
+        return self._view(MESSAGES, computed, _among(column, hits[column].unique())).filter(col("_score").is_not_null())
 
     def _view(self, spec: TableSpec, computed: Mapping[str, Expr], near: Any = None) -> datafusion.DataFrame:
-        scan = Scan(self._tables[spec], all_of(self._scope, near), self._noting)
+        scan = _Scan(self._tables[spec], _all_of(self._scope, near), self._noting)
         computed = {"options": datafusion.functions.coalesce(col("options"), lit("{}").cast(pa.string())), **computed}
-        names = dict.fromkeys((*COLUMNS[spec.name], *computed))
         rows = self._planner.read_table(scan)
         rows = rows.select(*(self._shown(spec, field).alias(field.name) for field in spec.schema))
+        if spec is SESSIONS:
+            computed["is_subagent"] = rows.parse_sql_expr(IS_SUBAGENT)
+        names = dict.fromkeys((*COLUMNS[spec.name], *computed))
         return rows.select(*(computed.get(name, col(name)).alias(name) for name in names))
 
     def _shown(self, spec: TableSpec, field: pa.Field) -> Expr:
@@ -72,7 +82,7 @@ class Views:
             return col(name).cast(pa.timestamp(TIME.unit, self._zone))
         if not self._context.masked or field.type != pa.string() or name in _NEVER_MASKED:
             return col(name)
-        if name in _LABELS and name in self._words and self._has_nothing_to_mask(spec, name):
+        if name in _LABELS and name in self._words and _is_clean(self._tables[spec], name, self._context.visible()):
             return col(name)
         titles = partial(masked_texts, mask=partial(masked_title, self._context))
         masks: dict[str, Callable[..., pa.Array]] = {
@@ -84,13 +94,6 @@ class Views:
         }
         needs, masked = ("text", "data") if name == "text" else (name,), f"masked_{name}"
         return self._computed(masked, spec, needs, masks.get(name, masked_texts), pa.string())[masked]
-
-    def _has_nothing_to_mask(self, spec: TableSpec, label: str) -> bool:
-        table, visible = self._tables[spec], self._context.visible()
-        if (key := f"nothing to mask in {label} where {visible}") not in table.memo:
-            values = table.scan([label], visible)[label].unique()
-            table.memo[key] = masked_texts(values).equals(values)
-        return bool(table.memo[key])
 
     def _computed(
         self, name: str, spec: TableSpec, needs: tuple[str, ...], compute: Callable[..., pa.Array], kind: pa.DataType
@@ -111,6 +114,12 @@ class Views:
         return _by_key(embedded, embedded["model"])
 
 
+@cached(64)
+def _is_clean(table: Table, label: str, visible: str | None) -> bool:
+    values = table.scan([label], visible)[label].unique()
+    return bool(masked_texts(values).equals(values))
+
+
 def _variants(*columns: pa.Array) -> pa.Array:
     rows = pa.record_batch(list(columns), names=VARIANT_COLUMNS).to_pylist()
     return pa.array([dump_json(variant_data(row)) for row in rows], pa.string())
@@ -126,3 +135,59 @@ def _by_key(messages: pa.Table, values: pa.ChunkedArray) -> Callable[..., pa.Arr
         return known.take(pa.array(list(map(places.get, wanted)), pa.int64()))
 
     return look_up
+
+
+class _Scan(pyarrow.dataset.Dataset):  # type: ignore[misc]
+    """As much of an Arrow dataset, and of its one fragment, as DataFusion uses. Only plain comparisons are pushed.
+
+    DataFusion is handed visible rows only, so no result, metric or error message can tell of any other. Lance's own
+    table provider cannot promise that: it evaluates the caller's filter and the scope's in any order, and a failed
+    cast quotes its value.
+    """
+
+    def __init__(self, table: Table, visible: pc.Expression | None, noting: Noting) -> None:
+        self._table = table
+        self._visible = visible
+        self._noting = noting
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema((field.name, field.type) for field in self._table.spec.schema)
+
+    def get_fragments(self, filter: Any = None) -> list["_Scan"]:
+        return [self]
+
+    def scanner(self, schema: Any = None, columns: Sequence[str] | None = None, filter: Any = None, **_: Any) -> Any:
+        names = self.schema.names if columns is None else list(columns)
+        projected = pa.schema(map(self.schema.field, names))
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with self._noting():
+                for batch in self._table.batches(names, _all_of(self._visible, filter), rows=2048):
+                    yield pa.record_batch(batch.columns, schema=projected) if names else batch.select([])
+
+        return _Scanner(projected, batches)
+
+
+@frozen
+class _Scanner:
+    projected_schema: pa.Schema
+    to_batches: Callable[[], Iterator[pa.RecordBatch]]
+
+
+def _scope_expression(context: Context) -> pc.Expression | None:
+    """A scope judges project and agent apart, so the projects and the agents of its sessions spell it out."""
+    if (visible := context.visible()) is None:
+        return None
+    labels = context.store.table(SESSIONS).scan(["project", "source_agent"], visible)
+    return _all_of(*(_among(name, labels[name].unique()) for name in labels.column_names))
+
+
+def _among(column: str, values: pa.Array) -> pc.Expression:
+    known = pc.field(column).isin(values.drop_null()) if len(values) > values.null_count else pc.scalar(False)
+    return known | pc.field(column).is_null() if values.null_count else known
+
+
+def _all_of(*conditions: pc.Expression | None) -> pc.Expression | None:
+    given = [condition for condition in conditions if condition is not None]
+    return reduce(operator.and_, given) if given else None

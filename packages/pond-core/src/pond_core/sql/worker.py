@@ -1,12 +1,13 @@
-"""The process that runs SQL: `python -m pond_core.sql.worker`. It takes jobs until its input closes."""
+"""The process that runs SQL. It takes jobs until its input closes."""
 
 import faulthandler
 import os
 import pickle
-import signal
 import sys
 import threading
-from typing import IO
+import time
+from bisect import bisect_right
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -16,38 +17,37 @@ from pond_core.errors import PondError, StorageError
 from pond_core.model.json import dump_json
 from pond_core.model.parts import JsonObject
 from pond_core.plugins import Registry
-from pond_core.sql import channel, limits
 from pond_core.sql.engine import Query
+from pond_core.sql.run import Job
 from pond_core.store.store import Store
+from pond_core.workers import Channel
 
 _GRACE_SECONDS = 5
+_MEMORY_BYTES = 2 * 2**30  # DataFusion's own memory pool misses scalar functions such as `repeat()`
+_SPARE_ADDRESS_SPACE = 6 * 2**30  # allocators and thread stacks reserve far more than they touch
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the caller's to act on
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+def work(caller: Channel) -> None:
+    """An empty frame says that it is ready. For each job it sends the batches, an empty frame, and how it ended."""
     working = threading.Event()
-    limits.confine()
-    threading.Thread(target=limits.watch_memory, args=[working], daemon=True).start()
+    _confine()
+    threading.Thread(target=_watch_memory, args=[working], daemon=True).start()
     store = None
-    try:
-        channel.send(replies, channel.READY)
-        while True:
-            job = pickle.loads(channel.receive(sys.stdin.buffer)[1])
-            store = store or Store(job.location)
-            # The caller kills a late worker. This ends one whose caller has died, and needs no interpreter lock.
-            faulthandler.dump_traceback_later(job.timeout_seconds + _GRACE_SECONDS, exit=True)
-            working.set()
-            ending = _answer(store, job, replies)
-            working.clear()
-            faulthandler.cancel_dump_traceback_later()
-            channel.send(replies, channel.END, dump_json(ending | {"peak_bytes": limits.peak_bytes()}))
-    except (EOFError, BrokenPipeError):
-        os._exit(0)  # the engine's threads may still be reading ahead
+    caller.send()
+    while True:
+        job = pickle.loads(caller.receive())
+        store = store or Store(job.location)
+        # The caller kills a late worker. This ends one whose caller has died, and needs no interpreter lock.
+        faulthandler.dump_traceback_later(job.timeout_seconds + _GRACE_SECONDS, exit=True)
+        working.set()
+        ending = _answer(store, job, caller)
+        working.clear()
+        faulthandler.cancel_dump_traceback_later()
+        caller.send()
+        caller.send(dump_json(ending | {"peak_bytes": _peak_bytes()}))
 
 
-def _answer(store: Store, job: channel.Job, replies: IO[bytes]) -> JsonObject:
+def _answer(store: Store, job: Job, caller: Channel) -> JsonObject:
     context = Context(
         store=store, config=Config(), env={}, registry=lambda: Registry({}), scopes=job.scopes, masked=job.masked
     )
@@ -58,7 +58,7 @@ def _answer(store: Store, job: channel.Job, replies: IO[bytes]) -> JsonObject:
             full = kept.nbytes > room
             if full:
                 kept = kept[: _rows_within(kept, room)]
-            channel.send(replies, channel.BATCH, _encoded(kept))
+            caller.send(_encoded(kept))
             if len(kept) < len(batch):
                 return {"cut": "bytes" if full else "rows"}
             rows, room = None if rows is None else rows - len(kept), room - kept.nbytes
@@ -70,11 +70,7 @@ def _answer(store: Store, job: channel.Job, replies: IO[bytes]) -> JsonObject:
 
 
 def _rows_within(batch: pa.RecordBatch, room: int) -> int:
-    fits, exceeds = 0, len(batch)
-    while exceeds - fits > 1:
-        middle = (fits + exceeds) // 2
-        fits, exceeds = (middle, exceeds) if batch[:middle].nbytes <= room else (fits, middle)
-    return fits
+    return bisect_right(range(1, len(batch)), room, key=lambda rows: batch[:rows].nbytes)
 
 
 def _encoded(batch: pa.RecordBatch) -> memoryview:
@@ -84,5 +80,34 @@ def _encoded(batch: pa.RecordBatch) -> memoryview:
     return memoryview(sink.getvalue())
 
 
-if __name__ == "__main__":
-    main()
+def _confine() -> None:
+    """From here on the process can write no file, and an allocation of many gigabytes fails outright."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: 0}
+    if sys.platform == "linux":
+        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        limits[resource.RLIMIT_AS] = mapped + _SPARE_ADDRESS_SPACE
+    for kind, limit in limits.items():
+        _, hard = resource.getrlimit(kind)
+        resource.setrlimit(kind, (limit if hard == resource.RLIM_INFINITY else min(limit, hard), hard))
+
+
+def _watch_memory(working: threading.Event) -> None:
+    """End the process as soon as it has held too much. Runs as a thread, and sleeps while no query runs."""
+    while working.wait():
+        if _peak_bytes() > _MEMORY_BYTES:
+            os._exit(1)
+        time.sleep(0.02)
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return 0
+    if sys.platform == "linux":  # there, getrusage starts from the peak of the parent process
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import xxhash
 
-from pond_core.store.files import seal, write_private
+from pond_common.atomic import seal, write_private
 
 _CHECKSUMMED = ("data", "_indices", "_deletions")
 

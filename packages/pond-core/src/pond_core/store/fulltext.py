@@ -7,6 +7,7 @@ import lance
 import pyarrow as pa
 from lance.query import FullTextOperator, MatchQuery, PhraseQuery
 
+from pond_core.store.cache import cached
 from pond_core.store.schema import TOKENIZER
 from pond_core.store.table import Table
 
@@ -40,14 +41,13 @@ def count_in_unindexed(table: Table, text: str) -> dict[int, int] | None:
 
     Lance would tokenize these rows anew for every query, which doubles the time of most.
     """
-    if "unindexed" not in table.memo:
-        table.memo["unindexed"] = _unindexed_stems(table)
-    if (rows := table.memo["unindexed"]) is None:
+    if (rows := _unindexed_stems(table)) is None:
         return None
     wanted = spaced_stems(text) if rows else ""
     return {row_id: found.count(wanted) for row_id, found in rows.items() if wanted and wanted in found}
 
 
+@cached()
 def _unindexed_stems(table: Table) -> dict[int, str] | None:
     covered = set().union(*table.coverage().values())
     loose = [fragment for fragment in table.dataset.get_fragments() if fragment.fragment_id not in covered]
@@ -63,11 +63,3 @@ def _unindexed_stems(table: Table) -> dict[int, str] | None:
 def spaced_stems(text: str) -> str:
     """In this form, a phrase is in a text if it is a substring of it."""
     return "".join(f" {stem} " for stem in stems(text))
-
-
-def fragment_files(table: Table) -> dict[int, tuple[str, int]]:
-    """The file and the number of rows of each fragment, by the number that its row ids have in their upper half."""
-    with table.reading():
-        return {
-            each.fragment_id: (each.data_files()[0].path, each.physical_rows) for each in table.dataset.get_fragments()
-        }

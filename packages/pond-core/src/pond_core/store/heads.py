@@ -1,25 +1,21 @@
 """Heads: the evidence that a source is archived. Each copy of a source, on each host, has one."""
 
-import hashlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import attrs
+import pyarrow as pa
 from attrs import Factory, frozen
 
 from pond_core.errors import Conflict
 from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import Json, JsonObject
+from pond_core.store.schema import SOURCES
 from pond_core.store.store import Store
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 INGEST = "ingest"
 """The adapter named by the heads of ingested batches."""
 STALE = -1
 """The `adapter_version` of a head whose rows are being rebuilt. The next sync finishes that."""
-
 _JSON_COLUMNS = ("stamp", "revisions", "checkpoint")
 
 
@@ -60,28 +56,16 @@ class Head:
     checkpoint: Json = None
 
 
-def short_hash(*names: str) -> str:
-    return hashlib.sha256("\0".join(names).encode(errors="surrogatepass")).hexdigest()[:32]
-
-
 def load_heads(store: Store, where: str | None = None) -> list[Head]:
-    from pond_core.store.schema import SOURCES
-
     return _heads(store.table(SOURCES).scan(where=where))
 
 
 def select_heads(store: Store, column: str, values: Iterable[str]) -> list[Head]:
-    from pond_core.store.schema import SOURCES
-
     return _heads(store.table(SOURCES).select(column, set(values), SOURCES.schema.names))
 
 
 def advance_heads(store: Store, heads: Iterable[Head]) -> None:
     """Write each head as the generation after the one that it names, unless another writer has moved it since."""
-    import pyarrow as pa
-
-    from pond_core.store.schema import SOURCES
-
     rows: list[JsonObject] = [attrs.asdict(head, recurse=False) | {"generation": head.generation + 1} for head in heads]
     for row in rows:
         row["revisions"] = [attrs.asdict(revision, recurse=False) for revision in row["revisions"]]
@@ -91,9 +75,12 @@ def advance_heads(store: Store, heads: Iterable[Head]) -> None:
         raise Conflict("another writer archived the same source at the same moment; sync again")
 
 
-def _heads(table: "pa.Table") -> list[Head]:
+def _heads(table: pa.Table) -> list[Head]:
     rows = table.to_pylist()
-    for row in rows:
-        row.update({name: load_json(row[name]) for name in _JSON_COLUMNS}, sessions=tuple(row["sessions"]))
-        row["revisions"] = tuple(Revision(**revision) for revision in row["revisions"])
-    return [Head(**row) for row in rows]
+    return [head_from_json(row | {name: load_json(row[name]) for name in _JSON_COLUMNS}) for row in rows]
+
+
+def head_from_json(fields: JsonObject) -> Head:
+    revisions = tuple(Revision(**revision) for revision in fields["revisions"])
+    converted: JsonObject = {"sessions": tuple(fields["sessions"]), "revisions": revisions}
+    return Head(**fields | converted)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from attrs import frozen
 
-from pond_core.store.heads import short_hash
+from pond_core.model.ids import short_hash
 from pond_core.store.store import Store
 from pond_core.wire import to_json
 

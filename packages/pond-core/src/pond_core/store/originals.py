@@ -112,8 +112,6 @@ def read_bytes(store: Store, blocks: Sequence[Block]) -> Iterator[bytes]:
 
 def write_blocks(store: Store, blocks: Iterable[tuple[Block, bytes, bytes]]) -> None:
     """Add blocks, each with its frame and its `block_label`."""
-    from pond_core.store.schema import ORIGINALS
-
     rows = {block.id: asdict(block) | {"data": frame, "label": label} for block, frame, label in blocks}
     if rows:
         store.table(ORIGINALS).insert(pa.Table.from_pylist(list(rows.values()), ORIGINALS.schema))

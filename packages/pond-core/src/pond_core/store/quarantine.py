@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from pond_core.model.events import Problem
+from pond_core.model.ids import short_hash
 from pond_core.model.json import dump_json
 from pond_core.store.carve import zstd_frames
 from pond_core.store.damage import file_rows
-from pond_core.store.heads import load_heads, short_hash
+from pond_core.store.heads import load_heads
 from pond_core.store.originals import chain, compress, digest, load_blocks
 from pond_core.store.redaction.redactor import redactor_for
 from pond_core.store.redaction.scrub import erased_sources

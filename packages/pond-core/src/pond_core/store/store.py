@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pond_common.atomic import seal
 from pond_core.errors import StorageError, UnsupportedStore, WriteFailed
 from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import Json
-from pond_core.store.files import Files, LocalFiles, seal
+from pond_core.store.files import Files, LocalFiles
 from pond_core.store.location import Location
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ class Store:
             self.connection.reset()
 
     def companion(self, name: str, start: Callable[[], AbstractContextManager[T]]) -> T:
-        """Something costly that lives as long as the store is open, such as a worker process. It is started once."""
+        """Threads or processes that last as long as the store is open. They are started once."""
         with self._starting:
             if name not in self._companions:
                 self._companions[name] = self._resources.enter_context(start())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import lance
 import numpy as np
 import pyarrow as pa
 
@@ -38,12 +39,9 @@ def parts_containing(parts: Table, needle: str, columns: Sequence[str], where: s
 
 
 def _signatures(parts: Table) -> Iterator[pa.RecordBatch]:
-    """Kept by fragment, as far as memory allows, so that a sync does not make the next search read them all again."""
-    cached, kept, room = parts.lasting.get("trigrams", {}), {}, _CACHED_BYTES
-    for fragment in parts.dataset.get_fragments():
-        key = (fragment.fragment_id, fragment.data_files()[0].path, fragment.num_deletions)
-        batches = cached.get(key) or fragment.to_table(["trigrams"], with_row_id=True).combine_chunks().to_batches()
-        if (room := room - sum(batch.nbytes for batch in batches)) >= 0:
-            kept[key] = batches
-        yield from batches
-    parts.lasting["trigrams"] = kept
+    kept = parts.by_fragment(_read_signatures, _CACHED_BYTES, lambda rows: int(rows.nbytes))
+    return (batch for _, rows in kept for batch in rows.to_batches())
+
+
+def _read_signatures(fragment: lance.LanceFragment) -> pa.Table:
+    return fragment.to_table(["trigrams"], with_row_id=True).combine_chunks()

@@ -3,10 +3,10 @@
 import copy
 import re
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import lance
 import pyarrow as pa
@@ -17,6 +17,8 @@ from pond_core.store import where as sql
 from pond_core.store.durability import sealing
 from pond_core.store.location import Location
 from pond_core.store.schema import IndexSpec, TableSpec
+
+T = TypeVar("T")
 
 _MAX_LISTED = 256  # a longer IN list costs more to plan than one column costs to scan
 _INDEXING_MIB = 512  # Lance's own limit is 2 GiB for each core
@@ -37,7 +39,7 @@ class Connection:
     def reset(self) -> None:
         with self._opening:
             self._session = lance.Session(index_cache_size_bytes=128 * 2**20, metadata_cache_size_bytes=32 * 2**20)
-            self.lasting: dict[str, dict[str, Any]] = {}
+            self.by_fragment: dict[Hashable, dict[Hashable, Any]] = {}
             self._open: dict[str, Table] = {}
             self._current_under: dict[str, object] = {}
 
@@ -63,6 +65,8 @@ class Connection:
         with self._opening:
             known = self._open.get(spec.name)
             if known is None or known.version < dataset.version:
+                if known:
+                    known.memo.clear()  # its values may refer to it, and would wait for the garbage collector
                 known = self._open[spec.name] = Table(spec, dataset, self)
             return known
 
@@ -91,10 +95,8 @@ class Table:
         self.spec = spec
         self.dataset = dataset
         self.version: int = dataset.version
-        self.memo: dict[str, Any] = {}
-        """For values computed from this version alone."""
-        self.lasting = connection.lasting.setdefault(spec.name, {})
-        """For values that later versions may reuse."""
+        self.memo: dict[object, Any] = {}
+        """What `cached` functions have computed from this version."""
         self._connection = connection
 
     def scan(self, columns: Sequence[str] | None = None, where: str | None = None, **options: Any) -> pa.Table:
@@ -102,7 +104,9 @@ class Table:
         with self.reading():
             return self.dataset.to_table(columns=None if columns is None else list(columns), filter=where, **options)
 
-    def batches(self, columns: Sequence[str], where: str | None = None, rows: int = 1024) -> Iterator[pa.RecordBatch]:
+    def batches(
+        self, columns: Sequence[str], where: "str | pc.Expression | None" = None, rows: int = 1024
+    ) -> Iterator[pa.RecordBatch]:
         """Like `scan`, in bounded memory."""
         with self.reading():
             yield from self.dataset.to_batches(
@@ -117,19 +121,37 @@ class Table:
         self, column: str, values: Collection[sql.Value], columns: Sequence[str], where: str | None = None
     ) -> pa.Table:
         """The rows whose `column` holds one of `values`, however many those are."""
-        if values and len(values) <= _MAX_LISTED:
+        if not values:
+            return self.take([], columns)
+        if len(values) <= _MAX_LISTED:
             return self.scan(columns, sql.all_of(sql.is_in(column, values), where))
-        if values:
-            found = self.scan([column], where, with_row_id=True)
-            wanted = pa.array(list(values), self.spec.schema.field(column).type)
-            if len(ids := found["_rowid"].filter(pc.is_in(found[column], wanted))):
-                return self.take(ids.to_pylist(), columns)
-        return self.spec.schema.empty_table().select(list(columns))
+        found = self.scan([column], where, with_row_id=True)
+        wanted = pa.array(list(values), self.spec.schema.field(column).type)
+        return self.take(found["_rowid"].filter(pc.is_in(found[column], wanted)).to_pylist(), columns)
 
     def take(self, row_ids: Sequence[int], columns: Sequence[str]) -> pa.Table:
         """Rows by the `_rowid` that a scan of this version gave."""
+        if not row_ids:
+            return self.spec.schema.empty_table().select(list(columns))
         with self.reading():
             return self.dataset._take_rows(list(row_ids), list(columns))
+
+    def by_fragment(
+        self, compute: Callable[[Any], T], room: int = 0, size: Callable[[T], int] = lambda _: 0
+    ) -> Iterator[tuple[int, T]]:
+        """Each fragment's number, which is the upper half of its row ids, with what `compute` makes of the fragment.
+
+        As far as there is `room`, a value outlasts this version, so that a write does not cost the next reader all.
+        """
+        known, kept = self._connection.by_fragment.get((self.spec, compute), {}), dict[Hashable, T]()
+        with self.reading():
+            for fragment in self.dataset.get_fragments():
+                key = (fragment.fragment_id, fragment.data_files()[0].path, fragment.num_deletions)
+                value = known[key] if key in known else compute(fragment)
+                if (room := room - size(value)) >= 0:
+                    kept[key] = value
+                yield fragment.fragment_id, value
+        self._connection.by_fragment[self.spec, compute] = kept
 
     def insert(self, rows: pa.Table) -> None:
         """Add the rows whose key is new. Keys must be unique within `rows`."""
@@ -220,11 +242,3 @@ def cause(error: BaseException, location: Location | None = None) -> str:
     """Lance's message on one line, without the places in its own source."""
     message = re.sub(r",? (location: )?\S+\.rs:\d+:\d+", "", " ".join(str(error).split()))
     return (location.without_secrets(message) if location else message)[:500]
-
-
-def stream(table: Table, columns: Sequence[str], condition: pc.Expression | None) -> Iterator[pa.RecordBatch]:
-    """The rows that meet the condition, in bounded memory. Lance serves it from an index where there is one."""
-    with reading(table.spec):
-        yield from table.dataset.to_batches(
-            columns=list(columns), filter=condition, batch_size=2048, batch_readahead=2, fragment_readahead=1
-        )

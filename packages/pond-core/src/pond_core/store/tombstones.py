@@ -8,9 +8,12 @@ import pyarrow as pa
 from attrs import asdict, frozen
 
 from pond_common.leftovers import copy_id
+from pond_core.model.lineage import starter_of
 from pond_core.model.records import Session
+from pond_core.store.cache import cached
 from pond_core.store.schema import TOMBSTONES
 from pond_core.store.store import REDACTIONS, Store
+from pond_core.store.table import Table
 
 
 @frozen
@@ -52,7 +55,7 @@ class Tombstones:
 def goes_with(session: Session) -> str | None:
     """The session whose erase takes this one too: a subagent's parent, or that which Baton made this copy of."""
     parent = session.parent_session_id
-    return parent if parent and (session.is_subagent or session.id == copy_id(parent)) else None
+    return parent if parent and session.id == copy_id(parent) else starter_of(session)
 
 
 def need_feature(tombstones: Iterable[Tombstone]) -> bool:
@@ -61,11 +64,12 @@ def need_feature(tombstones: Iterable[Tombstone]) -> bool:
 
 
 def load_tombstones(store: Store) -> Tombstones:
-    table = store.table(TOMBSTONES)
-    if "all" not in table.memo:
-        table.memo["all"] = Tombstones.of((Tombstone(**row) for row in table.scan().to_pylist()), table.version)
-    tombstones: Tombstones = table.memo["all"]
-    return tombstones
+    return _tombstones(store.table(TOMBSTONES))
+
+
+@cached()
+def _tombstones(table: Table) -> Tombstones:
+    return Tombstones.of((Tombstone(**row) for row in table.scan().to_pylist()), table.version)
 
 
 def write_tombstones(store: Store, tombstones: Iterable[Tombstone]) -> None:

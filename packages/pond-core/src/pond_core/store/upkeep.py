@@ -14,6 +14,7 @@ from pathlib import Path
 
 from attrs import astuple, define
 
+from pond_core.store.cache import cached
 from pond_core.store.durability import prune_checksums
 from pond_core.store.schema import ACTIVITY, ALL_TABLES, IndexSpec, TableSpec
 from pond_core.store.store import Store
@@ -83,9 +84,12 @@ def unindexed_rows(table: Table) -> dict[str, int]:
 
 
 def _is_due(table: Table, retention: timedelta) -> bool:
-    if "fine" not in table.memo:
-        table.memo["fine"] = not _due_indexes(table, False) and not _to_merge(table, thorough=False, folding=False)
-    return not table.memo["fine"] or _has_expired_versions(table, retention)
+    return _is_untidy(table) or _has_expired_versions(table, retention)
+
+
+@cached()
+def _is_untidy(table: Table) -> bool:
+    return bool(_due_indexes(table, False) or _to_merge(table, thorough=False, folding=False))
 
 
 def _due_indexes(table: Table, thorough: bool) -> list[tuple[IndexSpec, int]]:

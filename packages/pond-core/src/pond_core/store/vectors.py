@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pond_core.errors import InvalidRequest
 from pond_core.store import where
+from pond_core.store.cache import cached
 from pond_core.store.schema import CONVERSATION, VECTOR_TABLES, TableSpec
 from pond_core.store.store import MANIFEST, Store
 from pond_core.store.table import Table
@@ -94,17 +95,14 @@ def nearest(table: Table, vector: NDArray[np.float32], count: int) -> tuple[NDAr
     return rows["_rowid"].to_numpy().astype(np.int64), 1 - rows["_distance"].to_numpy()
 
 
+@cached()
 def _index_state(table: Table) -> tuple[int, int]:
     """The index's partitions, none if there is no index, and the rows that it lacks."""
-    if _INDEX not in table.memo:
-        state = (0, table.count())
-        if _INDEX in table.coverage():
-            with table.reading():
-                stats = table.dataset.stats.index_stats(_INDEX)
-            state = (stats["indices"][0]["num_partitions"], stats["num_unindexed_rows"])
-        table.memo[_INDEX] = state
-    found: tuple[int, int] = table.memo[_INDEX]
-    return found
+    if _INDEX not in table.coverage():
+        return 0, table.count()
+    with table.reading():
+        stats = table.dataset.stats.index_stats(_INDEX)
+    return stats["indices"][0]["num_partitions"], stats["num_unindexed_rows"]
 
 
 def _drop_index(table: Table) -> None:

@@ -23,8 +23,9 @@ from pond_core.sync.maintenance import is_rebuild_unfinished, rebuild_outdated
 from pond_core.sync.wrong_adapter import misfit
 from pond_core.writing.excluded_sources import Candidate, Screen
 from pond_core.writing.exclusions import WAITING, Exclusions, is_quiet
+from pond_core.writing.fragments import note_completed_values
 from pond_core.writing.inline_subagents import blank_erased_lines
-from pond_core.writing.recovery import open_gate
+from pond_core.writing.recovery import finish_pending, open_gate
 from pond_core.writing.writer import Tally, Writer
 
 _ATTEMPTS = 5
@@ -47,8 +48,6 @@ def archive_sources(
     concerned = [*pending, *waiting]
     if cache.mark is None and not request.dry_run:
         if load_tombstones(context.store).rows:
-            from pond_core.writing.recovery import finish_pending
-
             tally.failures += finish_pending(context, request.progress).unreached
         tally.problems += rebuild_outdated(context, request.progress)
     for _ in range(_ATTEMPTS):
@@ -94,12 +93,9 @@ def _attempt(
     if waiting and any(not job.head.sessions or job.head.withheld == WAITING for job in changes.jobs):
         pending = [*pending, *waiting]
         changes = find_changes(context, pending, gate, verify=request.verify)
-    if gate.tombstones.values and not request.dry_run:
-        from pond_core.writing.fragments import note_completed_values
-
-        if note_completed_values(context, changes.jobs):
-            gate = open_gate(context)
-            changes = find_changes(context, pending, gate, verify=request.verify)
+    if gate.tombstones.values and not request.dry_run and note_completed_values(context, changes.jobs):
+        gate = open_gate(context)
+        changes = find_changes(context, pending, gate, verify=request.verify)
     tally.withheld |= {head.fingerprint: head.withheld for head in changes.current if head.withheld}
     tally.unchanged += sum(not head.withheld for head in changes.current)
     named = {found.fingerprint for found in pending if found.named}
@@ -108,24 +104,19 @@ def _attempt(
     screen, refused, verdicts = None, list[Piece](), dict[int, str]()
     if gate.exclusions:
         screen = Screen(gate.exclusions, [context.store], include_unknown=request.include_unknown)
-        refused, verdicts = _screened(gate.exclusions, screen, jobs)
+        refused, verdicts = _find_excluded(gate.exclusions, screen, jobs)
     writer = Writer(context, gate, tally, dry_run=request.dry_run, screen=screen)
     writer.note_repeats(changes.repeats)
     for job in jobs:
         writer.expect(job, verdicts.get(job.number))
     jobs = [job for job in jobs if job.number not in verdicts]
-    total, done = sum(job.size for job in jobs), 0
+    total = sum(job.size for job in jobs)
     sidecars = [job for job in jobs if job.head.sidecar_of]
     sources = [job for job in jobs if not job.head.sidecar_of]
     if refused:
         writer.add(Chunk(refused, {}, 0))
     for runner, group in ((local_runner(total), sources), (run_here, sidecars)):
-        with closing(runner(tasks(group))) as chunks:
-            for chunk in chunks:
-                done += chunk.source_bytes
-                if request.progress:
-                    request.progress("Archiving", min(done, total), total)
-                writer.add(chunk)
+        writer.add_all(runner(tasks(group)), request.progress, "Archiving", total)
     writer.flush()
     if screen and refused and not request.dry_run:
         with context.store.lease():
@@ -146,7 +137,7 @@ def _is_own(context: Context, job: Job, tally: Tally) -> bool:
     return reason is None
 
 
-def _screened(exclusions: Exclusions, screen: Screen, jobs: Sequence[Job]) -> tuple[list[Piece], dict[int, str]]:
+def _find_excluded(exclusions: Exclusions, screen: Screen, jobs: Sequence[Job]) -> tuple[list[Piece], dict[int, str]]:
     """Parse for labels alone, and return the jobs that stay out: all that the writer gets of each, and its verdict.
 
     A source may name its project only at its end, or come before its parent, so nothing is written until all are seen.

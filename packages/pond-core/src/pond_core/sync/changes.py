@@ -11,13 +11,16 @@ from attrs import Factory, define, evolve
 from pond_core.adapters.protocol import Source
 from pond_core.context import Context
 from pond_core.errors import StorageError
+from pond_core.model.ids import short_hash
 from pond_core.model.json import dump_json, load_json, valid_text
-from pond_core.parsing.capture import matching_blocks, open_source, read_span
+from pond_core.parsing.capture import matching_blocks, read_span
 from pond_core.parsing.convert import CHUNK_BYTES
 from pond_core.parsing.jobs import ClientBytes, Job
+from pond_core.parsing.sources import open_source
 from pond_core.parsing.workers import Task
-from pond_core.store.heads import Head, select_heads, short_hash
+from pond_core.store.heads import Head, select_heads
 from pond_core.store.originals import Block, Redactor, chain, load_blocks, read_bytes
+from pond_core.store.redaction.scrub import without_values
 from pond_core.sync.discovery import Found
 from pond_core.writing.gate import Gate
 from pond_core.writing.writer import new_head
@@ -101,10 +104,6 @@ def _as_found(head: Head, found: Found, redactor: Redactor | None) -> Head:
         fingerprint=found.fingerprint,
         adapter_version=found.adapter.version,
     )
-    if redactor is None:
-        return head
-    from pond_core.store.redaction.scrub import without_values
-
     return without_values(head, redactor)
 
 

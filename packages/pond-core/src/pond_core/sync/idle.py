@@ -5,11 +5,11 @@ from typing import TypedDict
 
 from attrs import Factory, define
 
+from pond_common.atomic import write_private
 from pond_common.folders import user_dir
 from pond_core.context import Context
+from pond_core.model.ids import short_hash
 from pond_core.model.json import dump_json, load_json
-from pond_core.store.files import write_private
-from pond_core.store.heads import short_hash
 
 _RULES = "2"  # raised when sync would judge an unchanged source differently
 

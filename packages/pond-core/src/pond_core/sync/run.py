@@ -8,9 +8,9 @@ from pond_core.adapters.protocol import Advisor, Skipped
 from pond_core.context import Context
 from pond_core.errors import PondError
 from pond_core.model.events import Problem
+from pond_core.model.ids import short_hash
 from pond_core.operations.style import counted
 from pond_core.operations.sync import WITHHELD, SyncReport, SyncRequest
-from pond_core.store.heads import short_hash
 from pond_core.store.last_sync import LastSync, record_sync
 from pond_core.sync.discovery import Found, survey
 from pond_core.sync.idle import load_cache, save_cache

@@ -1,19 +1,18 @@
 """Telling by their content that files are another client's. An adapter archives even what it cannot parse."""
 
-import io
 import shlex
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 from pond_core.adapters.protocol import Adapter, Claimant, Original, Source
 from pond_core.model.events import Problem, SessionUpdate
 from pond_core.model.json import json_copy
 from pond_core.model.parts import Part
 from pond_core.model.records import Message, Session
+from pond_core.parsing.sources import open_source
 from pond_core.plugins import Registry
 
 _SOURCES = 200
@@ -63,7 +62,7 @@ def _most(adapter: Adapter) -> Fit:
 
 
 def _fit(adapter: Adapter, source: Source) -> Fit:
-    with suppress(Exception), _opened(source) as file:
+    with suppress(Exception), open_source(source, buffering=-1) as file:
         start = file.read(_START_BYTES)
         file.seek(0)
         original = Original(key=source.key, name=source.name, stream=file, context=json_copy(source.context))
@@ -81,18 +80,3 @@ def _understood(events: Iterable[object]) -> Fit:
         located |= isinstance(event, Session | SessionUpdate) and bool(event.project or event.created_at)
         damaged |= isinstance(event, Problem)
     return Fit.HEADER if located and not damaged else Fit.NOTHING
-
-
-@contextmanager
-def _opened(source: Source) -> Iterator[IO[bytes]]:
-    """`open_source` loads Arrow, which a sync with nothing to do must not."""
-    if source.read:
-        yield io.BytesIO(source.read())
-    elif source.path.suffix != ".zst":
-        with source.path.open("rb") as file:
-            yield file
-    else:
-        from pond_core.parsing.capture import open_source
-
-        with open_source(source) as unpacked:
-            yield unpacked

@@ -11,7 +11,8 @@ from pond_core.model.events import Event, Retract, SessionUpdate
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import Message, Session, Transcript
 from pond_core.model.validator import Refusal, Validator
-from pond_core.restore.destination import source_bytes
+from pond_core.parsing.sources import source_bytes
+from pond_core.writing.sessions import updated
 
 
 @attrs.frozen
@@ -52,10 +53,12 @@ def transcripts(events: Iterable[Event]) -> dict[str, Transcript]:
     versions: dict[tuple[str, str], list[Message]] = {}
     last: Message | None = None
     for event in events:
-        if isinstance(event, Session):
-            _update(found.setdefault(event.id, Transcript(attrs.evolve(event), [])).session, event)
-        elif isinstance(event, SessionUpdate):
-            _update(found[event.session_id].session, event)
+        if isinstance(event, Session | SessionUpdate):
+            if isinstance(event, Session):
+                known = found.setdefault(event.id, Transcript(event, []))
+            else:
+                known = found[event.session_id]
+            found[known.session.id] = Transcript(updated(known.session, event), known.messages)
         elif isinstance(event, Message):
             last = attrs.evolve(event, parts=list(event.parts))
             _add(last, found[event.session_id].messages, versions.setdefault((event.session_id, event.id), []))
@@ -86,12 +89,6 @@ def refusals(events: Iterable[Event]) -> Iterator[str]:
                 raise Refusal("message_before_session")
         except Refusal as refusal:
             yield f"{refusal}, in {event!r:.300}"
-
-
-def _update(session: Session, news: Session | SessionUpdate) -> None:
-    for name in attrs.fields_dict(SessionUpdate).keys() - {"session_id"}:
-        if (value := getattr(news, name)) is not None and (name == "title" or getattr(session, name) is None):
-            setattr(session, name, value)
 
 
 def _add(message: Message, messages: list[Message], versions: list[Message]) -> None:

@@ -14,6 +14,7 @@ import pytest
 from attrs import evolve
 
 from pond_core.adapters.protocol import Adapter, Renderer, Source, Target
+from pond_core.model.clients import client_of
 from pond_core.model.events import Checkpoint, Event, Problem
 from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import Json
@@ -91,7 +92,7 @@ class AdapterSuite:
         for sample in samples:
             events = sample.parse()
             _assert_none(refusals(events), sample)
-            agents = {found.session.source_agent.partition("/")[0] for found in transcripts(events).values()}
+            agents = {client_of(found.session.source_agent) for found in transcripts(events).values()}
             assert agents <= {self.adapter.name}
 
     def test_keys_and_ids_do_not_depend_on_where_the_root_is(self, copies: list[Path], few: list[Sample]) -> None:

@@ -11,7 +11,7 @@ from attrs import asdict, astuple
 
 from pond_core.errors import NotFound, StorageError, UnsupportedStore, WriteFailed
 from pond_core.model.json import dump_json, load_json
-from pond_core.store.heads import Head, Revision
+from pond_core.store.heads import Head, head_from_json
 from pond_core.store.originals import Block
 from pond_core.store.store import FORMAT_VERSION
 from pond_core.store.tombstones import Tombstone, Tombstones, need_feature
@@ -59,12 +59,7 @@ class Backup:
         self._db = connection
 
     def heads(self) -> list[Head]:
-        found = [load_json(text) for (text,) in self._db.execute("SELECT head FROM heads")]
-        for fields in found:
-            fields.update(
-                sessions=tuple(fields["sessions"]), revisions=tuple(Revision(**r) for r in fields["revisions"])
-            )
-        return [Head(**fields) for fields in found]
+        return [head_from_json(load_json(text)) for (text,) in self._db.execute("SELECT head FROM heads")]
 
     def blocks(self) -> dict[str, Block]:
         rows = self._db.execute("SELECT id, source, previous, offset, length, digest, redacted FROM blocks")

@@ -1,14 +1,13 @@
 """`copy`, for each kind of place at either end."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from attrs import Factory, evolve, frozen
 
+from pond_common.atomic import drafting
 from pond_common.folders import expand_home
 from pond_core.adapters.fields import as_object, as_str
 from pond_core.adapters.json_text import load_object
@@ -158,7 +157,7 @@ def _export_events(context: Context, path: Path, exclusions: CopyExclusions, pro
     sessions = sorted((s for s in load_sessions(context) if s.id not in out), key=lambda session: session.id)
     try:
         _spare_other_files(path)
-        with _replacing(path) as file:
+        with drafting(path.resolve()) as file:
             for number, session in enumerate(sessions):
                 if progress:
                     progress("Copying", number, len(sessions))
@@ -175,19 +174,6 @@ def _spare_other_files(path: Path) -> None:
             first = next((line for line in file if line.strip()), None)
         if first and (load_object(first) or {}).get("kind") not in KINDS:
             raise InvalidRequest(f"{path} holds something other than Pond's events; delete it, or name another file")
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _import_events(context: Context, path: Path, exclusions: CopyExclusions) -> CopyReport:

@@ -4,19 +4,21 @@ import pyarrow.compute as pc
 
 from pond_core.context import Context
 from pond_core.operations.usage import ActivityRequest, ActivityResponse, DayActivity, ToolActivity
+from pond_core.reading.filters import no_subagents
 from pond_core.reading.masked_records import masked_value
 from pond_core.store import where
 from pond_core.store.schema import PARTS
 from pond_core.usage.selection import Selection
 
-_PROMPTS = "type = 'text' AND role = 'user' AND provenance = 'conversational' AND NOT contains(source_agent, '/')"
+_PROMPTS = "type = 'text' AND role = 'user' AND provenance = 'conversational'"
 
 
 def activity(context: Context, request: ActivityRequest) -> ActivityResponse:
     selection, parts = Selection(context, request), context.store.table(PARTS)
     standing = where.all_of(selection.condition, "NOT superseded")
     keys = ["session_id", "message_id", "timestamp"]
-    prompts = selection.dated(parts.scan(keys, where.all_of(standing, _PROMPTS)).group_by(keys).aggregate([]))
+    typed = parts.scan(keys, where.all_of(standing, _PROMPTS, no_subagents(context)))
+    prompts = selection.dated(typed.group_by(keys).aggregate([]))
     days = prompts.group_by("day").aggregate([([], "count_all")]).drop_null().sort_by("day")
 
     results = parts.scan(["tool_name", "is_failure", "timestamp"], where.all_of(standing, "type = 'tool_result'"))

@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 from attrs import Factory, define
 
 from pond_core.context import Context
+from pond_core.model.clients import client_of
 from pond_core.model.records import TOKEN_FIELDS
 from pond_core.operations.usage import Grouping, UsageRequest, UsageResponse, UsageRow
 from pond_core.reading.filters import unmatched
 from pond_core.reading.masked_records import masked_title, masked_value
 from pond_core.store import where
+from pond_core.store.cache import cached
 from pond_core.store.schema import MESSAGES, SESSIONS
+from pond_core.store.table import Table
 from pond_core.usage.prices import Prices
 from pond_core.usage.selection import Selection, start_of
 
@@ -62,7 +65,7 @@ class _Sum:
 
 def usage(context: Context, request: UsageRequest) -> UsageResponse:
     selection = Selection(context, request)
-    responses = selection.dated(_responses(context, selection))
+    responses = selection.dated(_responses(context.store.table(MESSAGES), selection.condition))
     prices = Prices(context.config.prices, responses["model"].drop_null().unique().to_pylist())
     column, key_of = _COLUMNS.get(request.by, "day"), cache(_namer(request.by, selection))
     sums: dict[str | None, _Sum] = defaultdict(_Sum)
@@ -88,19 +91,15 @@ def usage(context: Context, request: UsageRequest) -> UsageResponse:
     )
 
 
-def _responses(context: Context, selection: Selection) -> pa.Table:
+@cached()  # one page asks for several groupings of the same rows
+def _responses(messages: Table, selected: str | None) -> pa.Table:
     """A row for each response, whose records are summed: its price may depend on the size of its whole prompt."""
-    table = context.store.table(MESSAGES)
-    condition = where.all_of(selection.condition, where.any_of(*(f"{name} != 0" for name in TOKEN_FIELDS)))
-    kept = table.memo.get("responses", {})  # one page asks for several groupings of the same rows
-    if condition not in kept:
-        columns = [*_KEYS, "seq", "timestamp", "options", *TOKEN_FIELDS]
-        records = [_counts(pa.table(batch)) for batch in table.batches(columns, condition, rows=8192)]
-        grouped = pa.concat_tables([_counts(MESSAGES.schema.empty_table()), *records]).group_by([*_KEYS, "alone"])
-        sums = grouped.aggregate([("timestamp", "min"), *((name, "sum") for name in _COUNTS)])
-        names = [name.removesuffix("_sum").removesuffix("_min") for name in sums.column_names]
-        kept = table.memo["responses"] = {condition: sums.rename_columns(names)}
-    return kept[condition]
+    condition = where.all_of(selected, where.any_of(*(f"{name} != 0" for name in TOKEN_FIELDS)))
+    columns = [*_KEYS, "seq", "timestamp", "options", *TOKEN_FIELDS]
+    records = [_counts(pa.table(batch)) for batch in messages.batches(columns, condition, rows=8192)]
+    grouped = pa.concat_tables([_counts(MESSAGES.schema.empty_table()), *records]).group_by([*_KEYS, "alone"])
+    sums = grouped.aggregate([("timestamp", "min"), *((name, "sum") for name in _COUNTS)])
+    return sums.rename_columns([name.removesuffix("_sum").removesuffix("_min") for name in sums.column_names])
 
 
 def _counts(records: pa.Table) -> pa.Table:
@@ -122,10 +121,7 @@ def _priced_alike(responses: pa.Table, column: str, thresholds: list[int]) -> li
 
 
 def _namer(by: Grouping, selection: Selection) -> Callable[[Any], str]:
-    others: dict[Grouping, Callable[[str], str]] = {
-        "agent": lambda agent: agent.partition("/")[0],
-        "session": lambda session: selection.lineage(session)[-1],
-    }
+    others: dict[Grouping, Callable[[str], str]] = {"agent": client_of, "session": selection.root}
     return _PERIODS.get(by) or others.get(by) or str
 
 

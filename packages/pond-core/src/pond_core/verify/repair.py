@@ -11,6 +11,7 @@ from attrs import evolve
 
 from pond_core.context import Context, Progress
 from pond_core.errors import NotFound, StorageError, WriteFailed
+from pond_core.model.ids import short_hash
 from pond_core.model.json import dump_json, load_json
 from pond_core.operations.style import counted
 from pond_core.operations.verify import Damage, VerifyReport, VerifyRequest
@@ -19,7 +20,7 @@ from pond_core.reading.lookup import find_session, transcript
 from pond_core.store import where
 from pond_core.store.carve import carve
 from pond_core.store.damage import bad_files, drop_fragments, folder_of, stray_rows
-from pond_core.store.heads import STALE, Head, Revision, advance_heads, load_heads, short_hash
+from pond_core.store.heads import STALE, Head, Revision, advance_heads, load_heads
 from pond_core.store.originals import Block, chain, is_true, load_blocks, write_blocks
 from pond_core.store.quarantine import block_file, move_aside
 from pond_core.store.schema import ALL_TABLES, ORIGINALS, SOURCES, TOMBSTONES, TableSpec

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from attrs import Factory, define, evolve
 
 from pond_core.model.clients import client_of
+from pond_core.model.days import EPOCH
 from pond_core.model.events import Retract, SessionUpdate
 from pond_core.model.ids import variant_id
 from pond_core.model.records import TOKEN_FIELDS, Session
@@ -20,7 +21,6 @@ from pond_core.store.store import Store
 from pond_core.writing.ledger import Entry, Ledger
 from pond_core.writing.sessions import archive_id, declared, stored_sessions, updated
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ENTRY_COLUMNS = ("session_id", "message_id", "seq", "head", "digest", "gist", "superseded", *TOKEN_FIELDS)
 _FEW = 100
 
@@ -177,8 +177,8 @@ class Batch:
         for source_id, found in times.items():
             session = self._touch(run.ids.setdefault(source_id, self._resolve(run, source_id)))
             if found:
-                session.created_at = session.created_at or _EPOCH + timedelta(microseconds=found[0])
-                latest = _EPOCH + timedelta(microseconds=max(found))
+                session.created_at = session.created_at or EPOCH + timedelta(microseconds=found[0])
+                latest = EPOCH + timedelta(microseconds=max(found))
                 session.updated_at = max(latest, session.updated_at or latest)
 
     def _rewritten(self, share: Share) -> list[str]:

@@ -9,8 +9,8 @@ from typing import Literal
 from pond_common.paths import Projects, as_typed, spellings
 from pond_core.adapters.protocol import Adapter, ProjectJudge, SlugReader, Source
 from pond_core.context import Context
+from pond_core.model.ids import short_hash
 from pond_core.model.records import Session
-from pond_core.store.heads import short_hash
 
 EXCLUDED, MIXED, WAITING = "excluded", "mixed", "waiting"
 """Why a source is left out. A verdict is `WAITING`, or one of the others with a colon and the mark of the setting."""

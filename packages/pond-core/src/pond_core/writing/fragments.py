@@ -13,8 +13,9 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from pond_core.context import Context
 from pond_core.errors import StorageError
-from pond_core.parsing.capture import matching_blocks, open_source
+from pond_core.parsing.capture import matching_blocks
 from pond_core.parsing.jobs import ClientBytes, Job
+from pond_core.parsing.sources import open_source
 from pond_core.store.originals import read_bytes
 from pond_core.store.redaction.redactor import fragment_tombstone, is_telling, spellings
 from pond_core.store.tombstones import Tombstone, write_tombstones

@@ -4,6 +4,7 @@ from attrs import frozen
 
 from pond_core.model.records import Session
 from pond_core.store.originals import Redactor
+from pond_core.store.redaction.redactor import redactor_for
 from pond_core.store.tombstones import Tombstones
 from pond_core.writing.exclusions import Exclusions
 
@@ -15,10 +16,6 @@ class Gate:
 
     def redactor(self, source: str) -> Redactor | None:
         """What blanks the redacted values, and the lines of erased sessions, in one source's bytes."""
-        if not self.tombstones.values:
-            return None
-        from pond_core.store.redaction.redactor import redactor_for
-
         return redactor_for(self.tombstones, source)
 
     def is_erased(self, session: Session) -> bool:

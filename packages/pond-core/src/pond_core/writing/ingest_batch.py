@@ -7,7 +7,7 @@ from attrs import Factory, define, evolve
 
 from pond_core.context import Context
 from pond_core.model.clients import client_of
-from pond_core.model.ids import variant_id
+from pond_core.model.ids import short_hash, variant_id
 from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import Json, Part, ToolResult
 from pond_core.model.records import Message, Session
@@ -15,7 +15,7 @@ from pond_core.model.validator import Refusal, Validator
 from pond_core.operations.sync import EventError, EventResult
 from pond_core.parsing.events import KINDS, LATE, IngestAdapter, PartEvent, decode, record_hash
 from pond_core.store import where
-from pond_core.store.heads import INGEST, short_hash
+from pond_core.store.heads import INGEST
 from pond_core.store.rows import MESSAGE_COLUMNS, PART_COLUMNS, message_from_row, part_from_row
 from pond_core.store.schema import MESSAGES, PARTS, SOURCES
 from pond_core.writing.excluded_sources import Candidate, Screen, key_of

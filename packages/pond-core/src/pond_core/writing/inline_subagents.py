@@ -15,9 +15,11 @@ from pond_core.context import Context
 from pond_core.model.json import json_copy
 from pond_core.model.parts import JsonObject
 from pond_core.model.records import Message, Session
-from pond_core.parsing.capture import open_source
 from pond_core.parsing.jobs import ClientBytes, Job
+from pond_core.parsing.sources import open_source
 from pond_core.store.heads import Head
+from pond_core.store.redaction.redactor import line_tombstone
+from pond_core.store.redaction.scrub import each_source
 from pond_core.store.tombstones import Tombstone, Tombstones, goes_with, load_tombstones, write_tombstones
 from pond_core.store.vault import Vault
 from pond_core.writing.gate import Gate
@@ -55,8 +57,6 @@ def blank_erased_lines(context: Context, gate: Gate, jobs: Sequence[Job], *, dry
 
 def erased_lines_in(vault: Vault, adapters: Mapping[str, Adapter], tombstones: Tombstones) -> list[Tombstone]:
     """Tombstones for the lines of erased sessions that were archived where, or after, the erase did not see them."""
-    from pond_core.store.redaction.scrub import each_source
-
     marked, rows = _marked(tombstones), []
     heads = [head for head in vault.heads() if head.source in marked and head.adapter in adapters] if marked else []
     for source in each_source(vault, heads):
@@ -81,8 +81,6 @@ def _whole_lines(data: bytes) -> bytes:
 
 
 def _tombstones(records: Iterable[bytes], source: str) -> list[Tombstone]:
-    from pond_core.store.redaction.redactor import line_tombstone
-
     return [line_tombstone(record, source) for record in records]
 
 

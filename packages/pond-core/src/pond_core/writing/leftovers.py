@@ -8,8 +8,8 @@ from pond_common.folders import user_dir
 from pond_common.leftovers import Leftovers
 from pond_core.context import Context
 from pond_core.model.events import Problem
+from pond_core.model.ids import short_hash
 from pond_core.plugins import Plugins
-from pond_core.store.heads import short_hash
 from pond_core.store.redaction.redactor import redactor_for
 from pond_core.store.schema import SESSIONS
 from pond_core.store.tombstones import Tombstones

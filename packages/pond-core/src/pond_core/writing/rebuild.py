@@ -3,7 +3,6 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from itertools import count
 
 from attrs import evolve
@@ -12,6 +11,7 @@ from pond_core.adapters.protocol import Adapter
 from pond_core.context import Context, Progress
 from pond_core.errors import StorageError
 from pond_core.model.events import Problem
+from pond_core.model.lineage import walk
 from pond_core.parsing.convert import CHUNK_BYTES
 from pond_core.parsing.events import IngestAdapter
 from pond_core.parsing.jobs import ArchivedBytes, Job
@@ -45,14 +45,9 @@ def rebuild(
             return tally
         advance_heads(context.store, (evolve(head, adapter_version=STALE) for group in groups for head in group))
         total = sum(revision.size for group in groups for head in group for revision in head.revisions)
-        writer, done = Writer(context, gate, tally), 0
+        writer = Writer(context, gate, tally)
         work = ([writer.expect(job) for job in task] for task in _tasks(context, groups, adapters, tally))
-        with closing((runner or local_runner(total))(work)) as chunks:
-            for chunk in chunks:
-                done += chunk.source_bytes
-                if progress:
-                    progress("Rebuilding", min(done, total), total)
-                writer.add(chunk)
+        writer.add_all((runner or local_runner(total))(work), progress, "Rebuilding", total)
         writer.flush()
     return tally
 
@@ -67,16 +62,14 @@ def _connected(heads: Sequence[Head]) -> Iterator[list[Head]]:
         for session in head.sessions:
             holders[session].append(head)
     placed: set[str] = set()
+
+    def sharing(newest: list[Head]) -> Iterator[Head]:
+        return (other for head in newest for session in head.sessions for other in holders.pop(session, ()))
+
     for first in heads:
-        group, pending = [], [first]
-        while pending:
-            head = pending.pop()
-            if head.id not in placed:
-                placed.add(head.id)
-                group.append(head)
-                pending += (other for session in head.sessions for other in holders.pop(session, ()))
-        if group:
-            yield group
+        if first.id not in placed:
+            yield (group := walk([first], sharing, lambda head: head.id))
+            placed.update(head.id for head in group)
 
 
 def _tasks(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, fields_dict
 
 from pond_core.model.clients import client_of
 from pond_core.model.events import SessionUpdate
@@ -12,15 +12,7 @@ from pond_core.store.rows import session_from_row
 from pond_core.store.schema import SESSIONS
 from pond_core.store.store import Store
 
-_LATE_FIELDS = (
-    "created_at",
-    "project",
-    "git_branch",
-    "repository",
-    "parent_session_id",
-    "parent_message_id",
-    "relation",
-)
+_LATE_FIELDS = tuple(name for name in fields_dict(SessionUpdate) if name not in ("session_id", "title"))
 
 
 def stored_sessions(store: Store, ids: Collection[str]) -> dict[str, Session]:
@@ -44,7 +36,7 @@ def declared(stored: Session, session: Session, *, overrides: bool) -> Session:
     return evolve(stored, source_agent=first.source_agent, requires=requires, options=options, **fields)
 
 
-def updated(stored: Session, update: SessionUpdate) -> Session:
+def updated(stored: Session, update: SessionUpdate | Session) -> Session:
     fields = {name: _either(getattr(stored, name), getattr(update, name)) for name in _LATE_FIELDS}
     if fields["parent_session_id"] is None:
         fields["parent_message_id"] = None

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from attrs import evolve
 
+from pond_core.model.lineage import with_descendants
 from pond_core.model.records import Session
 from pond_core.store.tombstones import Tombstone, Tombstones, goes_with
 from pond_core.store.vault import Vault
@@ -21,10 +22,7 @@ def session_tombstones(sessions: Iterable[Session], known: Tombstones) -> list[T
 
 
 def with_subagents(sessions: Collection[Session], ids: Collection[str]) -> set[str]:
-    found = set(ids)
-    while more := {s.id for s in sessions if goes_with(s) in found} - found:
-        found |= more
-    return found
+    return with_descendants(ids, {session.id: goes_with(session) for session in sessions})
 
 
 def add_tombstones(vault: Vault, rows: Sequence[Tombstone]) -> None:

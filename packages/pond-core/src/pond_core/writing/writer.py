@@ -4,21 +4,22 @@ import getpass
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
 from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from attrs import Factory, define, evolve
 
-from pond_core.context import Context
+from pond_core.context import Context, Progress
 from pond_core.model.events import Problem
+from pond_core.model.ids import short_hash
 from pond_core.model.json import valid_text
 from pond_core.model.parts import JsonObject
 from pond_core.parsing.encode import Encoder
 from pond_core.parsing.jobs import ArchivedBytes, Chunk, Job, Outcome
-from pond_core.store.heads import Head, Revision, advance_heads, select_heads, short_hash
+from pond_core.store.heads import Head, Revision, advance_heads, select_heads
 from pond_core.store.memory import release_memory
 from pond_core.store.originals import Block, block_label, write_blocks
 from pond_core.store.schema import MESSAGES
@@ -64,6 +65,7 @@ class Writer:
         self._rebuilt: set[str] = set()
         self._variants: dict[str, set[str]] = {}
         self._screen = screen
+        self._bytes_done = 0
 
     def expect(self, job: Job, withheld: str | None = None) -> Job:
         self._runs[job.number] = Run(job, withheld=withheld)
@@ -78,6 +80,14 @@ class Writer:
         if sum(chunk.source_bytes for chunk in self._chunks) >= _BATCH_BYTES:
             self.flush()
             release_memory()
+
+    def add_all(self, chunks: Generator[Chunk, None, None], progress: Progress | None, stage: str, total: int) -> None:
+        with closing(chunks):
+            for chunk in chunks:
+                self._bytes_done += chunk.source_bytes
+                if progress:
+                    progress(stage, min(self._bytes_done, total), total)
+                self.add(chunk)
 
     def flush(self) -> None:
         if self._chunks or self._repeats:

@@ -9,16 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from pond_core.model.parts import File, Text
+from pond_common.marks import OPENINGS, without_own_blocks
 from pond_core.model.records import Message
-from pond_core.model.text import part_text
+from pond_core.model.text import said_texts
 from pond_core.store.derived.humps import with_humps
-from pond_core.store.derived.own import MARKS, without_own_blocks
 
 _VERBATIM = 1500
 _MAX_FURTHER_WORDS = 20_000
 _MAX_WORD = 200
-_MARKS = [mark.encode() for mark in MARKS]
+_MARKS = [mark.encode() for mark in OPENINGS]
 
 # A table for `bytes.translate`, which sorts characters many times faster than a regular expression.
 _WORDLY = string.ascii_letters + string.digits + "_./:-"
@@ -29,11 +28,7 @@ def said_by_others(message: Message, said: str) -> str:
     """A message's `search_text` without Pond's own blocks."""
     if without_own_blocks(said) is said:
         return said
-    return "\n".join(  # a block that is never closed ends with its part
-        without_own_blocks(text)
-        for part in message.parts
-        if part.provenance == "conversational" and isinstance(part, Text | File) and (text := part_text(part))
-    ).strip()
+    return "\n".join(map(without_own_blocks, said_texts(message))).strip()  # a block left open ends with its part
 
 
 def conversation_documents(said: pa.Table) -> pa.Table:

@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from attrs import asdict, frozen
 
-from pond_core.store.heads import short_hash
+from pond_core.model.ids import short_hash
 from pond_core.store.redaction.decodings import BASE64, Base64, percent_decoded, without_breaks
 from pond_core.store.redaction.weak import CONTEXT_BYTES, is_wordy, stands_as_credential
 from pond_core.store.tombstones import Tombstone, Tombstones
