@@ -12,7 +12,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
-from types import NoneType, UnionType
+from types import ModuleType, NoneType, UnionType
 from typing import Any, ForwardRef, Literal, Union, get_args, get_origin
 
 import attrs
@@ -24,6 +24,7 @@ from pond_core import describe
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Made by scripts/generate.py"
 WIDTH = 120
+PUBLIC_MODULES = [f"pond_core{part}" for part in ("", ".adapters", ".testing", ".hookspecs", ".connect", ".plugins")]
 METHODS = {
     "search": "SearchRequest",
     "recall": "RecallRequest",
@@ -115,8 +116,8 @@ def spelled(kind: Any) -> str:
 
 
 def literal(value: object) -> str:
-    if isinstance(value, pond_core.Style):
-        return "PLAIN"
+    if not isinstance(value, str | bytes | int | float | tuple | None):
+        return "..."
     return json.dumps(value) if isinstance(value, str) else repr(value)
 
 
@@ -203,15 +204,21 @@ def python_reference() -> str:
         "Every public name. [Python](../python.md) introduces them.",
         *entry("Archive", pond_core.Archive, "##"),
     ]
-    seen = {"Archive", "Operations"}
-    for module in map(import_module, ("pond_core", "pond_core.adapters", "pond_core.testing")):
-        parts.append(f"## `{module.__name__}`")
-        if again := sorted(seen & set(module.__all__) - {"Archive", "Operations"}):
+    seen: dict[str, object] = {}
+    for module in map(import_module, PUBLIC_MODULES):
+        parts += [f"## `{module.__name__}`", describe(module).text]
+        named = {name: getattr(module, name) for name in sorted(public_names(module) - {"Archive", "Operations"})}
+        if again := [name for name in named if seen.get(name) is named[name]]:
             parts.append(filled(f"It also exports these, as above: {', '.join(f'`{name}`' for name in again)}."))
-        for name in sorted(set(module.__all__) - seen):
-            parts += entry(name, getattr(module, name), "###")
-        seen |= set(module.__all__)
+        parts += (part for name in named if name not in again for part in entry(name, named[name], "###"))
+        seen |= named
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def public_names(module: ModuleType) -> set[str]:
+    """Its `__all__`, or else what it defines."""
+    own = (name for name, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__)
+    return set(getattr(module, "__all__", None) or (name for name in own if not name.startswith("_")))
 
 
 def short(kind: Any) -> str:

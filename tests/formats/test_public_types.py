@@ -1,20 +1,22 @@
 """Whoever is handed a value of Pond's can import its type, and so annotate it."""
 
 import inspect
+import runpy
 import sys
+from importlib import import_module
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import attrs
 import pyarrow
 
 import pond_core
-import pond_core.adapters
-import pond_core.testing
+from support.environment import ROOT
 
+GENERATOR = runpy.run_path(ROOT / "scripts/generate.py")
 PUBLIC = {
-    name: getattr(module, name)
-    for module in (pond_core.testing, pond_core.adapters, pond_core)
-    for name in module.__all__
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in map(import_module, GENERATOR["PUBLIC_MODULES"])
+    for name in GENERATOR["public_names"](module)
 }
 NAMED_CHOICES = {
     value: name
@@ -38,7 +40,8 @@ def types_in(hint):
 
 def hints(value):
     """Names that a module imports only for type checkers are looked up among the public ones."""
-    return get_type_hints(value, localns=PUBLIC | {"pa": pyarrow} | vars(sys.modules[value.__module__]))
+    public = {name.rpartition(".")[2]: each for name, each in PUBLIC.items()}
+    return get_type_hints(value, localns=public | {"pa": pyarrow} | vars(sys.modules[value.__module__]))
 
 
 def mentioned(value):

@@ -10,6 +10,9 @@ from pond_cli.app import App
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _COMPLETED_PATH = click.Path(readable=False)
+log_format_option = click.option(
+    "--log-format", type=click.Choice(["text", "json"]), help="Log on standard error for people, or as JSON lines."
+)
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:

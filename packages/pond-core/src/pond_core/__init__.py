@@ -1,6 +1,6 @@
 """Pond keeps every AI agent session in storage you own, and gives it back. Start at `Archive.open`.
 
-The public names are listed in `__init__.pyi`. Each is imported when it is first used.
+Each public name is imported when it is first used, from where `__init__.pyi` says.
 """
 
 import lazy_loader

@@ -1,6 +1,7 @@
 """From the arguments of a route or a tool to core's requests, within the limits of a server."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from attrs import Attribute, AttrsInstance, field, fields, frozen
@@ -73,29 +74,6 @@ def scope(value: object) -> Scope | None:
         raise InvalidRequest(f"scope: {error.message}") from None
 
 
-def search(arguments: Arguments) -> SearchRequest:
-    given = compat.respelled("search", arguments)
-    if "query" not in given and "file" not in given:
-        raise InvalidRequest("query must be given, unless file is")
-    return _within_bounds(SearchRequest, given)
-
-
-def recall(arguments: Arguments) -> RecallRequest:
-    return _within_bounds(RecallRequest, compat.respelled("recall", arguments))
-
-
-def get_session(arguments: Arguments) -> GetSessionRequest:
-    return _within_bounds(GetSessionRequest, compat.respelled("get_session", arguments))
-
-
-def get_message(arguments: Arguments) -> GetMessageRequest:
-    return _within_bounds(GetMessageRequest, compat.respelled("get_message", arguments))
-
-
-def sql(arguments: Arguments) -> SqlCall:
-    return _within_bounds(SqlCall, compat.respelled("sql", arguments))
-
-
 def ingest(arguments: Arguments) -> IngestRequest:
     events = arguments.get("events")
     if not isinstance(events, list) or len(arguments) > 1:
@@ -105,9 +83,19 @@ def ingest(arguments: Arguments) -> IngestRequest:
     return IngestRequest(events)
 
 
-def _within_bounds(kind: type[Request], given: dict[str, Any]) -> Request:
+def _decode(operation: str, kind: type[Request], arguments: Arguments) -> Request:
     """Callers ask for everything with a large number. They get the most there is, and the reply says what is left."""
+    given = compat.respelled(operation, arguments)
+    if kind is SearchRequest and "query" not in given and "file" not in given:
+        raise InvalidRequest("query must be given, unless file is")
     for name, argument in wire_fields(kind).items():
         if type(given.get(name)) is int:
             given[name] = min(given[name], bounds(argument).get("maximum", given[name]))
     return from_json(kind, given)
+
+
+search = partial(_decode, "search", SearchRequest)
+recall = partial(_decode, "recall", RecallRequest)
+get_session = partial(_decode, "get_session", GetSessionRequest)
+get_message = partial(_decode, "get_message", GetMessageRequest)
+sql = partial(_decode, "sql", SqlCall)

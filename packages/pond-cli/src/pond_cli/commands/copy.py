@@ -5,7 +5,7 @@ import click
 from pond_cli.app import App
 from pond_cli.options import command
 from pond_cli.request_options import request_options
-from pond_core import Operations
+from pond_core import Operations, compat
 
 
 @command(
@@ -23,7 +23,7 @@ def copy(app: App, from_: str | None, to: str | None, include_excluded: bool, in
     A PLACE is a store's folder or URL, a .pond backup file, or a .jsonl file of canonical events. The one that
     is left out is your store.
     """
-    from pond_core import compat, file_kind
+    from pond_core import file_kind
 
     origin, destination = (None if place in compat.OWN_STORE else place for place in (from_, to))
     if not (origin or destination):

@@ -1,8 +1,7 @@
 """`pond export`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,9 +11,6 @@ from pond_cli.output_file import output_file_option, replacing
 from pond_cli.plugins import html_writer
 from pond_cli.request_options import request_options
 from pond_core import Operations
-
-if TYPE_CHECKING:
-    from pond_core import ExportResponse
 
 _BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
 
@@ -27,10 +23,11 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
 def export(app: App, format: str | None, output_file: Path | None, **request: Any) -> None:
     """Write a session, with its subagents, as one self-contained file. Likely credentials are masked."""
     app.format = format or _BY_SUFFIX.get(output_file.suffix.lower() if output_file else "", "markdown")
-    render = _renderer(app.format)
+    html = html_writer() if app.format == "html" else None
     with app.archive() as archive:
         exported = archive.export(**request)
-    text = render(exported).rstrip("\n") + "\n"
+    text = html(exported) if html else exported.render_json() if app.format == "json" else exported.render()
+    text = text.rstrip("\n") + "\n"
     if output_file is None:
         app.stdout.write(text)
         return
@@ -40,11 +37,3 @@ def export(app: App, format: str | None, output_file: Path | None, **request: An
         app.print_json({"path": (app.cwd / output_file).resolve(), "session_id": exported.session.session_id})
     else:
         app.note(f"Wrote {exported.session.session_id} to {output_file}.")
-
-
-def _renderer(format: str) -> "Callable[[ExportResponse], str]":
-    from pond_core import ExportResponse
-
-    if format != "html":
-        return ExportResponse.render_json if format == "json" else ExportResponse.render
-    return html_writer()

@@ -3,18 +3,15 @@
 import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import click
 
+import pond_core
 from pond_cli.app import App
 from pond_cli.options import command
 from pond_cli.output_file import output_file_option, replacing
 from pond_cli.request_options import request_options
-from pond_core import Operations
-
-if TYPE_CHECKING:
-    from pond_core import ExportFormat, SqlResponse
 
 _EXPORTS = ("ndjson", "csv", "parquet")
 _BY_SUFFIX = {".json": "json", ".jsonl": "ndjson", **{f".{name}": name for name in _EXPORTS}}
@@ -29,7 +26,7 @@ _BY_SUFFIX = {".json": "json", ".jsonl": "ndjson", **{f".{name}": name for name 
     formats=("text", "json", *_EXPORTS),
 )
 @request_options(
-    Operations.run_sql,
+    pond_core.Operations.run_sql,
     without=["max_bytes"],
     limit={"default": None, "help": "The most rows. [default: 100, or all in an export or a file]"},
     timeout_seconds={"flag": "--timeout"},
@@ -42,10 +39,10 @@ def sql(app: App, query: str | None, output_file: Path | None, schema: bool, **l
 
     With - as QUERY, it is read from standard input.
     """
-    from pond_core import SQL_GUIDE
-
     if schema:
-        return app.print_json({"schema": SQL_GUIDE}) if app.format == "json" else app.print(SQL_GUIDE)
+        return (
+            app.print_json({"schema": pond_core.SQL_GUIDE}) if app.format == "json" else app.print(pond_core.SQL_GUIDE)
+        )
     if query is None:
         raise click.UsageError("Missing argument 'QUERY'.")
     format = _BY_SUFFIX.get(output_file.suffix, "text") if output_file and app.format == "text" else app.format
@@ -67,17 +64,17 @@ def sql(app: App, query: str | None, output_file: Path | None, schema: bool, **l
     return None
 
 
-def _write(response: "SqlResponse", format: str, file: BinaryIO) -> None:
+def _write(response: "pond_core.SqlResponse", format: str, file: BinaryIO) -> None:
     from pond_core import to_json
     from pond_core.adapters import dump_json
 
     if format in _EXPORTS:
-        response.write(file, cast("ExportFormat", format))
+        response.write(file, cast("pond_core.ExportFormat", format))
     else:
         file.write((dump_json(to_json(response)) if format == "json" else response.render().encode()) + b"\n")
 
 
-def _print_export(app: App, response: "SqlResponse", format: str) -> None:
+def _print_export(app: App, response: "pond_core.SqlResponse", format: str) -> None:
     if app.columns is None and isinstance(app.stdout, io.TextIOWrapper):
         app.stdout.flush()
         _write(response, format, app.stdout.buffer)
@@ -89,9 +86,7 @@ def _print_export(app: App, response: "SqlResponse", format: str) -> None:
         app.stdout.write(text if app.columns is None else app.style.finish(text))
 
 
-def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
-    from pond_core import counted
-
+def _save(app: App, response: "pond_core.SqlResponse", format: str, name: Path) -> None:
     with replacing(app, name) as file:
         _write(response, format, file)
     if app.format == "json":
@@ -99,4 +94,4 @@ def _save(app: App, response: "SqlResponse", format: str, name: Path) -> None:
             {"path": (app.cwd / name).resolve(), "row_count": response.row_count, "truncated": response.truncated}
         )
     else:
-        app.note(f"Wrote {counted(response.row_count, 'row')} to {name}.")
+        app.note(f"Wrote {pond_core.counted(response.row_count, 'row')} to {name}.")

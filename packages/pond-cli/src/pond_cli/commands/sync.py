@@ -5,10 +5,8 @@ from typing import Any, BinaryIO
 import click
 
 from pond_cli.app import App
-from pond_cli.log import log_format_option, start_log
-from pond_cli.options import command, complete_adapter
+from pond_cli.options import command, complete_adapter, log_format_option
 from pond_cli.request_options import request_options
-from pond_common.events import event, note_sync
 from pond_core import Operations
 
 _adapter = click.argument("adapter", required=False, shell_complete=complete_adapter)
@@ -22,6 +20,9 @@ _adapter = click.argument("adapter", required=False, shell_complete=complete_ada
 @log_format_option
 def sync(app: App, log_format: str | None, **request: Any) -> int:
     """Archive what your clients have written since the last sync. Their files are never changed."""
+    from pond_cli.log import start_log
+    from pond_common.events import event, note_sync
+
     if log_format:
         start_log(app, log_format)
     with event("sync"), app.archive(create=not request["dry_run"], quiet=True) as archive, app.progress() as progress:
