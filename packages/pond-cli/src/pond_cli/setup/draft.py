@@ -37,7 +37,7 @@ class _Syntax(NamedTuple):
     dump: Callable[[Any, str], str]
 
 
-_SYNTAXES = {
+SYNTAXES = {
     ".json": _Syntax(json.loads, lambda text: json.loads(text.strip() or "{}"), _dump_json),
     ".toml": _Syntax(lambda text: tomlkit.parse(text).unwrap(), tomlkit.parse, _dump_toml),
 }
@@ -67,10 +67,10 @@ class Draft:
             self._written[file] = text if text.strip() else ""
 
     def get(self, file: Path, key: Key = (), default: Any = None, *, stored: bool = False) -> Any:
-        if file.suffix not in _SYNTAXES:
-            raise InvalidRequest(f"{file} was left alone: Pond edits only {' and '.join(_SYNTAXES)} settings")
+        if file.suffix not in SYNTAXES:
+            raise InvalidRequest(f"{file} was left alone: Pond edits only {' and '.join(SYNTAXES)} settings")
         text = self.text(file, stored=stored)
-        value = _SYNTAXES[file.suffix].values(text) if text.strip() else {}
+        value = SYNTAXES[file.suffix].values(text) if text.strip() else {}
         for depth, name in enumerate(key):
             if not isinstance(value, Mapping):
                 raise ValueError(f"{'.'.join(key[:depth]) or 'its content'} is not a table")
@@ -82,7 +82,7 @@ class Draft:
     def put(self, file: Path, key: Key, value: Any) -> None:
         if self.get(file, key) == value:
             return
-        syntax, text = _SYNTAXES[file.suffix], self.text(file)
+        syntax, text = SYNTAXES[file.suffix], self.text(file)
         document = syntax.parse(text)
         # Make the tables that are missing, or remove the highest that holds nothing else.
         while len(key) > 1 and (value is None or self.get(file, key[:-1]) is None):

@@ -12,7 +12,7 @@ from attrs import Factory, define
 
 from pond_cli.plugins import commands
 from pond_cli.setup import edits, schedulers
-from pond_cli.setup.draft import Draft
+from pond_cli.setup.draft import SYNTAXES, Draft
 from pond_cli.setup.steps import UsersOwn, drafted
 from pond_core import PondError
 from pond_core.connect import Client, Launch, McpServer
@@ -97,7 +97,8 @@ def is_here(client: Client, env: Mapping[str, str]) -> bool:
 
 def _save(draft: Draft, root: Path) -> None:
     for file, text in draft.changed.items():
-        if not text and file.is_symlink():  # removing the link would leave the old text at its end
+        # Removing a link to settings would leave the old ones at its end.
+        if not text and file.is_symlink() and file.suffix in SYNTAXES:
             edits.write(file, "{}\n" if file.suffix == ".json" else "")
             continue
         edits.write(file, text or None)
