@@ -18,7 +18,7 @@ COMMANDS = {
         "init": ("init:init", "Connect your clients, sync, and keep the archive current."),
         "demo": ("demo:demo", "Try Pond on a few sample sessions."),
         "sync": ("sync:sync", "Archive what your clients have written."),
-        "status": ("status:status", "Show what the archive holds and how fresh it is."),
+        "status": ("report:status", "Show what the archive holds and how fresh it is."),
     },
     "Find and read": {
         "search": ("search:search", "Find sessions by words, meaning or exact string."),
@@ -26,7 +26,7 @@ COMMANDS = {
         "get-session": ("read:get_session", "Read a session, a page at a time."),
         "get-message": ("read:get_message", "Read one message in full."),
         "sql": ("sql:sql", "Run a read-only SQL query."),
-        "usage": ("usage:usage", "Report tokens and cost."),
+        "usage": ("report:usage", "Report tokens and cost."),
         "export": ("export:export", "Write a session as Markdown, HTML or JSON."),
     },
     "Continue": {
@@ -41,15 +41,15 @@ COMMANDS = {
     },
     "Look after the archive": {
         "erase": ("erase:erase", "Remove sessions for good."),
-        "secrets": ("secrets:secrets", "List likely credentials."),
-        "redact": ("secrets:redact", "Remove a credential everywhere."),
-        "verify": ("verify:verify", "Check every byte, and repair damage."),
+        "secrets": ("erase:secrets", "List likely credentials."),
+        "redact": ("erase:redact", "Remove a credential everywhere."),
+        "verify": ("check:verify", "Check every byte, and repair damage."),
         "copy": ("copy:copy", "Copy to another store, or to and from a backup file."),
-        "storage": ("storage:storage", "Check that an object store can hold an archive."),
+        "storage": ("check:storage", "Check that an object store can hold an archive."),
         "ingest": ("sync:ingest", "Add canonical events from JSON lines."),
         "rebuild": ("sync:rebuild", "Parse the archived originals again."),
         "optimize": ("sync:optimize", "Compact, index and embed."),
-        "adapters": ("adapters:adapters", "List the installed adapters and their roots."),
+        "adapters": ("report:adapters", "List the installed adapters and their roots."),
         "completions": ("completions:completions", "Print a shell completion script."),
     },
 }
