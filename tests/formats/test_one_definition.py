@@ -100,3 +100,7 @@ def test_one_call_loads_no_other_operation(tmp_path):
     loaded = loaded_by(f"import pond_core\npond_core.Archive.open({str(tmp_path / 'store')!r}).sessions()")
     assert "pond_core.operations.sessions" in loaded
     assert not loaded & {f"pond_core.operations.{name}" for name in ("erase", "sync", "sql", "resume", "usage")}
+
+
+def test_listing_the_tools_loads_no_arrow():
+    assert "pyarrow" not in loaded_by("import pond_server.tools")

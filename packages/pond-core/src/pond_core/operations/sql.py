@@ -2,15 +2,16 @@
 
 from typing import TYPE_CHECKING, BinaryIO, Literal, TypeAlias
 
-import pyarrow as pa
 from attrs import field, frozen
 
 from pond_common.controls import spelled_out
 from pond_core.model.json import LOCAL, dump_json
 from pond_core.model.parts import Json, JsonObject
 from pond_core.operations.requests import OpenRequest, between
-from pond_core.operations.sql_values import WRITERS, json_rows
 from pond_core.operations.style import PLAIN, Style, cells, counted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 ExportFormat: TypeAlias = Literal["ndjson", "csv", "parquet"]
 _CELL_CHARACTERS = 1_000
@@ -45,7 +46,7 @@ class SqlResponse:
     row_count: int
     truncated: bool
     elapsed_ms: int
-    table: pa.Table = field(metadata=LOCAL, repr=False, eq=False)
+    table: "pa.Table" = field(metadata=LOCAL, repr=False, eq=False)
 
     if not TYPE_CHECKING:
 
@@ -53,10 +54,14 @@ class SqlResponse:
             # `rows` is filled when it is first read: a large result is used as a table, and never needs them.
             if name != "rows":
                 raise AttributeError(name)
+            from pond_core.operations.sql_values import json_rows
+
             object.__setattr__(self, name, json_rows(self.table))
             return self.rows
 
     def render(self, style: Style = PLAIN) -> str:
+        from pond_core.operations.sql_values import json_rows
+
         values = [list(row.values()) for row in json_rows(self.table.slice(0, _MOST_ROWS))]
         longest = min(_CELL_CHARACTERS, max(_REPLY_BYTES // (5 * len(self.columns) or 1), 8))
         names = [_cell(name, longest) for name in self.columns]
@@ -77,6 +82,8 @@ class SqlResponse:
 
     def write(self, file: BinaryIO, format: ExportFormat) -> None:
         """Export the rows, uncut. In CSV, text that a spreadsheet would run as a formula gets a leading `'`."""
+        from pond_core.operations.sql_values import WRITERS
+
         WRITERS[format](self.table, file)
 
 
