@@ -270,3 +270,48 @@ def test_a_name_that_stays_in_another_case_is_pointed_out(archive):
     [warning] = archive.redact("Johnson", everywhere=True, dry_run=True).warnings
     assert "other capitals, in 1 session such as s2" in warning
     assert archive.redact(["Johnson", "JOHNSON"], everywhere=True, dry_run=True).warnings == []
+
+
+JWT_HEADER, HOST = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9", "db-prod-7f3a9c.eu-west-1.rds.amazonaws.com:5432/billing"
+OPENSSH = "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtzc2gtZW"
+
+
+@pytest.mark.parametrize(
+    ("value", "ordinary"),
+    [
+        ("0123456789abcdef0123456789abcdef", 'HEX = "0123456789abcdef"; 0123456789abcdef…'),
+        ("abcdefghijklmnopqrstuvwxyz123456", 'letters = "abcdefghijklmnopqrstuvwxyz"'),
+        (f"{JWT_HEADER}.eyJzdWIiOiIxIn0.{TOKEN[4:]}", f"{JWT_HEADER}... or {JWT_HEADER[:20]}… or {JWT_HEADER}"),
+        (f"postgres://app:Qx7kP2mZ9wLr4T@{HOST}", f"…{HOST[3:]} is {HOST}"),
+        (f"postgres://app:postgres@{HOST}", f"…{HOST[3:]} is {HOST}"),
+        (f"{OPENSSH}\n{TOKEN[4:] * 2}\n-----END OPENSSH PRIVATE KEY-----", f"{OPENSSH[:70]}…"),
+        ("c7f3a9c2e81b4d06f5a7e3c9:Zk9xQ2mW7vB4nR8t", "the client id c7f3a9c2e81b4d06f5a7e3c9 is public"),
+    ],
+    ids=["hex", "alphabet", "jwt", "url", "url with a plain password", "private key", "id and key"],
+)
+def test_text_that_a_value_only_starts_or_ends_with_stays(archive, value, ordinary):
+    archive.ingest(events("s1", f"use {value} now", ordinary))
+    assert [(change.occurrences, change.pieces) for change in archive.redact(value).changes] == [(1, 0)]
+    archive.ingest(events("s2", ordinary))
+    assert (said(archive)[1:], said(archive, "s2")) == ([ordinary], [ordinary])
+    assert value not in said(archive)[0]
+
+
+def test_the_plan_shows_pieces_apart_from_whole_copies(archive):
+    url = f"postgres://app:Qx7kP2mZ9wLr4T@{HOST}"
+    archive.ingest(events("s1", f"use {url} now", f"cut {url[:25]}", f"later {url[:36]}…"))
+    report = archive.redact(url)
+    [change] = report.changes
+    assert (change.occurrences, change.pieces, len(change.examples), len(change.piece_examples)) == (3, 2, 1, 2)
+    assert "2 pieces of it" in report.render()
+    assert said(archive)[1:] == [f"cut postgres://app:{'*' * 10}", f"later postgres://app:{'*' * 14}@db-pro…"]
+
+
+def test_names_with_numbers_in_them_are_weak_findings(archive):
+    names = ["k8s-prod-eu1", "localhost:5432", "us-east-1a", "production2024", "utf8mb4_bin", "0123456789abcdef"]
+    prose = f"we use {' and '.join(names)} with"
+    archive.ingest(events("s1", *(f"DB_PASSWORD={name}" for name in [*names, SECRET.title() + "Zx9q"])))
+    archive.ingest(events("s2", f"{prose} {SECRET.title()}Zx9q"))
+    archive.redact(all_findings=True)
+    assert said(archive)[:-1] == [f"DB_PASSWORD={'*' * len(name)}" for name in names]
+    assert said(archive, "s2") == [f"{prose} {'*' * 16}"]

@@ -15,6 +15,7 @@ from pond_baton.reading.sections import carry_over, sections
 from pond_baton.record import Handoff, Json
 from pond_baton.redaction import mask, redact
 from pond_baton.store import Store, read
+from pond_common.kept_out import erased_by
 
 # How many of each make a signal of 1.
 _MANY_TURNS, _MANY_FILES, _MANY_FAILURES = 40, 20, 4
@@ -60,6 +61,10 @@ def capture(request: CaptureRequest, root: Path) -> Captured:
     """Make a handoff, validate it and save it below `root`. One that passes is ready, and supersedes its parent."""
     if not root.is_dir():
         raise BadInput(f"{root} is not a folder: name the project's folder with --root")
+    if file := erased_by(request.session_id):
+        raise PolicyViolation(
+            f"this session was erased, so it gets no handoff: start a new one, or `pond erase --lift` it (see {file})"
+        )
     store, conversation = Store(root), read_conversation(request.messages)
     folders = (request.cwd, str(root.absolute()), str(root.resolve()))
     ledger = Ledger(tuple(folder.replace("\\", "/").rstrip("/") for folder in folders if folder and folder != "/"))

@@ -6,6 +6,7 @@ from typing import Any
 
 from pond_baton.record import Handoff
 from pond_common.credential_rules import BY_PLACE
+from pond_common.kept_out import without_redacted
 from pond_common.secrets import find_possible_secrets
 
 REDACTED = "[REDACTED]"
@@ -19,8 +20,8 @@ _MARKS = {
 
 
 def mask(text: str) -> str:
-    """The text with a one-character mark for each secret. `redact` later spells the marks out."""
-    pieces: list[str] = []
+    """The text with a mark for each secret, which `redact` spells out, and stars for what Pond redacted."""
+    text, pieces = without_redacted(text), list[str]()
     done = 0
     for found in find_possible_secrets(text):
         pieces += (text[done : found.start], _MARKS[_BY_SHAPE if found.by_shape else found.rule])

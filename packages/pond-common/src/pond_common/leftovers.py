@@ -12,10 +12,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from pond_common.atomic import write_private
 from pond_common.folders import home_dir, user_dir
 
 FOLDER = ".baton"
 
+_OWN = "Deleted too, as handoffs, notes or briefs of an erased session"
+_HEIR = "Deleted too, as they began with an erased session's handoff, and repeat it"
+_BLANKED = "Kept, but with stars for a redacted value that they hold"
 _SEARCH_DEPTH = 6
 _NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__", "Library", "AppData"}
 _HANDOFF_ID = re.compile(rb'"id":\s*"([0-9a-f-]{36})"')
@@ -41,12 +45,11 @@ def remember_root(root: Path, env: Mapping[str, str]) -> None:
         root = root.resolve()
         if not (entry := _root_list(env) / _digest(str(root))[:32]).exists():
             mount = next(folder for folder in (root, *root.parents) if os.path.ismount(folder))
-            entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _replace(entry, json.dumps([str(root), str(mount)]).encode())
+            write_private(entry, json.dumps([str(root), str(mount)]).encode(), durable=False)
 
 
 class Leftovers:
-    """Those that this machine holds. `changed` and `unreached`, which gives reasons, fill up as they are dealt with.
+    """Those that this machine holds. `changed` and `unreached`, which give reasons, fill up as they are dealt with.
 
     They are looked for in the remembered folders, in and above `projects` and the working folder, and in the home
     folder: Pond 0.1 remembered none, and a folder may have been moved.
@@ -54,6 +57,7 @@ class Leftovers:
 
     def __init__(self, projects: Iterable[str], env: Mapping[str, str], *, dry_run: bool = False) -> None:
         self.changed: list[str] = []
+        self.fates: dict[str, str] = {}
         self.unreached: dict[str, str] = {}
         self._env, self._dry_run = env, dry_run
         state = user_dir("state", env)
@@ -91,23 +95,25 @@ class Leftovers:
             if blocked:
                 self.unreached |= dict.fromkeys(map(str, paths), "it stays until what was made from it has gone")
             else:
-                blocked = [path for path in paths if not self._change(path, None) and path in origins] != []
+                fates = {path: _OWN if origins.get(path) in digests or path.stem in stems else _HEIR for path in paths}
+                blocked = bool(origins.keys() & [path for path in paths if not self._change(path, None, fates[path])])
         self._forget_empty_roots()
 
     def blank(self, apply: Callable[[bytes], bytes]) -> None:
         for path, data in list(self.files.items()):
             if (blanked := apply(data)) != data:
-                self._change(path, blanked)
+                self._change(path, blanked, _BLANKED)
 
-    def _change(self, path: Path, data: bytes | None) -> bool:
+    def _change(self, path: Path, data: bytes | None, fate: str) -> bool:
         del self.files[path]
         try:
             if not self._dry_run:
-                path.unlink(missing_ok=True) if data is None else _replace(path, data)
+                path.unlink(missing_ok=True) if data is None else write_private(path, data)
         except OSError as error:
             self.unreached[str(path)] = f"cannot change it: {error.strerror}"
             return False
         self.changed.append(str(path))
+        self.fates[str(path)] = fate
         self.files |= {} if data is None else {path: data}
         return True
 
@@ -167,16 +173,6 @@ def _search(home: Path) -> Iterator[Path]:
         deeper = len(Path(folder).parts) - len(home.parts) < _SEARCH_DEPTH
         wanted = (name for name in names if deeper and name[0] != "." and name not in _NOT_SEARCHED)
         names[:] = [name for name in wanted if not os.path.ismount(Path(folder, name))]
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags | os.O_EXCL, 0o600)) as file:
-            file.write(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _digest(text: str) -> str:

@@ -9,6 +9,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
+from pond_common.controls import COLOUR
 from pond_common.credential_rules import BY_PLACE, BY_SHAPE, CUT_SHORT, DOUBTFUL, Rule
 
 Places: TypeAlias = list[tuple[int, int, int]]
@@ -24,7 +25,7 @@ _ESCAPE = re.compile(r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]{0,12}m
 _INSIDE_WORD = re.compile(r"[A-Za-z0-9]\Z")
 _INSIDE_BLOB = re.compile(r"[A-Za-z0-9][-_+]{0,3}\Z")
 _ELLIPSES = (re.compile("…"), re.compile(r"\.\.\.\.*"))  # apart, as a search for a literal is many times faster
-_COLOUR = re.compile(r"(\x1b\[[0-9;]*[mK])")
+_COLOUR = re.compile(f"({COLOUR})")
 _MARK = re.compile(r"\[masked:[\w-]+\]")
 _OPENING_KEY = re.compile(r"(?i)title|name|label|summary|preview|prompt|description|first.?user.?message")
 

@@ -8,7 +8,7 @@ from pond_core.model.ids import as_pasted
 from pond_core.operations.erase import LiftRequest, TombstoneList, TombstonesRequest, TombstoneView
 from pond_core.store.tombstones import Tombstone, load_tombstones
 from pond_core.store.vault import StoreVault
-from pond_core.writing.recovery import open_gate
+from pond_core.writing.recovery import finish_pending, open_gate
 from pond_core.writing.tombstones import add_tombstones, later_than
 
 _MAX_CANDIDATES = 10
@@ -29,6 +29,7 @@ def lift(context: Context, request: LiftRequest) -> TombstoneList:
             lifted |= more
         now = later_than(tombstones)
         add_tombstones(StoreVault(context.store), [Tombstone("lift", name, now, pending=False) for name in lifted])
+        finish_pending(context)  # which lets Baton write of them again
     return TombstoneList(
         tombstones=[TombstoneView(name, rows[name].created_at) for name in sorted(lifted)], lifted=True
     )

@@ -17,7 +17,8 @@ from pond_core.parsing.capture import matching_blocks
 from pond_core.parsing.jobs import ClientBytes, Job
 from pond_core.parsing.sources import open_source
 from pond_core.store.originals import read_bytes
-from pond_core.store.redaction.redactor import fragment_tombstone, is_telling, spellings
+from pond_core.store.redaction.redactor import fragment_tombstone, is_marked, spellings
+from pond_core.store.redaction.weak import is_telling, secret_parts
 from pond_core.store.tombstones import Tombstone, write_tombstones
 
 LEAD_BYTES = 64
@@ -26,10 +27,11 @@ _SHORTEST, _SHORTEST_AT_END = 8, 4
 
 
 class Fragments:
-    """Finds the beginnings and the ends of values that are at hand."""
+    """Finds the beginnings and the ends of the secret parts of values that are at hand."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._values = {spelling: value for value in values for spelling in spellings(value)}
+        self._wholes = {value: spellings(value) for value in values}
+        self._values = {s: value for value in self._wholes for part in secret_parts(value) for s in spellings(part)}
         self._by_edge: dict[bytes, set[bytes]] = defaultdict(set)
         for spelling in (spelling for spelling in self._values if len(spelling) > _SHORTEST):
             self._by_edge[spelling[:_SHORTEST]].add(spelling)
@@ -37,14 +39,20 @@ class Fragments:
         self._edges = BytesAhoCorasick(list(self._by_edge))
 
     def inside(self, data: bytes) -> Iterator[tuple[str, int, int]]:
-        """Each value's telling pieces, but not those that go on into another token, such as the same vendor's key."""
+        """Each value's telling pieces that were plainly cut: in the middle of a word, or beside an ellipsis.
+
+        One that goes on into another token, such as the same vendor's key, was not. Nor was the `id` of `id:key`.
+        """
         for _, first, last in self._edges.find_matches_as_indexes(data, overlapping=True):
             for whole in self._by_edge[data[first:last]]:
                 ahead = first + _agreeing(whole, data[first : first + len(whole)])
                 behind = last - _agreeing(whole[::-1], data[max(last - len(whole), 0) : last][::-1])
-                for start, end, cut in ((first, ahead, ahead), (behind, last, behind - 1)):
+                for start, end, after in ((first, ahead, True), (behind, last, False)):
                     piece = _whole_characters(data[start:end])
+                    cut, at = (end, end - start) if after else (start - 1, len(whole) - end + start)
                     is_cut = not data[max(cut, 0) : cut + 1].isalnum() or data[max(cut - 1, 0) : cut] == b"\\"
+                    in_word = end - start == len(whole) or whole[at - 1 : at + 1].isalnum()
+                    is_cut = is_cut and (in_word or is_marked(data, end if after else start, after=after))
                     is_piece = is_cut and len(piece) >= _SHORTEST and not self._in_whole(data, start, whole)
                     if is_piece and is_telling(piece.decode()):
                         yield self._values[whole], (at := data.index(piece, start)), at + len(piece)
@@ -55,13 +63,12 @@ class Fragments:
             start = data.find(whole[:_SHORTEST_AT_END], max(len(data) - len(whole) + 1, 0))
             while start >= 0 and not whole.startswith(data[start:]):
                 start = data.find(whole[:_SHORTEST_AT_END], start + 1)
-            if start >= 0:
+            if start >= 0 and is_telling(data[start:].decode(errors="ignore")):
                 yield value, start, len(data)
 
     def _in_whole(self, data: bytes, start: int, whole: bytes) -> bool:
         """A piece of one spelling may be part of the whole value in another."""
-        value = self._values[whole]
-        others = (spelling for spelling, own in self._values.items() if own == value)
+        others = self._wholes[self._values[whole]]
         return any(other in data[max(start - len(other) + 1, 0) : start + len(other)] for other in others)
 
 

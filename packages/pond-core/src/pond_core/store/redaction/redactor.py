@@ -5,7 +5,6 @@ vectorised pass find the few places at which the full hash is worth computing. A
 the text, so it needs no hash of its own.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -18,21 +17,23 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from attrs import asdict, frozen
 
+from pond_common.kept_out import ANCHOR_BYTES, MULTIPLIER, anchor_of, salted_digest
 from pond_core.model.ids import short_hash
 from pond_core.store.redaction.decodings import BASE64, Base64, percent_decoded, without_breaks
-from pond_core.store.redaction.weak import CONTEXT_BYTES, is_wordy, stands_as_credential
+from pond_core.store.redaction.weak import CONTEXT_BYTES, is_telling, secret_parts, stands_as_credential
 from pond_core.store.tombstones import Tombstone, Tombstones
 
 MIN_BYTES = 6
 
-_ANCHOR_BYTES = 4
-_MULTIPLIER = 0x9E3779B1
 _STRETCH = 2**16  # which fits a processor's cache
 _ESCAPE_DEPTH = 3  # JSON in a string in JSON, as tool arguments and their echoes are written
 _PERCENT_DEPTH = 2  # an address in an address
 _GROWTH = 3**_PERCENT_DEPTH
 _SHORTEST_HALF = 12  # a shorter one could be guessed from its hash
 _OPEN_ESCAPE = re.compile(rb"(?<!\\)(?:\\\\)*(\\(?:u[0-9a-fA-F]{0,3})?)$")
+_GAP = rb"(?:\xe2\x80\xa6|\\+u2026|\.\.\.)"
+_CUT_AFTER = re.compile(rb"(?i)(?:\s|\\+n){0,2}[\[(<]?(?:%s|(?:output )?(?:truncated|cut|snip))|\Z" % _GAP)
+_CUT_BEFORE = re.compile(rb"(?:%s|truncated)[\])>]?(?:\s|\\+n){0,2}\Z" % _GAP)
 _REST_OF_TOKEN = re.compile(rb"(?:(?!\.\.)[\w!#-&*+\-./:=?@^|~])*")
 
 
@@ -41,7 +42,8 @@ class Pattern:
     """One spelling of a value. With a `source`, it applies to that source alone.
 
     A `guarded` one goes only where it stands as a credential. The first `keep` bytes only tell its place, and stay. Of
-    half a value, `rest` says how long the other half is, and is negative if that comes first.
+    half a value, `rest` says how long the other half is, and is negative if that comes first. One that
+    `needs_mark` goes only beside a sign of a cut, as it may be a name or an id that the value is made with.
     """
 
     length: int
@@ -53,11 +55,12 @@ class Pattern:
     guarded: bool = False
     keep: int = 0
     rest: int = 0
+    needs_mark: bool = False
     in_names: bool = False
 
     @property
     def anchor_offset(self) -> int:
-        return max(self.length - _ANCHOR_BYTES, 0) // 2
+        return max(self.length - ANCHOR_BYTES, 0) // 2
 
 
 class Hit(NamedTuple):
@@ -130,15 +133,16 @@ class ValueRedactor:
                 yield Hit(*view.put_back(hit.start, hit.fill), hit.pattern, hit.spared)
 
     def _plain(self, data: bytes) -> Iterator[Hit]:
-        for first in range(0, len(data) - _ANCHOR_BYTES + 1, _STRETCH):
-            count = min(_STRETCH, len(data) - _ANCHOR_BYTES + 1 - first)
-            anchors = (np.ndarray((count,), "<u4", data, first, (1,)) * np.uint32(_MULTIPLIER)) >> 16
+        for first in range(0, len(data) - ANCHOR_BYTES + 1, _STRETCH):
+            count = min(_STRETCH, len(data) - ANCHOR_BYTES + 1 - first)
+            anchors = (np.ndarray((count,), "<u4", data, first, (1,)) * np.uint32(MULTIPLIER)) >> 16
             places = np.flatnonzero(self._anchors.take(anchors))
             for place, anchor in zip(places.tolist(), anchors[places].tolist(), strict=True):
                 for pattern in self._by_anchor[anchor]:
                     start = first + place - pattern.anchor_offset
-                    if start >= 0 and _digest(pattern.salt, data[start : start + pattern.length]) == pattern.digest:
-                        yield from _hit(data, start + pattern.keep, start + pattern.length, pattern)
+                    end = start + pattern.length
+                    if start >= 0 and salted_digest(pattern.salt, data[start:end]) == pattern.digest:
+                        yield from _hit(data, start + pattern.keep, end, pattern)
 
 
 def _hit(data: bytes, start: int, end: int, pattern: Pattern) -> Iterator[Hit]:
@@ -149,8 +153,15 @@ def _hit(data: bytes, start: int, end: int, pattern: Pattern) -> Iterator[Hit]:
         end = rest.end()
     elif pattern.rest < 0 and (rest := re.search(rb"[A-Za-z0-9]*\Z", data[max(start + pattern.rest, 0) : start])):
         start -= len(rest[0])
+    if pattern.needs_mark and not is_marked(data, end if pattern.rest > 0 else start, after=pattern.rest > 0):
+        return
     spared = pattern.guarded and not stands_as_credential(data, start, end)
     yield Hit(start, pattern.fill.encode() * (end - start), pattern, spared)
+
+
+def is_marked(data: bytes, at: int, *, after: bool) -> bool:
+    """Whether an ellipsis or the like says that text was cut after this place, or before it."""
+    return bool(_CUT_AFTER.match(data, at) if after else _CUT_BEFORE.search(data, max(at - 32, 0), at))
 
 
 def _is_credential_blob(data: bytes, inside: int) -> bool:
@@ -186,19 +197,23 @@ def redactor_of(rows: Iterable[Tombstone]) -> ValueRedactor:
 
 
 def value_tombstones(value: str, *, guarded: bool = False) -> list[Tombstone]:
-    """One for each spelling of the value and of its halves. Digits stay digits, in case they are a JSON number."""
+    """One for each spelling of the value, and of the halves of its secret part.
+
+    Digits stay digits, in case they are a JSON number.
+    """
     forms, fill = {value, value.replace(" ", "+")}, "9" if value.isascii() and value.isdigit() else "*"
     folder = re.sub("[^A-Za-z0-9]", "-", value)  # as clients name a folder after a project
     if not guarded and len(folder.replace("-", "")) >= max(MIN_BYTES, len(value) * 2 / 3):
         forms.add(folder)
-    wanted = {spelling: 0 for form in forms for spelling in spellings(form)}
-    first, second = value[: len(value) // 2], value[len(value) // 2 :]
-    for half, rest in ((first, len(second)), (second, -len(first))):
-        if len(half) >= _SHORTEST_HALF and not guarded and is_telling(half):
-            wanted |= dict.fromkeys(spellings(half), rest)
+    wanted = {spelling: (0, False) for form in forms for spelling in spellings(form)}
+    for part in () if guarded else secret_parts(value):
+        first, second = part[: len(part) // 2], part[len(part) // 2 :]
+        for half, other, rest in ((first, second, len(second)), (second, first, -len(first))):
+            if len(half) >= _SHORTEST_HALF and is_telling(half):
+                wanted |= dict.fromkeys(spellings(half), (rest, bool(re.search(r"[^\w+/=\n-]", other))))
     return [
-        _tombstone("redaction", spelling, fill=fill, guarded=guarded, rest=rest, in_names=True)
-        for spelling, rest in sorted(wanted.items())
+        _tombstone("redaction", spelling, fill=fill, guarded=guarded, rest=rest, needs_mark=mark, in_names=True)
+        for spelling, (rest, mark) in sorted(wanted.items())
     ]
 
 
@@ -212,11 +227,6 @@ def fragment_tombstone(before: bytes, fragment: bytes, source: str | None) -> To
 def line_tombstone(line: bytes, source: str) -> Tombstone:
     """Turns one record of a source into a blank line, which keeps the other records' offsets and line numbers."""
     return _tombstone("value", line, fill=" ", source=source)
-
-
-def is_telling(piece: str) -> bool:
-    """Whether a piece of a value is random enough to belong to no other text."""
-    return not is_wordy(re.sub(r"[\W_]", " ", piece))
 
 
 def spellings(text: str) -> set[bytes]:
@@ -240,15 +250,10 @@ def _pattern(row: Tombstone) -> Pattern:
 
 
 def _tombstone(kind: Literal["value", "redaction"], value: bytes, **fields: Any) -> Tombstone:
-    salt, middle = os.urandom(16).hex(), max(len(value) - _ANCHOR_BYTES, 0) // 2
-    anchor = (int.from_bytes(value[middle : middle + _ANCHOR_BYTES], "little") * _MULTIPLIER % 2**32) >> 16
-    pattern = Pattern(length=len(value), anchor=anchor, salt=salt, digest=_digest(salt, value), **fields)
+    salt, anchor = os.urandom(16).hex(), anchor_of(value, max(len(value) - ANCHOR_BYTES, 0) // 2)
+    pattern = Pattern(length=len(value), anchor=anchor, salt=salt, digest=salted_digest(salt, value), **fields)
     data = asdict(pattern, filter=lambda field, given: given != field.default)  # Pond 0.1 refuses unknown fields
     return Tombstone(kind, salt, datetime.now(UTC), data=json.dumps(data))
-
-
-def _digest(salt: str, value: bytes) -> str:
-    return hashlib.sha256(salt.encode() + value).hexdigest()
 
 
 def _escapes(text: str) -> set[str]:

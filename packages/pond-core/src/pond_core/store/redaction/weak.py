@@ -9,9 +9,13 @@ CONTEXT_BYTES = 200
 _LETTERS = r"[^\W\d_]"
 _WORD = re.compile(
     rf"[a-z]{{0,15}}(?:[A-Z][a-z]{{2,15}})*+\d{{0,4}}|[A-Z]{{1,15}}\d{{0,4}}|\d{{1,12}}"
+    r"|[a-z]{0,15}\d{1,3}[a-z]{1,10}\d?"  # k8s, 1a, utf8mb4
     rf"|{_LETTERS}*[^\0-\x7f]{_LETTERS}*"
 )
-_LONGEST_MIXED, _LONGEST_PLAIN = 11, 10
+_LONGEST_PLAIN = 10
+_ORDERS = "01234567890 abcdefghijklmnopqrstuvwxyz qwertyuiopasdfghjklzxcvbnm"
+# What many values start with: a JWT's header and claims, a private key's first lines, an address up to its last step.
+_PUBLIC = re.compile(r"\A(?:eyJ[\w-]*\.[\w-]*\.|-----BEGIN.*\s+(?:(?:b3Bl|MII).*\s+)?|[\w+:]+://[^/]*(?:.*[/=])?)")
 _GOES_ON = re.compile(rb"[\w\x80-\xff]|[-.]\w")
 _SHORT, _LONG = "Zq7xK2m9w", "Zq7xK2mW9vB4nR8tL5cY"
 _ESCAPES = [
@@ -29,7 +33,18 @@ def is_wordy(text: str) -> bool:
 
 def is_weak(value: str) -> bool:
     """Whether it may well stand in a session that has nothing to do with the credential."""
-    return is_wordy(value) and not (_is_mixed(value) and len(value) > _LONGEST_MIXED)
+    return is_wordy(value) or _is_sequence(value)
+
+
+def is_telling(piece: str) -> bool:
+    """Whether a piece of a value is random enough to belong to no other text."""
+    return not is_weak(re.sub(r"[\W_]", " ", piece))
+
+
+def secret_parts(value: str) -> list[str]:
+    """What of a value is its own. The rest, such as the host beside a URL's password, stands in other texts too."""
+    parts = [value[start:end] for _, start, end in find_secrets(value)] or [value]
+    return [_PUBLIC.sub("", part) for part in parts]
 
 
 def is_plain(value: str) -> bool:
@@ -55,6 +70,15 @@ def as_typed(data: bytes) -> str:
     for escape, plain in _ESCAPES if b"\\" in data else ():
         data = data.replace(escape, plain)
     return data.decode(errors="replace")
+
+
+def _is_sequence(text: str) -> bool:
+    """Whether it mostly counts, or runs along the alphabet or the keyboard, as `0123abcd` and `a1b2c3d4` do."""
+    text = text.lower()
+    return any(
+        sum(a + b in _ORDERS for a, b in zip(text, text[step:], strict=False)) >= max(len(text) * 0.6, 4)
+        for step in (1, 2)
+    )
 
 
 def _is_mixed(value: str) -> bool:
