@@ -250,3 +250,26 @@ def test_a_zone_that_the_system_would_take_for_utc_is_refused(archive, monkeypat
 def test_a_project_can_be_a_path_object(archive):
     archive.ingest(events("s1", "one", project="/work/app"))
     assert [session.session_id for session in archive.erase(project=Path("/work")).erased] == ["s1"]
+
+
+def test_a_folder_can_be_named_from_the_current_one(archive, tmp_path, monkeypatch):
+    (folder := tmp_path / "work/client").mkdir(parents=True)
+    archive.ingest([*events("s1", "one", project=str(folder)), *events("s2", "two", project="/srv/work/client")])
+    monkeypatch.chdir(tmp_path)
+    assert [session.session_id for session in archive.erase(project="work/client").erased] == ["s1"]
+
+
+@pytest.mark.parametrize("then", ["nothing", "rebuild", "the client cuts the file"])
+def test_a_session_that_moved_into_the_project_goes_with_it(archive, root, then):
+    start = conversation("in public", cwd="/work/app")
+    path = write_session(root, start + conversation(MARKER, start=1, cwd="/work/secret/api"))
+    write_session(root, conversation("stays", session="s2", cwd="/work/app"), "s2")
+    archive.sync()
+    if then == "rebuild":
+        archive.rebuild()
+    elif then != "nothing":
+        path.write_bytes(start)
+        archive.sync()
+    report = archive.erase(project="/work/secret")
+    assert report.warnings == ["s1 began elsewhere, and goes whole as it moved into /work/secret/api"]
+    assert (session_ids(archive), files_holding(archive.location, MARKER)) == (["s2"], [])

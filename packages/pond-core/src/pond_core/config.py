@@ -10,12 +10,13 @@ from pathlib import Path
 
 from attrs import Attribute, Factory, astuple, evolve, field, frozen
 
-from pond_common.folders import user_dir
+from pond_common.folders import expand_home, user_dir
 from pond_common.paths import is_absolute
 from pond_core.errors import InvalidRequest
 
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
-_PATTERN = re.compile(r"[*?\[{$]|%\w+%|\A(?:re|lit|glob):")
+# Brackets, braces and dollars are in real folders' names too. Sync names an entry with them that matches nothing.
+_PATTERN = re.compile(r"[*?]|\{.*,.*\}|\$[\w{]|%\w+%|\A(?:re|lit|glob):")
 _NAME = re.compile(r"[\w.-]{2,}:(?!/)")  # a project that is no path, such as OpenClaw's agent:main
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -24,7 +25,8 @@ def _projects(_: object, setting: "Attribute[list[str]]", projects: list[str]) -
     for project in projects:
         if project == "*" and setting.name == "also_from":
             continue
-        if _PATTERN.search(project.removeprefix("\\\\?")) and not os.path.exists(project):  # noqa: PTH110
+        path = expand_home(project, os.environ)
+        if _PATTERN.search(project.removeprefix("\\\\?")) and not os.path.exists(path):  # noqa: PTH110
             raise InvalidRequest(
                 f"{setting.name} takes no patterns or variables, so {project!r} would match nothing; "
                 "name a folder, which covers all below it"

@@ -13,10 +13,10 @@ from pond_common.secrets import find_secrets
 from pond_core.adapters.protocol import Adapter, Original
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest
+from pond_core.model.events import Event
 from pond_core.model.parts import Part
 from pond_core.model.records import Message, Session
-from pond_core.parsing.events import IngestAdapter
-from pond_core.store.heads import INGEST, Head
+from pond_core.store.heads import Head
 from pond_core.store.redaction.redactor import ValueRedactor, redactor_of, value_tombstones
 from pond_core.store.redaction.scrub import SourceBytes, each_source, without_values
 from pond_core.store.redaction.weak import as_typed, is_weak
@@ -24,6 +24,7 @@ from pond_core.store.tombstones import Tombstone
 from pond_core.store.vault import StoreVault
 from pond_core.writing.fragments import LEAD_BYTES, Fragments, piece_tombstone
 from pond_core.writing.leftovers import find_leftovers
+from pond_core.writing.rebuild import adapters_of
 
 _MAX_EXAMPLES, _MAX_TRIES = 3, 20  # many places read alike
 _SHOWN_BYTES, _SCANNED_BYTES = 32, 20_000
@@ -64,7 +65,7 @@ class _Survey:
         self._redactor = redactor_of(row for effect in self.effects.values() for row in effect.tombstones)
         self._own = {value: redactor_of(effect.tombstones) for value, effect in self.effects.items()}
         self._values = {row.id: value for value, effect in self.effects.items() for row in effect.tombstones}
-        self._adapters = {**context.registry().adapters, INGEST: IngestAdapter()}
+        self._adapters = adapters_of(context)
         self._pieces: set[tuple[bytes, str | None]] = set()
         words = (value for value, guard in guarded.items() if not guard and is_weak(value))
         self._any_case = {value: re.compile(re.escape(value), re.IGNORECASE) for value in words}
@@ -181,16 +182,20 @@ def structural_values(
         yield from (value for value, own in values.items() if breaks(own))
 
 
+def events_of(adapter: Adapter, head: Head, blocks: Iterable[bytes]) -> Iterator[Event]:
+    with suppress(Exception):  # sync too keeps what came before an adapter's failure
+        stream, context = io.BytesIO(b"".join(blocks)), head.revisions[-1].context
+        yield from adapter.parse(Original(key=head.key, name=head.name, stream=stream, context=context))
+
+
 def _outline(adapter: Adapter, head: Head, data: bytes) -> list[object]:
-    original = Original(key=head.key, name=head.name, stream=io.BytesIO(data), context=head.revisions[-1].context)
     name = PurePosixPath(head.name)
     outline: list[object] = [name.parts[:-1][:1], name.suffix]  # its client would not find it under others
-    with suppress(Exception):  # sync too keeps what came before an adapter's failure
-        for event in adapter.parse(original):
-            if isinstance(event, Session):
-                outline.append(event.id)
-            elif isinstance(event, Message):
-                outline += (event.role, event.timestamp is None, *(part.type for part in event.parts))
-            elif isinstance(event, Part):
-                outline.append(event.type)
+    for event in events_of(adapter, head, [data]):
+        if isinstance(event, Session):
+            outline.append(event.id)
+        elif isinstance(event, Message):
+            outline += (event.role, event.timestamp is None, *(part.type for part in event.parts))
+        elif isinstance(event, Part):
+            outline.append(event.type)
     return outline

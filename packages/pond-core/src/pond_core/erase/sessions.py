@@ -9,13 +9,15 @@ from pathlib import Path
 
 import xxhash
 
-from pond_common.paths import Projects, as_typed
+from pond_common.paths import Projects, as_typed, is_absolute
 from pond_core.access.repository import Repository
 from pond_core.adapters.jsonl import record_bytes
 from pond_core.context import Context
+from pond_core.erase.effects import events_of
 from pond_core.erase.tombstones import meant_by
 from pond_core.errors import InvalidRequest, NotFound
 from pond_core.model.days import local, start_of, time_zone
+from pond_core.model.events import SessionUpdate
 from pond_core.model.records import Session
 from pond_core.operations.erase import ErasedSession, EraseReport, EraseRequest
 from pond_core.reading.filters import projects_matching as projects_like
@@ -27,6 +29,7 @@ from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import Tombstone, Tombstones, write_tombstones
 from pond_core.store.vault import StoreVault
 from pond_core.writing.leftovers import would_sweep
+from pond_core.writing.rebuild import adapters_of
 from pond_core.writing.recovery import Finished, finish_pending, open_gate
 from pond_core.writing.tombstones import session_tombstones, with_subagents
 
@@ -40,7 +43,8 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         tombstones = open_gate(context, dry_run=request.dry_run).tombstones
         sessions = {session.id: session for session in load_sessions(context)}
         done = [given for given in request.ids if _was_erased(given, sessions, tombstones.sessions)]
-        chosen = with_subagents(sessions.values(), _named(context, request, sessions, done, limit))
+        named = _named(context, request, sessions, done, limit)
+        chosen = with_subagents(sessions.values(), named)
         while (copies := _carriers(context, sessions, chosen)) and request.include_continuations:
             chosen = with_subagents(sessions.values(), chosen | copies)
         heads = [head for head in load_heads(store) if head.sidecar_of in chosen or chosen.intersection(head.sessions)]
@@ -65,6 +69,7 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         unreached=finished.unreached,
         warnings=[
             *(f"{given} was erased already" for given in done),
+            *(f"{name} began elsewhere, and goes whole as it moved into {to}" for name, to in named.items() if to),
             *_stranded(sessions, chosen),
             *_other_checkouts(context, request.project),
         ],
@@ -85,7 +90,7 @@ def _stranded(sessions: Mapping[str, Session], chosen: set[str]) -> Iterator[str
 
 def _other_checkouts(context: Context, project: str | None) -> Iterator[str]:
     """A listing takes them for the same repository, but an erase takes only the folder that it was given."""
-    if project and os.path.lexists(folder := Path(as_typed(project, context.env), ".git")):
+    if project and os.path.lexists(folder := Path(as_typed(project, context.env), ".git").absolute()):
         taken, repository = Projects(below=[str(folder.parent)]), Repository.around(folder.parent)
         if others := [each for each in repository.projects(context.labels()) if each not in taken]:
             yield f"sessions of this repository in other folders stay: {', '.join(others)}"
@@ -93,37 +98,61 @@ def _other_checkouts(context: Context, project: str | None) -> Iterator[str]:
 
 def _named(
     context: Context, request: EraseRequest, sessions: Mapping[str, Session], done: list[str], limit: datetime | None
-) -> set[str]:
+) -> dict[str, str | None]:
+    """Each with the folder that it moved into, if only that puts it in the project."""
     if request.project is not None and not request.project.strip():
         raise InvalidRequest("the project to erase is empty; name one, or leave it out")
     if request.ids and (request.project or request.before):
         raise InvalidRequest("erase takes ids, or --project and --before, but not both")
     if request.ids:
-        return {find_session(context, given).id for given in request.ids if given not in done}
+        return {find_session(context, given).id: None for given in request.ids if given not in done}
     if not (request.project or request.before):
         raise InvalidRequest("name what to erase: session ids, --project or --before")
-    projects = _projects(context, request.project, sessions) if request.project else None
+    within = _within(context, request.project, sessions) if request.project else dict.fromkeys(sessions)
     return {
-        session.id
+        session.id: within[session.id]
         for session in sessions.values()
-        if (projects is None or session.project in projects)
+        if session.id in within
         and (limit is None or (session.updated_at is not None and session.updated_at < limit))
         # Age alone does not take a subagent from a parent that stays.
         and not (limit and session.is_subagent and session.parent_session_id in sessions)
     }
 
 
-def _projects(context: Context, typed: str, sessions: Mapping[str, Session]) -> set[str]:
+def _within(context: Context, typed: str, sessions: Mapping[str, Session]) -> dict[str, str | None]:
     """What only looks like the folder is named and never taken: an erase cannot be undone."""
     known = {session.project for session in sessions.values() if session.project}
-    for text in (typed, typed.strip()):
+    visits = {(name, project) for name, project in _visits(context) if name in sessions}
+    here = [f"./{typed.strip()}"] if not is_absolute(typed) and os.path.isdir(typed.strip()) else []  # noqa: PTH112
+    for text in (typed, typed.strip(), *here):
         folder = Projects.typed([text], context.env)
-        if found := {project for project in known if project in folder}:
-            return found
+        inside = {project for project in known.union(project for _, project in visits) if project in folder}
+        if inside:
+            began = dict.fromkeys(session.id for session in sessions.values() if session.project in inside)
+            return {name: project for name, project in sorted(visits) if project in inside} | began
     text = as_typed(text, context.env)
     near = projects_like(context, f"lit:{text}")[:_MAX_NEAR] or difflib.get_close_matches(text, known, _MAX_NEAR)
     advice = f"near it: {', '.join(near)}" if near else "`pond usage --by project` lists the projects"
     raise NotFound(f"no session's project is at or below {text!r}; {advice}", near=near)
+
+
+def _visits(context: Context) -> Iterator[tuple[str, str]]:
+    """Each session with each folder that it worked in. Where a source's checkpoint cannot say, its original does."""
+    adapters, unsure = adapters_of(context), list[Head]()
+    for head in (head for head in load_heads(context.store) if head.revisions and not head.sidecar_of):
+        known, sizes = head.checkpoint or {}, [revision.size for revision in head.revisions]
+        is_full = "projects" in known and sizes == [known["offset"]]
+        if is_full and len(head.sessions) == 1:
+            yield from ((head.sessions[0], project) for project in known["projects"])
+        elif not is_full or len(known["projects"]) > 1:
+            unsure.append(head)
+    for source in each_source(StoreVault(context.store), unsure):
+        head = source.heads[0]
+        ids = {name.removesuffix(f"~{head.adapter}"): name for name in source.sessions}
+        for blocks in source.chains if head.adapter in adapters else ():
+            for event in events_of(adapters[head.adapter], head, source.read(blocks)):
+                if isinstance(event, Session | SessionUpdate) and event.project:
+                    yield ids.get(event.id if isinstance(event, Session) else event.session_id, ""), event.project
 
 
 def _carriers(context: Context, sessions: Mapping[str, Session], chosen: set[str]) -> set[str]:

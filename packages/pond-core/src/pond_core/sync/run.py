@@ -70,6 +70,10 @@ def _archive(context: Context, request: SyncRequest, roots: list[Root], report: 
         from pond_core.sync.archiving import archive_sources
 
         cache = archive_sources(context, request, pending, withheld, cache, report)
+    if exclusions and (stale or request.dry_run):
+        from pond_core.writing.mistyped import unmatched_exclusions
+
+        report.warnings += unmatched_exclusions(context, withheld.values())
     if not request.dry_run and (stale or not found.roots.keys() <= cache.roots.keys()):
         if not report.failed and not withheld:
             cache.roots = dict([*cache.roots.items(), *found.roots.items()][-100:])

@@ -23,6 +23,7 @@ from pond_core.store.rows import session_row
 from pond_core.store.schema import SESSIONS
 from pond_core.store.store import Store
 from pond_core.writing.exclusions import EXCLUDED, MIXED, WAITING, Exclusions, reason_of
+from pond_core.writing.mistyped import refuse_slips
 from pond_core.writing.sessions import declared, stored_sessions, updated
 
 Key = tuple[str, str]
@@ -104,6 +105,7 @@ class Screen:
     def settle(self) -> dict[str, str]:
         """The verdict on each candidate that must stay out."""
         sessions = self._sessions()
+        refuse_slips(self._exclusions, self._stores, {p for each in self._candidates.values() for p in each.projects})
         clients: dict[str, list[Key]] = defaultdict(list)
         for key in {*sessions, *self._earlier}:
             clients[key[0]].append(key)

@@ -1,8 +1,9 @@
 """The projects that the configuration keeps out, and the verdicts that follow. An idle sync loads this."""
 
+import os
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Literal
 
@@ -23,9 +24,9 @@ class Exclusions:
     """`sync.exclude_projects`. Links are followed as they stand when this is made."""
 
     def __init__(self, typed: Iterable[str], env: Mapping[str, str]) -> None:
-        typed = list(typed)
-        self._by_mark = {short_hash(text)[:12]: Projects.typed([text], env) for text in typed}
-        self._folders = [form for text in typed for form in spellings(as_typed(text, env))]
+        self.env, self._marks = env, {text: short_hash(text)[:12] for text in typed}
+        self._by_mark = {mark: Projects.typed([text], env) for text, mark in self._marks.items()}
+        self._folders = [form for text in self._marks for form in spellings(as_typed(text, env))]
         self._found: dict[str | None, str | None] = {}
 
     @classmethod
@@ -42,6 +43,17 @@ class Exclusions:
     def stands(self, verdict: str | None) -> bool:
         """A verdict holds while its setting does. Otherwise removing a link would let in all that it had kept out."""
         return (verdict or "").partition(":")[2] in self._by_mark
+
+    def absent(self) -> list[str]:
+        """The entries that are no folder here, and that no earlier one covers."""
+        paths = {text: as_typed(text, self.env) for text in self._marks}
+        own = (text for text, path in paths.items() if self.mark_for(path) == self._marks[text])
+        return [text for text in own if not os.path.isdir(paths[text])]  # noqa: PTH112
+
+    def unmatched(self, entries: Iterable[str], projects: Collection[str], verdicts: Collection[str]) -> list[str]:
+        """The entries that cover none of these projects, and gave none of these verdicts."""
+        used = {*map(self.mark_for, projects), *(verdict.partition(":")[2] for verdict in verdicts)}
+        return [text for text in entries if self._marks[text] not in used]
 
     def may_cover(self, adapter: Adapter | None, session: Session) -> bool:
         """Whether a session that names no project could belong to an excluded one."""
