@@ -18,6 +18,7 @@ from pond_core.erase.tombstones import meant_by
 from pond_core.errors import InvalidRequest, NotFound
 from pond_core.model.days import local, start_of, time_zone
 from pond_core.model.events import SessionUpdate
+from pond_core.model.lineage import starter_of
 from pond_core.model.records import Session
 from pond_core.operations.erase import ErasedSession, EraseReport, EraseRequest
 from pond_core.reading.filters import projects_matching as projects_like
@@ -115,7 +116,7 @@ def _named(
         if session.id in within
         and (limit is None or (session.updated_at is not None and session.updated_at < limit))
         # Age alone does not take a subagent from a parent that stays.
-        and not (limit and session.is_subagent and session.parent_session_id in sessions)
+        and not (limit and starter_of(session) in sessions)
     }
 
 

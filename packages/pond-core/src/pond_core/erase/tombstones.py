@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pond_core.context import Context
 from pond_core.errors import AmbiguousId, NotFound
 from pond_core.model.ids import as_pasted
+from pond_core.model.lineage import with_descendants
 from pond_core.operations.erase import LiftRequest, TombstoneList, TombstonesRequest, TombstoneView
 from pond_core.store.tombstones import Tombstone, load_tombstones
 from pond_core.store.vault import StoreVault
@@ -24,9 +25,8 @@ def lift(context: Context, request: LiftRequest) -> TombstoneList:
     with context.store.lease():
         tombstones = open_gate(context).tombstones
         rows = {row.id: row for row in tombstones.rows if row.kind == "session"}
-        lifted = {_find(rows, given) for given in request.ids}
-        while more := {row.id for row in rows.values() if row.data in lifted} - lifted:
-            lifted |= more
+        parents = {row.id: row.data for row in rows.values()}
+        lifted = with_descendants({_find(rows, given) for given in request.ids}, parents)
         now = later_than(tombstones)
         add_tombstones(StoreVault(context.store), [Tombstone("lift", name, now, pending=False) for name in lifted])
         finish_pending(context)  # which lets Baton write of them again

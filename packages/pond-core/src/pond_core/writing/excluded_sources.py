@@ -14,6 +14,7 @@ from pond_core.adapters.protocol import Adapter
 from pond_core.model.clients import client_of
 from pond_core.model.events import SessionUpdate
 from pond_core.model.json import valid_text
+from pond_core.model.lineage import starter_of
 from pond_core.model.records import Session
 from pond_core.parsing.jobs import Step
 from pond_core.store.heads import INGEST, Head, load_heads
@@ -189,7 +190,7 @@ class Screen:
         for candidate in self._candidates.values():
             for key in candidate.sessions:
                 session = sessions[key]
-                placed = session.project or (session.is_subagent and parents.get(key))
+                placed = session.project or (starter_of(session) and parents.get(key))
                 if not placed and self._waits(candidate, session, archived=key in self._archived):
                     yield key, WAITING
 
