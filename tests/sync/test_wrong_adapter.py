@@ -10,7 +10,7 @@ from pond_core.plugins import Registry
 from pond_core.sync.wrong_adapter import misfit
 from pond_core.testing.damage import DAMAGES
 from pond_core.wire import from_json
-from support.environment import corpus_roots, needs_shared
+from support.environment import all_roots
 from support.sessions import conversation, lines, write_session
 
 REGISTRY = Registry.installed()
@@ -22,22 +22,20 @@ PROMPT = {"type": "message", "role": "user", "content": [{"type": "input_text", 
 ROLLOUT = lines({"type": "session_meta", "payload": {"id": "c1"}}, {"type": "response_item", "payload": PROMPT})
 
 
-@needs_shared
 @pytest.mark.parametrize("client", CLIENTS)
 def test_every_other_adapter_refuses_a_clients_root_and_names_the_right_one(client, archive, tmp_path):
     right = REGISTRY.get(client)
-    smallest = min(corpus_roots(client), key=lambda root: sum(path.stat().st_size for path in root.rglob("*")))
+    smallest = min(all_roots(right.name), key=lambda root: sum(path.stat().st_size for path in root.rglob("*")))
     root = shutil.copytree(smallest, tmp_path / "anything")
     for name in REGISTRY.adapters.keys() - {right.name}:
         with pytest.raises(InvalidRequest, match=f"`pond sync {right.name} --path {root}`"):
             archive.sync(name, path=root)
 
 
-@needs_shared
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_clients_own_files_are_never_refused_however_damaged(client, tmp_path):
     right, chance = REGISTRY.get(client), random.Random(client)
-    for number, original in enumerate(corpus_roots(client)):
+    for number, original in enumerate(all_roots(right.name)):
         root = shutil.copytree(original, tmp_path / str(number))
         assert misfit(REGISTRY, right, root) is None
         files = [s.path for s in right.discover(root) if isinstance(s, Source) and not (s.read or s.sidecar_of)]

@@ -5,6 +5,7 @@ A session is a subagent's if its `relation` says so, or if its `source_agent` na
 continuation: those are conversations of their own, even when they carry on a subagent's.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
@@ -36,12 +37,11 @@ def walk(
 
 def with_descendants(ids: Iterable[str], parents: Mapping[str, str | None]) -> set[str]:
     """These sessions and all below them, given the parent of each session that has one."""
-    return set(walk(ids, lambda newest: _children(set(newest), parents)))
+    children = defaultdict(list)
+    for child, parent in parents.items():
+        children[parent].append(child)
+    return set(walk(ids, lambda newest: (child for parent in newest for child in children[parent])))
 
 
 def root_of(session_id: str, parents: Mapping[str, str | None]) -> str:
     return walk([session_id], lambda newest: filter(None, map(parents.get, newest)))[-1]
-
-
-def _children(ids: set[str], parents: Mapping[str, str | None]) -> list[str]:
-    return [child for child, parent in parents.items() if parent in ids]

@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from pond_common.controls import BEYOND_JSON
-from pond_common.controls import printable as printable
+from pond_common.controls import BEYOND_JSON, printable
 from pond_core.wire import to_json
 
 _FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}(?!.*`)|~{3,})[ \t]*(?P<language>[\w+#.-]*)(?P<rest>.*)")

@@ -10,7 +10,7 @@ from pond_core.adapters.protocol import Adapter, Source
 from pond_core.model.events import Problem, Retract, SessionUpdate
 from pond_core.model.parts import Json, JsonObject
 from pond_core.model.records import Session
-from pond_core.store.heads import Head
+from pond_core.store.heads import Head, Revision
 from pond_core.store.originals import Block, Redactor
 
 
@@ -57,6 +57,10 @@ class Job:
     redactor: Redactor | None = None
     labels_only: bool = False
     """Only what the bytes say of their sessions is wanted: no blocks and no messages."""
+
+    @classmethod
+    def again(cls, number: int, adapter: Adapter, head: Head, revision: Revision, given: ArchivedBytes) -> "Job":
+        return cls(number=number, adapter=adapter, head=head, context=revision.context, input=given, size=revision.size)
 
 
 @frozen

@@ -8,19 +8,34 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from pond_core.parsing.convert import convert
 from pond_core.parsing.jobs import Chunk, Job, Outcome, Piece
 from pond_core.workers import Channel, Worker
 
+T = TypeVar("T")
 Task: TypeAlias = Sequence[Job]
 """Jobs that are done in order, by one worker."""
 Runner: TypeAlias = Callable[[Iterable[Task]], Generator[Chunk, None, None]]
 
 _BYTES_PER_WORKER = 12 * 2**20  # less is parsed before a process has started
 _MAX_WORKERS = 8  # more would only wait for the one writer
+_MAX_TASK_JOBS = 500
 _BACKLOG = 14  # chunks, which the workers go on making while the writer commits
+
+
+def bundled(groups: Iterable[Sequence[T]], size: Callable[[T], int], limit: int) -> Iterator[list[Sequence[T]]]:
+    """Whole groups, in batches that are worth sending to a worker: of `limit` bytes, or of many members."""
+    bundle, members, total = list[Sequence[T]](), 0, 0
+    for group in groups:
+        bundle.append(group)
+        members, total = members + len(group), total + sum(map(size, group))
+        if total >= limit or members >= _MAX_TASK_JOBS:
+            yield bundle
+            bundle, members, total = [], 0, 0
+    if bundle:
+        yield bundle
 
 
 def local_runner(total_bytes: int) -> Runner:

@@ -160,9 +160,7 @@ class Outline:
         return np.asarray(self._messages[column].fill_null(False).to_numpy(), bool)
 
 
-@cached(8)  # a reader pages through one session
-def _outline(messages: Table, parts: Table, in_session: str | None) -> Outline:
-    return Outline(messages, parts, in_session)
+_outline = cached(8)(Outline)  # a reader pages through one session
 
 
 def _texts(parts: pa.Table, provenance: str) -> Flags:

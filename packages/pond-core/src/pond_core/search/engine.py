@@ -13,9 +13,8 @@ from pond_core.operations.search import Coverage, Mode, SearchRequest, SearchRes
 from pond_core.operations.style import counted
 from pond_core.reading.filters import unmatched
 from pond_core.search import ranking
-from pond_core.search.exact import find_exact
+from pond_core.search.exact import find_exact, find_file
 from pond_core.search.excerpts import Highlighter
-from pond_core.search.files import find_file
 from pond_core.search.findings import Findings, load_passages
 from pond_core.search.masked_words import hides_words, stems_left
 from pond_core.search.population import Integers, Mask, Population, distinct, in_scope, population
@@ -137,10 +136,9 @@ def _beyond_the_index(context: Context, texts: Population, request: SearchReques
     """The word index lacks the middle of a huge tool result, so no match there does not prove a word absent."""
     if request.within == "conversation" or not (needle := request.query.strip().strip('"')):
         return []
-    count = find_exact(context, texts, request.within, needle).message_count
-    return [f"The text is in {counted(count, 'message')}, though not as indexed words; use the mode exact."] * bool(
-        count
-    )
+    if not (count := find_exact(context, texts, request.within, needle).message_count):
+        return []
+    return [f"The text is in {counted(count, 'message')}, though not as indexed words; use the mode exact."]
 
 
 def _hidden(context: Context, texts: Population) -> Mask:

@@ -21,6 +21,7 @@ from pond_core.store.table import Table
 
 K1, B = 1.2, 0.75
 """BM25's constants, as Lance has them."""
+_row_count = cached()(Table.count)
 
 
 @frozen
@@ -84,7 +85,7 @@ def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:
     """Lance weighs a word by its rarity in the whole table. That is taken out: its rarity in scope counts."""
     table = texts.tables[source]
     counts = count_in_unindexed(table, word)
-    rows = matching(table, word, "every word", indexed=counts is not None)
+    rows = matching(table, word, indexed=counts is not None)
     places, found = texts.locate(source, rows["_rowid"])
     strength = np.clip(rows["_score"].to_numpy()[found] / rarity(rows.num_rows, _row_count(table)), 1e-3, K1 + 1)
     if not counts:
@@ -94,20 +95,15 @@ def _word(texts: Population, source: int, word: str) -> tuple[Integers, Floats]:
     return np.append(places, newest), np.append(strength, saturated(times, texts.relative_size[newest]))
 
 
-@cached()
-def _row_count(table: Table) -> int:
-    return table.count()
-
-
 def _phrase(
     context: Context, texts: Population, source: int, spelling: tuple[str, ...], term: Term
 ) -> tuple[Integers, Floats]:
     table, phrase = texts.tables[source], " ".join(spelling)
     counts = count_in_unindexed(table, phrase)
-    row_ids = matching(table, phrase, "in a row", indexed=counts is not None)["_rowid"]
+    row_ids = matching(table, phrase, in_a_row=True, indexed=counts is not None)["_rowid"]
     places, _ = texts.locate(source, pa.chunked_array([*row_ids.chunks, pa.array(list(counts or ()), pa.uint64())]))
     if term.required and table.spec is ACTIVITY:
-        candidates, _ = texts.locate(source, matching(table, phrase, "every word")["_rowid"])
+        candidates, _ = texts.locate(source, matching(table, phrase)["_rowid"])
         abridged, confirmed = _read_abridged(context, table, texts.row_id[candidates], spelling)
         places = np.union1d(np.setdiff1d(places, candidates[abridged]), candidates[confirmed])
     return places, saturated(1, texts.relative_size[places])

@@ -65,9 +65,8 @@ def recall(context: Context, request: RecallRequest) -> RecallResponse:
     for lead in _leads(context, condition, subject, request.limit) if subject.terms else ():
         leads.setdefault(lead.session_id, lead)
     best = sorted(leads.values(), key=lambda lead: -_score(lead))[: request.limit]
-    mark = (
-        Highlighter(subject.terms, [3 if term in subject.entities else 1 for term in subject.terms]) if best else None
-    )
+    weights = [3 if term in subject.entities else 1 for term in subject.terms]
+    mark = Highlighter(subject.terms, weights) if best else None
     pointers: dict[str, Pointer] = {}
     for pointer in (_pointer(context, lead, mark) for lead in best if mark):
         pointers.setdefault(pointer.preview, pointer)

@@ -79,14 +79,7 @@ class Link:
         return _link(texts, Catalog.of(context, Model.configured(context).id))
 
 
-@cached()
-def _catalog(table: Table, model: str) -> Catalog:
-    return Catalog(table, model)
-
-
-@cached()
-def _link(texts: Population, catalog: Catalog) -> Link:
-    return Link(texts, catalog)
+_catalog, _link = cached()(Catalog), cached()(Link)
 
 
 def closeness(context: Context, texts: Population, query: str, admitted: Mask, count: int) -> tuple[Floats, Integers]:

@@ -16,7 +16,7 @@ def cached(room: int = 1, size: Callable[[Any], int] = lambda _: 1) -> Callable[
     """
 
     def decorate(compute: Function) -> Function:
-        @wraps(compute)
+        @wraps(compute, updated=())
         def get(owner: Any, /, *key: Hashable) -> Any:
             with _lock:
                 kept = owner.memo.setdefault(compute, {})

@@ -14,6 +14,8 @@ from pond_core.store.schema import TableSpec
 from pond_core.store.store import Store
 from pond_core.store.table import Table, cause
 
+_MISMATCH = "it is missing or does not match its checksum"
+
 
 @frozen
 class BadFile:
@@ -36,23 +38,16 @@ def bad_files(store: Store, table: Table) -> Iterator[BadFile]:
     for fragment in table.dataset.get_fragments():
         names = [f"data/{file.path}" for file in fragment.data_files()]
         deletions = fragment.metadata.deletion_file
-        extra = [
-            name
-            for name in sums
-            if deletions and name.startswith(f"_deletions/{fragment.fragment_id}-") and str(deletions.id) in name
-        ]
+        start = f"_deletions/{fragment.fragment_id}-"
+        extra = [name for name in sums if deletions and name.startswith(start) and str(deletions.id) in name]
         mismatch = next((name for name in (*names, *extra) if local and _differs(local / name, sums.get(name))), None)
-        if (
-            reason := "it is missing or does not match its checksum"
-            if mismatch
-            else _failure_to_decode(store, fragment)
-        ):
+        if reason := _MISMATCH if mismatch else _failure_to_decode(store, fragment):
             yield BadFile(f"{folder}/{mismatch or names[0]}", reason, fragment.fragment_id)
     for index in table.dataset.describe_indices():
         starts = tuple(f"_indices/{segment.uuid}/" for segment in index.segments)
         for name in (name for name in sums if name.startswith(starts)):
             if local and _differs(local / name, sums[name]):
-                yield BadFile(f"{folder}/{name}", "it is missing or does not match its checksum")
+                yield BadFile(f"{folder}/{name}", _MISMATCH)
         if not local and (reason := _failure_to_load(store, table, index.name)):
             yield from (BadFile(f"{folder}/{start}", reason) for start in starts)
 

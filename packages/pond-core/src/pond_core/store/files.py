@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from pond_common.atomic import seal as seal
-from pond_common.atomic import write_private as write_private
+from pond_common.atomic import write_private
 from pond_core.errors import Conflict
 
 

@@ -1,8 +1,5 @@
 """Lance's full-text index: its tokenizer, and the rows that hold a word."""
 
-from collections.abc import Sequence
-from typing import Literal, TypeAlias
-
 import lance
 import pyarrow as pa
 from lance.query import FullTextOperator, MatchQuery, PhraseQuery
@@ -10,8 +7,6 @@ from lance.query import FullTextOperator, MatchQuery, PhraseQuery
 from pond_core.store.cache import cached
 from pond_core.store.schema import TOKENIZER
 from pond_core.store.table import Table
-
-How: TypeAlias = Literal["any word", "every word", "in a row"]
 
 _FEW_UNINDEXED_ROWS = 100
 
@@ -26,14 +21,10 @@ def stems(text: str) -> list[str]:
     return [token.text for token in lance.tokenize(text, **TOKENIZER)]
 
 
-def matching(
-    table: Table, text: str, how: How, columns: Sequence[str] = (), where: str | None = None, *, indexed: bool = False
-) -> pa.Table:
-    """`_rowid`, BM25 `_score` and `columns` of every row that holds the text's words, or of the `indexed` ones."""
-    operator = FullTextOperator.OR if how == "any word" else FullTextOperator.AND
-    query = PhraseQuery(text, "terms") if how == "in a row" else MatchQuery(text, "terms", operator=operator)
-    options = {"full_text_query": query, "with_row_id": True, "prefilter": bool(where), "fast_search": indexed}
-    return table.scan([*columns, "_score"], where, **options)
+def matching(table: Table, text: str, *, in_a_row: bool = False, indexed: bool = False) -> pa.Table:
+    """`_rowid` and BM25 `_score` of every row that holds all the text's words, or of the `indexed` ones."""
+    query = PhraseQuery(text, "terms") if in_a_row else MatchQuery(text, "terms", operator=FullTextOperator.AND)
+    return table.scan(["_score"], full_text_query=query, with_row_id=True, prefilter=False, fast_search=indexed)
 
 
 def count_in_unindexed(table: Table, text: str) -> dict[int, int] | None:

@@ -55,6 +55,11 @@ class Head:
     revisions: tuple[Revision, ...] = ()
     checkpoint: Json = None
 
+    @property
+    def size(self) -> int:
+        """Of all its revisions together."""
+        return sum(revision.size for revision in self.revisions)
+
 
 def load_heads(store: Store, where: str | None = None) -> list[Head]:
     return _heads(store.table(SOURCES).scan(where=where))

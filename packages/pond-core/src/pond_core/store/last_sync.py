@@ -25,14 +25,8 @@ def record_sync(store: Store, outcome: LastSync) -> None:
 
 def last_syncs(store: Store) -> list[LastSync]:
     """One for each host, the latest first."""
-    found = [
-        LastSync(
-            host=fields["host"],
-            finished_at=datetime.fromisoformat(fields["finished_at"]),
-            problems=fields["problems"],
-            failure=fields["failure"],
-        )
-        for name in store.files.names("hosts")
-        if (fields := store.read_json(name))
-    ]
+    found = []
+    for fields in filter(None, map(store.read_json, store.files.names("hosts"))):
+        at = datetime.fromisoformat(fields["finished_at"])
+        found.append(LastSync(finished_at=at, **{name: fields[name] for name in ("host", "problems", "failure")}))
     return sorted(found, key=lambda outcome: outcome.finished_at, reverse=True)

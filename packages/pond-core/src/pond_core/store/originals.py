@@ -122,17 +122,13 @@ def block_label(head: Head, context: JsonObject, archived_at: float) -> bytes:
     return dump_json(fields | {"context": context, "archived_at": archived_at})
 
 
-def heads_of_session(store: Store, session_id: str) -> list[Head]:
-    holds = f"array_has(sessions, {where.literal(session_id)})"
-    return load_heads(store, where.any_of(holds, where.equals("sidecar_of", session_id)))
-
-
 def archived_files(store: Store, session_id: str) -> list[ArchivedFile]:
     """What a native restore of the session writes: its sources and sidecars, by name. Ingested batches are left out.
 
     Of copies under one name the latest wins, and a copy that another has since extended is left out.
     """
-    heads = [head for head in heads_of_session(store, session_id) if head.revisions and head.adapter != INGEST]
+    holds = where.any_of(f"array_has(sessions, {where.literal(session_id)})", where.equals("sidecar_of", session_id))
+    heads = [head for head in load_heads(store, holds) if head.revisions and head.adapter != INGEST]
     blocks = load_blocks(store, (head.source for head in heads))
     chains = {head.id: chain(blocks, head.revisions[-1]) for head in heads}
     extended = {block.id for blocks_of_head in chains.values() for block in blocks_of_head[:-1]}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
 
 from pond_core.model.records import TOKEN_FIELDS
 
@@ -28,6 +28,10 @@ def packed(name: str, chunk_bytes: int = 128 * 1024) -> pa.Field:
     return pa.field(name, pa.string(), metadata=metadata)
 
 
+def _as_schema(columns: list[Any]) -> pa.Schema:
+    return pa.schema(columns)
+
+
 @frozen
 class IndexSpec:
     """A Lance scalar index. One that is `required` is made with the table, as queries fail without it."""
@@ -45,13 +49,13 @@ class IndexSpec:
 @frozen(eq=False)
 class TableSpec:
     name: str
-    schema: pa.Schema
+    schema: pa.Schema = field(converter=_as_schema)
     indexes: tuple[IndexSpec, ...] = ()
 
     @property
     def key(self) -> list[str]:
         """In schema order: writers that list a key in different orders duplicate rows."""
-        return [field.name for field in self.schema if _KEY.keys() <= {name.decode() for name in field.metadata or ()}]
+        return [each.name for each in self.schema if _KEY.keys() <= {name.decode() for name in each.metadata or ()}]
 
 
 LABELS = (pa.field("source_agent", pa.string()), pa.field("project", pa.string()))
@@ -65,131 +69,121 @@ PART_KEY = ("session_id", "message_id", "ordinal")
 # so that repair can make a lost head anew.
 ORIGINALS = TableSpec(
     "originals",
-    pa.schema(
-        [
-            key("id"),
-            ("source", pa.string()),
-            ("previous", pa.string()),
-            ("offset", pa.int64()),
-            ("length", pa.int64()),
-            ("digest", pa.string()),
-            ("redacted", pa.bool_()),
-            packed("label"),
-            pa.field("data", pa.large_binary(), metadata={"lance-encoding:compression": "none"}),
-        ]
-    ),
+    [
+        key("id"),
+        ("source", pa.string()),
+        ("previous", pa.string()),
+        ("offset", pa.int64()),
+        ("length", pa.int64()),
+        ("digest", pa.string()),
+        ("redacted", pa.bool_()),
+        packed("label"),
+        pa.field("data", pa.large_binary(), metadata={"lance-encoding:compression": "none"}),
+    ],
 )
 # `text` is the part's plain text. `data` is the JSON of whatever fields the other columns do not hold (see rows.py).
 # `trigrams` is its signature for exact search. `own` marks calls to Pond's tools and their results.
 PARTS = TableSpec(
     "parts",
-    pa.schema(
-        [
-            key("session_id"),
-            key("message_id"),
-            key("id"),
-            ("ordinal", pa.int32()),
-            ("type", pa.string()),
-            ("provenance", pa.string()),
-            ("tool_name", pa.string()),
-            packed("call_id", 16 * 1024),
-            ("is_failure", pa.bool_()),
-            ("own", pa.bool_()),
-            packed("text", 32 * 1024),
-            pa.field("trigrams", pa.binary(), metadata={"lance-encoding:compression": "none"}),
-            packed("data"),
-            packed("payload"),
-            packed("options"),
-            ("role", pa.string()),
-            ("timestamp", TIME),
-            *LABELS,
-            *FLAGS,
-        ]
-    ),
+    [
+        key("session_id"),
+        key("message_id"),
+        key("id"),
+        ("ordinal", pa.int32()),
+        ("type", pa.string()),
+        ("provenance", pa.string()),
+        ("tool_name", pa.string()),
+        packed("call_id", 16 * 1024),
+        ("is_failure", pa.bool_()),
+        ("own", pa.bool_()),
+        packed("text", 32 * 1024),
+        pa.field("trigrams", pa.binary(), metadata={"lance-encoding:compression": "none"}),
+        packed("data"),
+        packed("payload"),
+        packed("options"),
+        ("role", pa.string()),
+        ("timestamp", TIME),
+        *LABELS,
+        *FLAGS,
+    ],
     (IndexSpec("session_id", "BITMAP"),),
 )
 # `seq` runs from 0 without gaps. `head` is the copy of a source that wrote the row. `digest` tells a record from
 # another under the same id; `gist` does so between copies, leaving out what a restore may change.
 MESSAGES = TableSpec(
     "messages",
-    pa.schema(
-        [
-            key("session_id"),
-            key("message_id"),
-            ("seq", pa.int64()),
-            ("timestamp", TIME),
-            ("role", pa.string()),
-            packed("parent_id", 16 * 1024),
-            packed("content"),
-            packed("search_text", 32 * 1024),
-            ("model", pa.string()),
-            packed("response_id", 16 * 1024),
-            *((name, pa.int64()) for name in TOKEN_FIELDS),
-            ("compaction", pa.bool_()),
-            ("part_count", pa.int32()),
-            packed("options", 256 * 1024),
-            *LABELS,
-            *FLAGS,
-            ("identity", pa.int64()),
-            ("copied_from", pa.string()),
-            ("head", pa.string()),
-            ("digest", pa.int64()),
-            ("gist", pa.int64()),
-        ]
-    ),
+    [
+        key("session_id"),
+        key("message_id"),
+        ("seq", pa.int64()),
+        ("timestamp", TIME),
+        ("role", pa.string()),
+        packed("parent_id", 16 * 1024),
+        packed("content"),
+        packed("search_text", 32 * 1024),
+        ("model", pa.string()),
+        packed("response_id", 16 * 1024),
+        *((name, pa.int64()) for name in TOKEN_FIELDS),
+        ("compaction", pa.bool_()),
+        ("part_count", pa.int32()),
+        packed("options", 256 * 1024),
+        *LABELS,
+        *FLAGS,
+        ("identity", pa.int64()),
+        ("copied_from", pa.string()),
+        ("head", pa.string()),
+        ("digest", pa.int64()),
+        ("gist", pa.int64()),
+    ],
     (IndexSpec("session_id", "BITMAP"), IndexSpec("message_id", "BTREE")),
 )
 SESSIONS = TableSpec(
     "sessions",
-    pa.schema(
-        [
-            key("session_id"),
-            *LABELS,
-            ("created_at", TIME),
-            ("updated_at", TIME),
-            ("title", pa.string()),
-            ("preview", pa.string()),
-            ("message_count", pa.int64()),
-            ("git_branch", pa.string()),
-            ("repository", pa.string()),
-            ("host", pa.string()),
-            ("parent_session_id", pa.string()),
-            ("parent_message_id", pa.string()),
-            ("relation", pa.string()),
-            ("requires", pa.list_(pa.string())),
-            packed("options"),
-        ]
-    ),
+    [
+        key("session_id"),
+        *LABELS,
+        ("created_at", TIME),
+        ("updated_at", TIME),
+        ("title", pa.string()),
+        ("preview", pa.string()),
+        ("message_count", pa.int64()),
+        ("git_branch", pa.string()),
+        ("repository", pa.string()),
+        ("host", pa.string()),
+        ("parent_session_id", pa.string()),
+        ("parent_message_id", pa.string()),
+        ("relation", pa.string()),
+        ("requires", pa.list_(pa.string())),
+        packed("options"),
+    ],
 )
 # One head per copy of a source: see heads.py, whose `Head` has a field for each column.
 SOURCES = TableSpec(
     "sources",
-    pa.schema(
-        [
-            key("id"),
-            ("generation", pa.int64()),
-            ("source", pa.string()),
-            ("host", pa.string()),
-            ("adapter", pa.string()),
-            ("adapter_version", pa.int64()),
-            ("key", pa.string()),
-            ("name", pa.string()),
-            ("path", pa.string()),
-            ("fingerprint", pa.string()),
-            ("sidecar_of", pa.string()),
-            ("sessions", pa.list_(pa.string())),
-            ("withheld", pa.string()),
-            packed("stamp"),
-            packed("revisions"),
-            packed("checkpoint"),
-        ]
-    ),
+    [
+        key("id"),
+        ("generation", pa.int64()),
+        ("source", pa.string()),
+        ("host", pa.string()),
+        ("adapter", pa.string()),
+        ("adapter_version", pa.int64()),
+        ("key", pa.string()),
+        ("name", pa.string()),
+        ("path", pa.string()),
+        ("fingerprint", pa.string()),
+        ("sidecar_of", pa.string()),
+        ("sessions", pa.list_(pa.string())),
+        ("withheld", pa.string()),
+        packed("stamp"),
+        packed("revisions"),
+        packed("checkpoint"),
+    ],
 )
 # What must not come back. `kind` is "session" (`id` is the session's) or "value" (`data` says how to recognise a
 # redacted value without holding it). A row is `pending` until the erase or redaction that wrote it has finished.
 TOMBSTONES = TableSpec(
     "tombstones",
-    pa.schema([key("kind"), key("id"), ("created_at", TIME), ("pending", pa.bool_()), ("data", pa.string())]),
+    [key("kind"), key("id"), ("created_at", TIME), ("pending", pa.bool_()), ("data", pa.string())],
 )
 TOKENIZER: dict[str, Any] = {"base_tokenizer": "icu/split", "remove_stop_words": False, "max_token_length": 129}
 _OF_THE_MESSAGE = (("seq", pa.int64()), ("role", pa.string()), ("timestamp", TIME), *LABELS, *FLAGS)
@@ -198,35 +192,31 @@ _WORDS = IndexSpec("terms", "INVERTED", {**TOKENIZER, "with_position": True}, re
 # `text_hash` names the text's vectors.
 CONVERSATION = TableSpec(
     "conversation",
-    pa.schema(
-        [
-            key("session_id"),
-            key("message_id"),
-            packed("terms", 16 * 1024),
-            ("size", pa.int32()),
-            ("text_hash", pa.int64()),
-            ("has_files", pa.bool_()),
-            *_OF_THE_MESSAGE,
-        ]
-    ),
+    [
+        key("session_id"),
+        key("message_id"),
+        packed("terms", 16 * 1024),
+        ("size", pa.int32()),
+        ("text_hash", pa.int64()),
+        ("has_files", pa.bool_()),
+        *_OF_THE_MESSAGE,
+    ],
     (_WORDS,),
 )
 # A tool call, a tool result or a piece of reasoning. Of an `abridged` text, `terms` holds the start and then each of
 # the remaining words once.
 ACTIVITY = TableSpec(
     "activity",
-    pa.schema(
-        [
-            key("session_id"),
-            key("message_id"),
-            key("ordinal", pa.int32()),
-            ("type", pa.string()),
-            packed("terms"),
-            ("size", pa.int32()),
-            ("abridged", pa.bool_()),
-            *_OF_THE_MESSAGE,
-        ]
-    ),
+    [
+        key("session_id"),
+        key("message_id"),
+        key("ordinal", pa.int32()),
+        ("type", pa.string()),
+        packed("terms"),
+        ("size", pa.int32()),
+        ("abridged", pa.bool_()),
+        *_OF_THE_MESSAGE,
+    ],
     (_WORDS,),
 )
 DOCUMENT_TABLES: tuple[TableSpec, ...] = (CONVERSATION, ACTIVITY)
@@ -237,7 +227,7 @@ MESSAGE_TABLES = (PARTS, MESSAGES, *DOCUMENT_TABLES)
 def _vectors(width: int) -> TableSpec:
     """Vectors belong to a text, not to a session: a search reaches them only through the rows that it may see."""
     keys = [key("model"), key("text_hash", pa.int64()), key("chunk", pa.int32())]
-    return TableSpec(f"vectors_{width}", pa.schema([*keys, ("vector", pa.list_(pa.float32(), width))]))
+    return TableSpec(f"vectors_{width}", [*keys, ("vector", pa.list_(pa.float32(), width))])
 
 
 VECTOR_TABLES: tuple[TableSpec, ...] = (_vectors(384), _vectors(1024))

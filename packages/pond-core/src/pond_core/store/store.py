@@ -126,10 +126,6 @@ class Store:
         """The table's latest version, whichever process wrote it."""
         return self.connection.table(spec, self._leased)
 
-    def recent_table(self, spec: "TableSpec") -> "Table":
-        """The version that this process saw last, which costs no request."""
-        return self.connection.recent(spec)
-
     def reconnect(self) -> None:
         """Forget open tables and everything cached from them."""
         if "connection" in self.__dict__:

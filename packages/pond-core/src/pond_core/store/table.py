@@ -71,6 +71,7 @@ class Connection:
             return known
 
     def recent(self, spec: TableSpec) -> "Table":
+        """The version that this process saw last, which costs no request."""
         return self._open.get(spec.name) or self.table(spec)
 
     def doubt(self, spec: TableSpec) -> None:

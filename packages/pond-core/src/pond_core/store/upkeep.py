@@ -48,11 +48,11 @@ def keep_up(
 
     Unless told to look `everywhere`, only the tables that this process has written are opened.
     """
+    connection = store.connection
     specs = [
         spec
         for spec in ALL_TABLES
-        if thorough
-        or ((everywhere or spec.name in store.connection.written) and _is_due(store.recent_table(spec), retention))
+        if thorough or ((everywhere or spec.name in connection.written) and _is_due(connection.recent(spec), retention))
     ]
     if not specs:
         return Upkeep()

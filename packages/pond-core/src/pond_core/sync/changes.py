@@ -17,7 +17,7 @@ from pond_core.parsing.capture import matching_blocks, read_span
 from pond_core.parsing.convert import CHUNK_BYTES
 from pond_core.parsing.jobs import ClientBytes, Job
 from pond_core.parsing.sources import open_source
-from pond_core.parsing.workers import Task
+from pond_core.parsing.workers import Task, bundled
 from pond_core.store.heads import Head, select_heads
 from pond_core.store.originals import Block, Redactor, chain, load_blocks, read_bytes
 from pond_core.store.redaction.scrub import without_values
@@ -25,7 +25,6 @@ from pond_core.sync.discovery import Found
 from pond_core.writing.gate import Gate
 from pond_core.writing.writer import new_head
 
-_MAX_TASK_JOBS = 500
 _UNREADABLE = (OSError, zstandard.ZstdError)  # the job that reads the source reports why
 
 
@@ -112,16 +111,10 @@ def tasks(jobs: Iterable[Job]) -> Iterator[Task]:
     by_source: dict[str, list[Job]] = defaultdict(list)
     for job in jobs:
         by_source[job.head.source].append(job)
-    task: list[Job] = []
-    size = 0
     for copies in by_source.values():
-        task += sorted(copies, key=lambda job: job.input.source.size if isinstance(job.input, ClientBytes) else 0)
-        size += sum(job.size for job in copies)
-        if size >= CHUNK_BYTES // 2 or len(task) >= _MAX_TASK_JOBS:
-            yield task
-            task, size = [], 0
-    if task:
-        yield task
+        copies.sort(key=lambda job: job.input.source.size if isinstance(job.input, ClientBytes) else 0)
+    for bundle in bundled(by_source.values(), lambda job: job.size, CHUNK_BYTES // 2):
+        yield [job for copies in bundle for job in copies]
 
 
 def _source_id(found: Found) -> str:

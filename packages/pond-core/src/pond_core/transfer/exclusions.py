@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from pond_core.context import Context
 from pond_core.model.clients import client_of
@@ -37,8 +37,7 @@ class CopyExclusions:
             return []
         adapters = adapters_of(self.context)
         for head in heads:
-            empty = not any(revision.size for revision in head.revisions)
-            candidate = Candidate.of(head, adapters.get(head.adapter), quiet=True, empty=empty)
+            candidate = Candidate.of(head, adapters.get(head.adapter), quiet=True, empty=not head.size)
             if head.adapter == INGEST:
                 candidate.sessions.clear()  # only the events say which client's they are
             screen.add(head.id, candidate)
@@ -51,21 +50,12 @@ class CopyExclusions:
                 task = []
                 for head, revision in ((copy, r) for copy in source.heads for r in copy.revisions):
                     frames = [(block, source.frames[block.id]) for block in chains.get(revision.tip or "", ())]
-                    task.append(
-                        Job(
-                            number=len(owners),
-                            adapter=adapters[head.adapter],
-                            head=head,
-                            context=revision.context,
-                            input=ArchivedBytes(frames, last=False),
-                            size=revision.size,
-                            labels_only=True,
-                        )
-                    )
+                    job = Job.again(len(owners), adapters[head.adapter], head, revision, ArchivedBytes(frames, False))
+                    task.append(evolve(job, labels_only=True))
                     owners.append(head.id)
                 yield task
 
-        total = sum(revision.size for head in parsed for revision in head.revisions)
+        total = sum(head.size for head in parsed)
         with closing(local_runner(total)(tasks())) as chunks:
             for piece in (piece for chunk in chunks for piece in chunk.pieces):
                 screen.note(owners[piece.job], piece.steps)

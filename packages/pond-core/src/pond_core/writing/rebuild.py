@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 
 from attrs import evolve
@@ -15,7 +15,7 @@ from pond_core.model.lineage import walk
 from pond_core.parsing.convert import CHUNK_BYTES
 from pond_core.parsing.events import IngestAdapter
 from pond_core.parsing.jobs import ArchivedBytes, Job
-from pond_core.parsing.workers import Runner, Task, local_runner
+from pond_core.parsing.workers import Runner, Task, bundled, local_runner
 from pond_core.store.heads import INGEST, STALE, Head, Revision, advance_heads, load_heads
 from pond_core.store.originals import chain, decompress, load_blocks, read_frames
 from pond_core.writing.gate import Gate
@@ -44,7 +44,7 @@ def rebuild(
         if not groups:
             return tally
         advance_heads(context.store, (evolve(head, adapter_version=STALE) for group in groups for head in group))
-        total = sum(revision.size for group in groups for head in group for revision in head.revisions)
+        total = sum(head.size for group in groups for head in group)
         writer = Writer(context, gate, tally)
         work = ([writer.expect(job) for job in task] for task in _tasks(context, groups, adapters, tally))
         writer.add_all((runner or local_runner(total))(work), progress, "Rebuilding", total)
@@ -78,7 +78,7 @@ def _tasks(
     """The groups' revisions as jobs. A group with a damaged original is left as it is: its rows may be all there is."""
     blocks = load_blocks(context.store, (head.source for group in groups for head in group))
     numbers = count()
-    for bundle in _bundles(groups):
+    for bundle in bundled(groups, lambda head: head.size, CHUNK_BYTES):
         ids = {head.source for group in bundle for head in group}
         frames = {
             block.id: frame
@@ -96,18 +96,9 @@ def _tasks(
                 continue
             for (revision, head), archived in zip(revisions, chains, strict=True):
                 adapter = adapters[head.adapter]
-                task.append(
-                    Job(
-                        number=next(numbers),
-                        adapter=adapter,
-                        head=evolve(
-                            head, generation=head.generation + 1, adapter_version=adapter.version, checkpoint=None
-                        ),
-                        context=revision.context,
-                        input=ArchivedBytes(archived, last=revision is head.revisions[-1]),
-                        size=revision.size,
-                    )
-                )
+                renewed = evolve(head, generation=head.generation + 1, adapter_version=adapter.version, checkpoint=None)
+                given = ArchivedBytes(archived, last=revision is head.revisions[-1])
+                task.append(Job.again(next(numbers), adapter, renewed, revision, given))
         yield task
 
 
@@ -115,16 +106,3 @@ def _in_order(group: Sequence[Head]) -> list[tuple[Revision, Head]]:
     """By time, but each head's in their own order, whatever the clock did."""
     own = ([(revision, head) for revision in head.revisions] for head in sorted(group, key=lambda head: head.id))
     return list(heapq.merge(*own, key=lambda pair: pair[0].begun_at))
-
-
-def _bundles(groups: Iterable[Sequence[Head]]) -> Iterator[list[Sequence[Head]]]:
-    bundle: list[Sequence[Head]] = []
-    size = 0
-    for group in groups:
-        bundle.append(group)
-        size += sum(revision.size for head in group for revision in head.revisions)
-        if size >= CHUNK_BYTES:
-            yield bundle
-            bundle, size = [], 0
-    if bundle:
-        yield bundle

@@ -3,7 +3,6 @@
 from pond_common import marks
 from pond_core.model.parts import ToolCall
 
-MARKS, without_own_blocks = marks.OPENINGS, marks.without_own_blocks
 _COMMAND_KEYS = ("command", "cmd")
 _SHELLS = ("bash", "shell", "exec", "terminal")
 
