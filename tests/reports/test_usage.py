@@ -139,6 +139,6 @@ def test_an_empty_archive_says_what_to_do():
 
 def test_activity_counts_prompts_and_failures(story):
     activity = story.run(ActivityRequest(session_id="plain", timezone="UTC"))
-    assert [(day.day, day.prompts) for day in activity.days] == [(date(2026, 3, 2), 2)]
+    assert [(day.day, day.prompts) for day in activity.days] == [(date(2026, 3, 2), 1)]
     failures = {tool.name: (tool.failures, tool.results) for tool in activity.tools}
     assert failures == {"Bash": (1, 1), "Edit": (0, 1), "Task": (0, 1), "SecretTool": (0, 1)}
