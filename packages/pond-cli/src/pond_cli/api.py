@@ -4,8 +4,8 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from pond_cli.app import App
-from pond_cli.log import log_format_option, start_log
-from pond_cli.options import command
+from pond_cli.log import start_log
+from pond_cli.options import command, log_format_option
 from pond_cli.scope_options import chosen_scope, scope_options
 
 if TYPE_CHECKING:

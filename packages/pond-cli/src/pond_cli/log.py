@@ -11,18 +11,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, TextIO, cast
 
-import click
-
 from pond_cli.app import App
 from pond_common.events import LOG, origin
 from pond_common.folders import user_dir
 
 _LARGEST_FILE = 10_000_000
 _RUST_SOURCE = re.compile(rb"(?m)^\[\S+ +[A-Z]+ +[\w:]+\]|panicked at \S+")
-
-log_format_option = click.option(
-    "--log-format", type=click.Choice(["text", "json"]), help="Log on standard error for people, or as JSON lines."
-)
 
 
 def start_log(app: App, format: str | None) -> None:

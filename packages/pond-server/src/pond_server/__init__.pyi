@@ -6,7 +6,6 @@ from .callers import sign_in as sign_in
 from .failures import Unauthorized as Unauthorized
 from .failures import http_status as http_status
 from .live import keeping_current as keeping_current
-from .memory import limit_heaps as limit_heaps
 from .running import listen as listen
 from .running import serve_http as serve_http
 from .running import serve_stdio as serve_stdio

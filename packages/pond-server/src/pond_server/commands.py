@@ -108,7 +108,9 @@ def mcp(app: App, log_format: str | None, **limits: Sequence[str]) -> None:
 @contextmanager
 def serving(app: App, log_format: str | None = None) -> Iterator[None]:
     """Set the process up for a long life: a log on stderr, little memory, and SIGTERM as a request to stop."""
-    pond_server.limit_heaps()
+    from pond_core import limit_heaps
+
+    limit_heaps()
     start_log(app, log_format)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     sys.unraisablehook = _stop_again
