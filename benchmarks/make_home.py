@@ -18,7 +18,6 @@ from pathlib import Path
 from pond_core.adapters import JsonObject, iso_time, json_lines
 from texts import Texts
 
-CLAUDE_SHARE = 0.64
 START = datetime(2026, 1, 1, tzinfo=UTC)
 File = tuple[str, bytes]
 
@@ -57,13 +56,13 @@ class Session(Texts):
     def steps(self, number: int) -> Iterator[Step]:
         asks = True
         for left in reversed(range(number)):
-            kind = self.chance.choices(("run", "read", "edit", None), (45, 27, 15, 13))[0] if left else None
-            text = self.maybe(0.35, 110) if kind else self.maybe(1, 500)
-            step = Step(self.maybe(asks, 130), self.maybe(0.3, 300), text, kind, f"{self.cwd}/{self.path()}")
+            kind = self.chance.choices(("run", "read", "edit", None), (47, 28, 16, 9))[0] if left else None
+            text = self.maybe(0.28, 90) if kind else self.maybe(1, 300)
+            step = Step(self.maybe(asks, 130), self.maybe(0.4, 150), text, kind, f"{self.cwd}/{self.path()}")
             if kind == "run":
                 step.given = f"{self.chance.choice(('pytest', 'rg -n TODO', 'git log --', 'make'))} {self.path()}"
                 step.failed = self.chance.random() < 0.12
-                step.output = self.failure() if step.failed else self.log(self.size(450, 1.6, 30_000))
+                step.output = self.failure() if step.failed else self.log(self.size(350, 1.6, 30_000))
             elif kind == "read":
                 step.output = self.code(self.size(2800, 1.2, 100_000))
             elif kind == "edit":
@@ -133,7 +132,8 @@ def _claude_records(session: Session, step: Step) -> Iterator[JsonObject]:
             hook = {"type": "hook_progress", "hookEvent": event, "hookName": f"{event}:{name}", "command": "lint"}
             yield {"type": "progress", "data": hook, "toolUseID": call, "parentToolUseID": call}
         result = {"type": "tool_result", "tool_use_id": call, "content": step.output, "is_error": step.failed}
-        yield user([result], toolUseResult={"stdout": step.given if step.kind == "edit" else step.output})
+        edited = step.kind == "edit" and {"newString": step.given, "originalFile": session.code(20_000)}
+        yield user([result], toolUseResult=edited or {"stdout": step.output})
 
 
 def codex(seed: str) -> Iterator[File]:
@@ -188,8 +188,8 @@ def _codex_call(step: Step, call: str) -> Iterator[tuple[str, JsonObject]]:
 def make_home(home: Path, megabytes: float) -> str:
     """Returns a line that says what was written. A file that is already there is never replaced."""
     files = records = written = 0
-    for client, until in ((claude_code, megabytes * 1e6 * CLAUDE_SHARE), (codex, megabytes * 1e6)):
-        numbers = count()
+    for client, share in ((claude_code, 0.64), (codex, 0.36)):
+        numbers, until = count(), written + megabytes * 1e6 * share
         while written < until:
             for name, data in client(f"{client.__name__} {next(numbers)}"):
                 (home / name).parent.mkdir(parents=True, exist_ok=True)

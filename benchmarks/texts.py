@@ -6,7 +6,6 @@ Code is cut from the running Python's standard library. Prose is a chain of the 
 import base64
 import re
 import sysconfig
-from bisect import bisect
 from collections import defaultdict
 from functools import cache
 from itertools import accumulate
@@ -47,6 +46,8 @@ class Texts:
     def __init__(self, seed: str) -> None:
         self.chance = Random(seed)
         self._names = [self._coin() for _ in range(40)]
+        texts, ends = _library()
+        self._modules = self.chance.choices(texts, cum_weights=ends, k=4)  # a session keeps to a few files
 
     def size(self, median: float, spread: float, most: int) -> int:
         """Log-normal, as real sizes are: most are small, and the few large ones hold most of the bytes."""
@@ -78,10 +79,9 @@ class Texts:
         return " ".join(words)
 
     def code(self, size: int) -> str:
-        texts, ends = _library()
-        text = texts[bisect(ends, self.chance.randrange(ends[-1]))]
+        text = self.chance.choice(self._modules)
         start = text.find("\n", self.chance.randrange(max(len(text) - size, 1))) + 1
-        return text[start : start + size].replace("self", self.name())
+        return text[start : start + size].replace("self", self._names[0])
 
     def log(self, size: int) -> str:
         """The output of a search, a test run, `git log` or a server."""
