@@ -271,3 +271,9 @@ def test_hermes_continues_its_own_compacted_session_as_the_same_one(real_root, a
     prompts = f"SELECT superseded FROM messages WHERE session_id = '{COMPACTED}' AND role = 'user'"
     assert archive.sql(prompts).to_pylist() == [{"superseded": False}] * 9
     assert archive.sql(TOTAL).to_pylist() == [{"n": before["n"] + 1000 * (1 + in_use)}]
+
+
+def test_a_total_that_is_no_number_costs_no_message(state):
+    state.say("start", "OK")
+    state.execute("UPDATE sessions SET input_tokens = 'many'")
+    assert state.conversation() == ["start", "OK"]

@@ -72,7 +72,8 @@ def parse(original: Original) -> Iterator[Event]:
 def _by_model(totals: JsonObject, usage: list[JsonObject]) -> tuple[JsonObject, list[JsonObject]]:
     """The first model's share of a session's totals, and the rows of the models that it switched to."""
     rows = sorted((row for row in usage if not row.get("task")), key=lambda row: str(as_time(row.get("first_seen"))))
-    rest = {name: totals.get(name, 0) - sum(as_count(row.get(name)) or 0 for row in rows[1:]) for name in _TOKENS}
+    later = {name: sum(as_count(row.get(name)) or 0 for row in rows[1:]) for name in _TOKENS}
+    rest = {name: (as_count(totals.get(name)) or 0) - later[name] for name in _TOKENS}
     if len(rows) < 2 or min(rest.values()) < 0:
         return totals, []
     first = {name: rest[name] for name in _TOKENS if name in totals}
