@@ -7,7 +7,7 @@ import anyio
 
 from pond_core import Archive, StorageError
 from pond_server import keeping_current
-from support.environment import corpus_roots, needs_shared
+from support.environment import SAMPLES
 from support.serving import eventually, mcp_over_stdio, post, running_server
 from support.sessions import append, conversation, lines, record, write_session
 
@@ -104,10 +104,9 @@ def test_a_busy_file_that_is_no_session_soon_stops_causing_syncs(home, tmp_path)
         eventually(lambda: counted.archive.search("bandicoot").sessions)
 
 
-@needs_shared
 def test_reading_a_clients_database_does_not_call_for_another_sync(home, tmp_path):
     for client, root in {"opencode": ".local/share/opencode", "openclaw": ".openclaw", "hermes": ".hermes"}.items():
-        source = next(path for path in corpus_roots(client) if path.name == "mock-model")
+        source = SAMPLES / client / "recorded"
         shutil.copytree(source, home / root, copy_function=shutil.copyfile)
         for folder in (home / root, *(path for path in (home / root).rglob("*") if path.is_dir())):
             folder.chmod(0o700)
