@@ -273,7 +273,8 @@ def test_hermes_continues_its_own_compacted_session_as_the_same_one(real_root, a
     assert archive.sql(TOTAL).to_pylist() == [{"n": before["n"] + 1000 * (1 + in_use)}]
 
 
-def test_a_total_that_is_no_number_costs_no_message(state):
+def test_a_total_written_as_text_is_counted(state):
     state.say("start", "OK")
-    state.execute("UPDATE sessions SET input_tokens = 'many'")
+    state.execute("UPDATE sessions SET input_tokens = '12'")
     assert state.conversation() == ["start", "OK"]
+    assert sum(message.input_tokens or 0 for message in read_transcripts(HERMES, state.root)["s"].messages) == 12
