@@ -3,14 +3,12 @@
 import pytest
 
 from pond_core.plugins import Registry
-from support.environment import needs_shared
 from support.fuzz_inputs import Mutator, adapter_seeds
 from support.fuzz_targets import AdapterTarget, IngestTarget
 
 ADAPTERS = Registry.installed().adapters
 
 
-@needs_shared
 @pytest.mark.parametrize("name", [*ADAPTERS, "ingest"])
 def test_mutated_records_cost_no_sound_one(name, tmp_path):
     target = AdapterTarget(adapter_seeds(ADAPTERS[name], tmp_path)) if name in ADAPTERS else IngestTarget()
