@@ -247,6 +247,7 @@ def test_projects_of_every_system_can_be_excluded(home):
 def test_help_shows_nothing_of_the_environment(monkeypatch):
     monkeypatch.setenv("SOME_KEY", "not-a-key-123")
     public = [getattr(module, name) for module in (pond_core, pond_server) for name in module.__all__]
+    public = [each for each in public if not isinstance(each, str)]  # pydoc takes a text for a name
     shown = "".join(map(pydoc.render_doc, [*public, pond_common.owner, pond_common.folders]))
     assert "create_app" in shown
     assert "not-a-key-123" not in shown

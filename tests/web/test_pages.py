@@ -119,7 +119,9 @@ def test_a_long_session_comes_in_pages_and_a_link_finds_the_right_one(pages):
 
 
 @pytest.mark.parametrize("address", ["/", "/overview?days=all"])
-def test_a_projects_link_leaves_out_one_whose_name_only_begins_alike(pages, address):
+def test_a_projects_link_leaves_out_one_whose_name_only_begins_alike(own, address):
+    ingest(own, session("beside", ("user", text("hello")), project="/srv/app-secret"))
+    pages = client_of(own)
     [link] = re.findall(r'<a href="\.([^"]*=/srv/app[^"]*)">app</a>', pages.get(address).text)
     assert "app-secret" in pages.get(address).text
     assert "app-secret" not in pages.get(html.unescape(link)).text

@@ -41,10 +41,6 @@ class Session:
     host: str | None = None
     preview: str | None = None
 
-    @property
-    def is_subagent(self) -> bool:
-        return self.relation == "subagent" or (self.relation is None and "/" in self.source_agent)
-
 
 @define(kw_only=True)
 class Message:
