@@ -50,6 +50,12 @@ FORMS = [
     ("mysql --password {}", 14, LETTERS),
     ("deploy --token {}", 24, LETTERS),
     ("client_secret = {}", 32, HEX),
+    ('env["API_KEY"] = "{}"', 24, LETTERS),
+    ('api_key: str = "{}"', 24, LETTERS),
+    ("- name: API_TOKEN\n  value: {}", 24, LETTERS),
+    ("<secret>{}</secret>", 24, LETTERS),
+    ("curl -u admin:{}", 14, LETTERS),
+    ("Cookie: session={}", 24, LETTERS),
 ]
 
 

@@ -2,10 +2,13 @@ import json
 import random
 import string
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pond_common.credential_rules import HINT
 from pond_common.secrets import find_secrets, mask_json, mask_opening, mask_secrets
 from support.environment import CORPUS, needs_shared
 
@@ -70,12 +73,45 @@ def test_a_token_is_found_whatever_surrounds_it(rule):
         ("Authorization: Basic {}", made_up(22) + "=="),
         ("AccountName=a;AccountKey={};", made_up(86) + "=="),
         ("https://hooks.slack.com/services/{}", f"T{made_up(8)}/B{made_up(8)}/{made_up(24)}"),
+        ('os.environ["API_KEY"] = "{}"', made_up(31) + "7"),
+        ("ENV['DB_PASSWORD'] = '{}'", "correcthorse"),
+        ('api_key: str = "{}"', made_up(31) + "7"),
+        ('password: Optional[str] = "{}"', "correcthorse"),
+        ('var apiKey string = "{}"', made_up(31) + "7"),
+        ("define('DB_PASSWORD', '{}');", "correcthorse"),
+        ('props.put("password", "{}")', "Tr0ub4dor!x"),
+        ('headers.set("x-api-key", "{}")', made_up(31) + "7"),
+        ("- name: DB_PASSWORD\n  value: {}\n", made_up(15) + "7"),
+        ('{{"name": "API_TOKEN", "value": "{}"}}', made_up(31) + "7"),
+        ('<add key="ApiKey" value="{}" />', made_up(31) + "7"),
+        ("ENV API_TOKEN {}", made_up(31) + "7"),
+        ("ENV DB_PASSWORD {}\n", made_up(15) + "7"),
+        ("<password>{}</password>", made_up(15) + "7"),
+        ("<apiKey>{}</apiKey>", made_up(31) + "7"),
+        ("Server=x;Pwd={};Encrypt=yes", "correcthorse"),
+        ("aws configure set aws_secret_access_key {}", made_up(20) + "/7" + made_up(18)),
+        ("tool config set api_key {}", made_up(31) + "7"),
+        ("CREATE USER a WITH PASSWORD '{}';", "correcthorse"),
+        ("create user a identified by '{}';", "correcthorse"),
+        ("machine x.test\n  login me\n  password {}\n", "correcthorse"),
+        ("password {}", made_up(19) + "7"),
+        ("curl -X POST \\\n  -su 'admin:{}' https://x.test", "correcthorse"),
+        ("mysqldump -u root -p{} db", "correcthorse"),
+        ("sshpass -p '{}' ssh x", "correcthorse"),
+        ("docker login -u me -p {} r.test", "correcthorse"),
+        ("redis-cli -h x -a {}; ls", "correcthorse"),
+        ("Cookie: theme=dark; session={}; lang=en", made_up(39) + "7"),
+        ("curl x.test -b 'a={}'", f"{made_up(19)}7; b=1; sid={made_up(30)}"),
+        ("MY_KEY_{}", TOKENS["github"]),
+        ("postgres://app:{}@db/x", f"p@{made_up(14)}"),
+        ("postgres://app:{}@db?user=a@b", made_up(14)),
         ("{}\n[output cut]", f"{BEGIN}\n{KEY_LINES}"),
     ],
 )
 def test_a_value_is_known_by_where_it_stands(template, secret):
     text = template.format(secret)
     assert [text[start:end] for _, start, end in find_secrets(text)] == [secret]
+    assert pc.match_substring_regex(pa.array([text, json.dumps(text)]), HINT).to_pylist() == [True, True]
     assert json.loads(mask_secrets(json.dumps(text))) == mask_secrets(text)
 
 
@@ -84,6 +120,13 @@ def test_a_value_is_known_by_where_it_stands(template, secret):
     [
         "password = request.form.get('password')",
         "password: string;",
+        "fields = ('password', 'password2'); other = ['password', 'username', 'token', 'created_at']",
+        "the password hashing uses the password pbkdf2_sha256 hasher, on a machine with login and password fields",
+        "docker run mysql -p3306:3306 && mysql -u root -p mydb && mkdir -pv src; find mysql -print",
+        "curl -u $USER:$TOKEN https://x.test | sort -u a:bcdef; curl -u user:password x.test",
+        "cd x;PWD=/home/me; OLDPWD=somewhere",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: db-credentials",
+        "login <user> <password>optional; Cookie: theme=solarized-dark-high-contrast",
         "DB_PASSWORD=${DB_PASSWORD}",
         '"password": "your_password_here"',
         "token = tokens.next_token_v2(position1)",

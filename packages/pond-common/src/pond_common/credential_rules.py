@@ -146,7 +146,17 @@ def _spellings(*words: str) -> tuple[str, ...]:
 
 
 _QUOTE = r"""(?:\\{0,3}["'`])"""
-_IS = rf"{_QUOTE}?(?:[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}| is:? )(?:\*\* ?)?{_QUOTE}?"
+_BLANKS = r"(?:\s|\\{1,2}[nrt]){1,40}+"
+_WAYS_TO_SET = (
+    rf"{_QUOTE}?,?{_BLANKS}{_QUOTE}?[Vv]alue{_QUOTE}?[:=] ?",  # name: KEY, and then value: …
+    rf":? [\w&][\w\[\]| .'?]{{1,30}}+= ?(?={_QUOTE})",  # key: str = "…"
+    rf"{_QUOTE}?\]?[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}",  # key = …, and env["KEY"] = …
+    rf"{_QUOTE}? is:? ",
+    rf"(?:(?<=[A-Z])|(?={_QUOTE}, ?{_QUOTE}(?!\w*(?i:passw))[\w-]{{0,64}}[\d!@#]))"
+    rf"{_QUOTE}, ?(?={_QUOTE})",  # define("KEY", "…"), but no list of a form's fields
+    r">(?=[^\s<>]{1,4000}+(?:</|\Z))",  # <key>…</key>
+)
+_IS = rf"(?=[\s\\\"'`,:=>\]])(?:{'|'.join(_WAYS_TO_SET)})(?:\*\* ?)?{_QUOTE}?"
 _RANDOM = r"(?P<secret>[\w+/~-](?:[\w+/~-]|\.(?=\w)){15,4000}+={0,2})(?![(\[\w])"
 _PASSWORD = "(?:(?i:passw(?:or)?d|passphrase)|_PASS|_PWD)"
 _KINDS_OF_KEY = ("api", "access", "account", "private", "auth", "encryption", "signing", "master", "license")
@@ -159,6 +169,25 @@ _NO_CURSOR = "(?i:(?<!page)(?<!page_)(?<!next)(?<!next_)|(?!token))"
 _PASSWORD_STARTS = (*_spellings("passw", "passphrase"), "_PASS", "_PWD")
 _WEBHOOK = r"(?:hooks\.slack\.com/[a-z]{1,12}|discord\.com/api/webhooks)/"
 _USER = r"""://[^\s:/@"'\\]{0,100}+:"""
+_ARGUMENTS = r"""(?:(?!&&|; |curl |mysql )[^\n|\\]|\\{1,3}["'\n]|\\\\{1,2}n){0,400}?"""
+_ASSIGNED = rf"(?:{_NO_CURSOR}{_NAME}{_IS}|(?:(?<=[-_]){_NAME}|{_NAME}(?<=_(?i:key))) {_QUOTE}?(?!-))"
+_COOKIES = (
+    rf"(?:ookie(?:{_IS}| {_QUOTE})|curl{_ARGUMENTS} -b {_QUOTE}?)(?:[\w.-]++=[^\s;]{{0,15}}+; ?){{0,40}}+[\w.-]++="
+)
+_LITERAL = r"""(?:[^\s"'`\\;]|;(?![\w ]+=|[\s"'\\]|\Z))"""
+_COOKIE = r"[\w%+/=.:|~-]"
+# what the words start with -> the words, after which only a password can stand
+_BEFORE_PASSWORD = {
+    ("curl ",): rf"curl{_ARGUMENTS} (?:-[a-zA-Z]{{0,4}}u ?|--(?:proxy-)?user[ =]){_QUOTE}?[^\s:]{{0,100}}+:",
+    ("mysql", "mariadb"): rf"(?:mysql|mariadb)[a-z-]{{0,8}}+(?= ){_ARGUMENTS} -p(?![\d.]+:\d|r(?:int|une)|ath\b)",
+    ("sshpass ",): "sshpass -p ?",
+    ("docker login ", "podman login ", "az login ", "mongo"): rf"(?:\w+ login|mongo[a-z]*+)(?= ){_ARGUMENTS} -p (?!\d)",
+    ("redis-cli ",): rf"redis-cli{_ARGUMENTS} -a ",
+    ("machine ",): rf"machine \S{{1,200}}?{_BLANKS}login (?!and |or )\S{{1,200}}?{_BLANKS}password ",
+    ("PASSWORD ", "IDENTIFIED BY "): rf"(?:PASSWORD|IDENTIFIED BY) (?={_QUOTE})",
+    ("with password '", "identified by '"): r"(?:with password|identified by(?= '[^\s']++';)) ",
+    _spellings("pwd="): r"(?:(?<=;)|(?<=; ))(?i:pwd)=(?![/.~]|\w:)",
+}
 _PEM_EDGE = r"[A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 
 BY_SHAPE = (
@@ -193,7 +222,7 @@ BY_PLACE = (
     Rule(
         "url-password",
         ("://",),
-        rf"""{_USER}(?P<secret>[^\s/@"'\\]{{4,300}}+)@[\w\[]""",
+        rf"""{_USER}(?P<secret>(?:[^\s/@"'\\]|@(?![\w.:-]+[?,;]\w+[=:])(?=[^\s/"'\\]{{0,300}}@)){{4,300}}+)@[\w\[]""",
         _is_literal,
         starts_word=False,
     ),
@@ -228,9 +257,21 @@ BY_PLACE = (
         starts_word=False,
     ),
     Rule(
-        "assigned-secret",
-        _NAME_STARTS,
-        rf"(?:{_NO_CURSOR}{_NAME}{_IS}|(?<=-){_NAME} {_QUOTE}?(?!-)){_RANDOM}",
+        "password",  # with only a space before it
+        _PASSWORD_STARTS,
+        rf"""{_PASSWORD} {_QUOTE}?(?P<secret>\w[\w!@#%^&*+-]{{7,128}}+)(?![^\s"'`\\,;).]|\.\w)""",
+        lambda value: _is_password(value) and _is_random(value),
+        starts_word=False,
+    ),
+    *(
+        Rule("password", starts, rf"""{before}{_QUOTE}?(?P<secret>{_LITERAL}{{4,128}}+)""", _is_literal)
+        for starts, before in _BEFORE_PASSWORD.items()
+    ),
+    Rule("assigned-secret", _NAME_STARTS, _ASSIGNED + _RANDOM, _is_random, starts_word=False),
+    Rule(
+        "authorization",  # from the first long cookie to the last
+        ("ookie", "curl "),
+        rf"{_COOKIES}(?P<secret>{_COOKIE}{{16,}}+(?:(?:; ?{_COOKIE}++){{0,40}}?; ?[\w.-]++={_COOKIE}{{16,}}+)*+)",
         _is_random,
         starts_word=False,
     ),
@@ -258,12 +299,14 @@ CUT_SHORT = (
     ),
     _cut("private-key", ("-----BEGIN ",), rf"-----BEGIN {_PEM_EDGE}", r"(?:(?!-----[A-Z])[\w\s+/=\\:,-])"),
     _cut("webhook", ("hooks.slack.com/", "discord.com/api/webhooks/"), _WEBHOOK, _PIECE),
-    _cut("url-password", ("://",), _USER, r"""[^\s/@"'\\]""")._replace(plausible=_is_literal),
+    _cut("url-password", ("://",), _USER, r"""[^\s/"'\\]""")._replace(plausible=_is_literal),
     _cut("authorization", ("Bearer ", "bearer "), "[Bb]earer ", _PIECE),
     _cut("authorization", ("uthorization",), rf"uthorization{_IS}(?i:basic|token) ", _PIECE),
-    _cut("password", _PASSWORD_STARTS, rf"(?:{_PASSWORD}{_IS}|(?<=--)password )", r"""[^\s"'`\\]"""),
+    _cut("password", _PASSWORD_STARTS, rf"{_PASSWORD}(?:{_IS}| {_QUOTE}?)", r"""[^\s"'`\\]"""),
     _cut("password", _PASSWORD_STARTS, rf"""{_PASSWORD}{_IS}(?<=["'])(?=\w)""", r"""[^\n"'`\\]"""),
-    _cut("assigned-secret", _NAME_STARTS, rf"(?:{_NO_CURSOR}{_NAME}{_IS}|(?<=-){_NAME} {_QUOTE}?(?!-))", _PIECE),
+    *(_cut("password", starts, f"{before}{_QUOTE}?", _LITERAL) for starts, before in _BEFORE_PASSWORD.items()),
+    _cut("assigned-secret", _NAME_STARTS, _ASSIGNED, _PIECE),
+    _cut("authorization", ("ookie", "curl "), _COOKIES, _COOKIE),
 )
 """The start of a credential at the end of a text that a client or an earlier step has cut."""
 
@@ -271,7 +314,9 @@ HINT = "|".join(
     (
         rf"(?:{'|'.join(re.escape(keyword) for rule in BY_SHAPE for keyword in rule.keywords)})[\w+/=.~ -]{{6}}",
         rf"{_USER.replace('{0,100}+', '*')}[0-9]*[^\s/0-9]|[Bb]earer|\x1b|\\u001b",
-        rf"""(?:{_NAME}|{_PASSWORD}|uthorization)(?:["'`\\]|[ \t]*[:=]| is)|-(?:{_NAME}|password) """,
+        rf"""(?:{_NAME}|uthorization|ookie)(?:["'`\\>\]]|[ \t]*[:=]| is|,?\s+\W*[Vv]alue| [^=\n]*= ?["'`\\])""",
+        rf"""{_PASSWORD}|[-_](?:{_NAME}|(?i:key)) |ookie ["'`\\]|(?i:pwd=|identified by)""",
+        r"""(?:curl|mysql|mariadb|sshpass|login|mongo|redis-cli)(?s:.*)[ "]-(?:[a-zA-Z-]*u|[pab])""",
     )
 )
 """Matches every text, plain or as JSON, in which the rules above could find something, and few others.

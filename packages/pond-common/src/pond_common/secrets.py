@@ -24,6 +24,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE = re.compile(r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]{0,12}m)[-+]?\Z")
 _INSIDE_WORD = re.compile(r"[A-Za-z0-9]\Z")
 _INSIDE_BLOB = re.compile(r"[A-Za-z0-9][-_+]{0,3}\Z")
+_AFTER_WORDS = re.compile(r"(?<![\w-])_*(?:[A-Za-z]{1,15}\d{0,2}[-_]{1,2}){1,4}\Z")
 _ELLIPSES = (re.compile("…"), re.compile(r"\.\.\.\.*"))  # apart, as a search for a literal is many times faster
 _COLOUR = re.compile(f"({COLOUR})")
 _MARK = re.compile(r"\[masked:[\w-]+\]")
@@ -184,7 +185,11 @@ def _merged(findings: Iterable[Finding]) -> Iterator[Finding]:
 def _starts_word(text: str, start: int, length: int) -> bool:
     """A short keyword turns up by chance in base64, so it needs a clearer edge than a long one."""
     inside = _INSIDE_BLOB if length <= _SHORT_KEYWORD else _INSIDE_WORD
-    return not inside.search(text, max(start - 4, 0), start) or bool(_ESCAPE.search(text, max(start - 16, 0), start))
+    return bool(
+        not inside.search(text, max(start - 4, 0), start)
+        or _ESCAPE.search(text, max(start - 16, 0), start)
+        or (text[start - 1] in "-_" and _AFTER_WORDS.search(text, max(start - 64, 0), start))
+    )
 
 
 def _keyword_finder(keywords: list[str]) -> Callable[[str], Places]:
