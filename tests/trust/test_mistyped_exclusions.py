@@ -30,6 +30,8 @@ def test_a_slip_stops_the_sessions_that_it_would_let_in(excluding, entry, near):
             with pytest.raises(InvalidRequest, match=f"neither a folder nor any session's project; near it: .*{near}"):
                 archive.sync(dry_run=dry_run)
         assert archive.sessions().total == 0
+        [warning] = archive.status().warnings
+        assert entry in warning and (near in warning or not entry.startswith("~"))
 
 
 def test_a_slip_stops_an_ingest_too_until_the_folder_is_made(excluding, home):

@@ -65,9 +65,9 @@ def without_redacted(text: str) -> str:
 def _readings(word: str) -> Iterator[bytes]:
     if "%" in word:
         yield (word := unquote(unquote(word))).encode()
-    letters = word.encode().translate(bytes.maketrans(b"-_", b"+/"), b"=")
+    letters = re.sub("[^A-Za-z0-9+]", "/", word.replace("-", "+"))
     for shift in () if word.islower() else range(4):
-        yield binascii.a2b_base64(letters[shift:] + b"A===")
+        yield binascii.a2b_base64(letters[shift:] + "A" * ((shift - len(letters)) % 4))
 
 
 def _found(data: bytes, patterns: _Patterns) -> Iterator[tuple[bytes, int]]:

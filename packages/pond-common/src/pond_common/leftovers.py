@@ -56,8 +56,7 @@ class Leftovers:
     """
 
     def __init__(self, projects: Iterable[str], env: Mapping[str, str], *, dry_run: bool = False) -> None:
-        self.changed: list[str] = []
-        self.fates: dict[str, str] = {}
+        self.changed: dict[str, str] = {}
         self.unreached: dict[str, str] = {}
         self._env, self._dry_run = env, dry_run
         state = user_dir("state", env)
@@ -112,8 +111,7 @@ class Leftovers:
         except OSError as error:
             self.unreached[str(path)] = f"cannot change it: {error.strerror}"
             return False
-        self.changed.append(str(path))
-        self.fates[str(path)] = fate
+        self.changed[str(path)] = fate
         self.files |= {} if data is None else {path: data}
         return True
 

@@ -21,6 +21,7 @@ from pond_core.store.last_sync import last_syncs
 from pond_core.store.schema import ALL_TABLES, CONVERSATION, MESSAGES, PARTS, SESSIONS
 from pond_core.store.store import Store
 from pond_core.store.upkeep import store_bytes, unindexed_rows
+from pond_core.writing.mistyped import unmatched_exclusions
 
 
 def status(context: Context, request: StatusRequest) -> StatusResponse:
@@ -45,6 +46,7 @@ def status(context: Context, request: StatusRequest) -> StatusResponse:
         last_sync=max((host.last_sync for host in hosts if host.last_sync), default=None),
         embeddings=_embeddings(context, corpus),
         indices=_indices(store) if whole else [],
+        warnings=list(map(context.mask, unmatched_exclusions(context))) if whole else [],
     )
 
 

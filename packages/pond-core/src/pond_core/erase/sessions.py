@@ -65,8 +65,8 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         continuations=[_described(sessions[name]) for name in sorted(copies)],
         rewritten=sorted({name for head in shared for name in head.sessions} - chosen),
         client_files=sorted({h.path if h.host == context.config.sync.host else f"{h.host}:{h.path}" for h in on_disk}),
-        leftovers=finished.leftovers,
-        fates={},
+        leftovers=list(finished.leftovers),
+        fates=finished.leftovers,
         unreached=finished.unreached,
         warnings=[
             *(f"{given} was erased already" for given in done),

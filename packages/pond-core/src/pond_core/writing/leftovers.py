@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pond_common.atomic import write_private
 from pond_common.folders import user_dir
+from pond_common.kept_out import keep_out
 from pond_common.leftovers import Leftovers
 from pond_core.context import Context
 from pond_core.model.events import Problem
@@ -22,8 +23,15 @@ def find_leftovers(context: Context, *, dry_run: bool) -> Leftovers:
 
 def sweep(context: Context, tombstones: Tombstones, *, dry_run: bool = False) -> Leftovers:
     """All the tombstones count, so what could not be reached before is tried again."""
+    erased, unnoted = _erased_ids(context, tombstones), {}
+    try:
+        if not dry_run:  # first, so that nothing is written behind the sweep
+            keep_out(context.env, context.store.id, erased, (row.data or "" for row in tombstones.values))
+    except OSError as error:
+        unnoted[str(user_dir("state", context.env))] = f"cannot note what new handoffs must leave out: {error.strerror}"
     leftovers = find_leftovers(context, dry_run=dry_run)
-    leftovers.remove(_erased_ids(context, tombstones))
+    leftovers.unreached |= unnoted
+    leftovers.remove(erased)
     if redactor := redactor_for(tombstones, None):
         leftovers.blank(redactor.apply)
     if not dry_run:
@@ -56,7 +64,7 @@ def _erased_ids(context: Context, tombstones: Tombstones) -> frozenset[str]:
     return tombstones.sessions | own_ids
 
 
-def would_sweep(context: Context, tombstones: Tombstones) -> tuple[list[str], list[Problem]]:
+def would_sweep(context: Context, tombstones: Tombstones) -> tuple[dict[str, str], list[Problem]]:
     leftovers = sweep(context, tombstones, dry_run=True)
     return leftovers.changed, [Problem(reason, path=path) for path, reason in leftovers.unreached.items()]
 

@@ -1,6 +1,5 @@
 """Exclusions that name nothing. One may be for a folder that is yet to come, or be a slip that lets sessions in."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -56,12 +55,14 @@ def _meant(exclusions: Exclusions, entry: str) -> set[str]:
 
 
 def _folders_around(exclusions: Exclusions, entry: str) -> Iterator[str]:
-    """What it would be with another name in the place of the first that does not exist."""
-    for path in map(Path, _meant(exclusions, entry)):
-        with suppress(OSError, StopIteration, ValueError):
-            above = next(parent for parent in path.parents if parent.is_dir())
-            others = (other.joinpath(*path.parts[len(other.parts) :]) for other in above.iterdir())
-            yield from filter(os.path.isdir, map(str, others))
+    """Those reached by taking, at each step, the name as it is or else any like it."""
+    for path in filter(Path.is_absolute, map(Path, _meant(exclusions, entry))):
+        found = [Path(path.anchor)]
+        with suppress(OSError, ValueError):
+            for name in path.parts[1:]:
+                alike = (each for above in found for each in above.iterdir() if _is_alike(each.name, name))
+                found = [above / name for above in found if (above / name).is_dir()] or [*filter(Path.is_dir, alike)]
+            yield from map(str, found)
 
 
 def _near(exclusions: Exclusions, entry: str, projects: Iterable[str]) -> list[str]:

@@ -36,17 +36,18 @@ _OWN = (
     *("source", "previous", "digest", "head", "copied_from", "parent_session_id"),
     *("source_agent", "relation", "role", "type", "provenance"),
 )
+_DAMAGED = "Deleted or blanked too, as damaged files that may hold a copy"
 _STUBBORN = "its original holds a value in a form that only its adapter decodes; its rows were blanked, but erase it"
 
 
 @frozen
 class Finished:
-    """`leftovers` are the files outside the tables that were removed or blanked.
+    """`leftovers` are the files outside the tables that were removed or blanked, each with which and why.
 
     The rows of `stubborn` sessions held a redacted value even after they were made anew from their originals.
     """
 
-    leftovers: list[str] = Factory(list)
+    leftovers: dict[str, str] = Factory(dict)
     unreached: list[Problem] = Factory(list)
     stubborn: set[str] = Factory(set)
 
@@ -65,7 +66,7 @@ def finish_pending(context: Context, progress: Progress | None = None, *, again:
     unreached += (Problem(reason, path=path) for path, reason in swept.unreached.items())
     unreached += (Problem(_STUBBORN, path=f"session {name}") for name in sorted(stubborn))
     unreached += tell_plugins(context, tombstones, again=True)
-    return Finished(changed + swept.changed, unreached, stubborn)
+    return Finished(dict.fromkeys(changed, _DAMAGED) | swept.changed, unreached, stubborn)
 
 
 def _rid_tables(context: Context, tombstones: Tombstones, progress: Progress | None) -> set[str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pond_common.kept_out import erased_by, without_redacted
 from pond_common.leftovers import notes_file, remember_root
 
 KINDS = ("decision", "evidence", "failed_attempt", "open_item")
@@ -47,9 +48,11 @@ class Notes:
     """One session's notes. They are on disk because every resume makes a new engine."""
 
     def __init__(self, root: Path, session_id: str) -> None:
-        self._root, self._path = root, notes_file(root, session_id)
+        self._root, self._session_id, self._path = root, session_id, notes_file(root, session_id)
 
     def add(self, note: dict[str, Any]) -> None:
+        if erased_by(self._session_id):
+            return
         baton = self._path.parent.parent
         baton.mkdir(mode=0o700, exist_ok=True)
         self._path.parent.mkdir(exist_ok=True)
@@ -57,7 +60,7 @@ class Notes:
         if not (baton / ".gitignore").exists():
             (baton / ".gitignore").write_text("*\n")
         with self._path.open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps(note) + "\n")
+            stream.write(without_redacted(json.dumps(note)) + "\n")
 
     def read(self) -> list[dict[str, Any]]:
         notes = []
