@@ -7,7 +7,7 @@ import pytest
 from pond_core import Archive
 from pond_core.config import Config
 from pond_core.wire import from_json
-from support.environment import CORPUS, needs_shared
+from support.environment import SAMPLES
 from support.originals import originals
 from support.sessions import append, conversation, events, lines, record, said, table, write_session
 
@@ -79,10 +79,9 @@ def test_time_alone_ends_a_wait(strict, root, monkeypatch):
     assert strict.sync().archived == 1
 
 
-@needs_shared
-@pytest.mark.parametrize("place", ["chatgpt-export/DumeeApp-tree", "claude-ai-export/ai-chat-md-export"])
+@pytest.mark.parametrize("place", ["chatgpt-export/written", "claude-ai-export/written"])
 def test_exports_have_no_project_to_wait_for(strict, place):
-    report = strict.sync(place.partition("/")[0], path=CORPUS / place)
+    report = strict.sync(place.partition("/")[0], path=SAMPLES / place)
     assert (bool(report.sessions_added), report.waiting) == (True, [])
 
 
