@@ -205,7 +205,7 @@ def python_reference() -> str:
         *entry("Archive", pond_core.Archive, "##"),
     ]
     seen: dict[str, object] = {}
-    for module in map(import_module, PUBLIC_MODULES):
+    for module in map(import_module, [*PUBLIC_MODULES, "pond_cli.api", "pond_server"]):
         parts += [f"## `{module.__name__}`", describe(module).text]
         named = {name: getattr(module, name) for name in sorted(public_names(module) - {"Archive", "Operations"})}
         if again := [name for name in named if seen.get(name) is named[name]]:

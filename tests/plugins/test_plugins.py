@@ -11,6 +11,8 @@ import pytest
 from starlette.testclient import TestClient
 
 from pond_core import Archive
+from pond_core.connect import Launch
+from pond_core.plugins import Plugins
 from pond_core.writing import recovery
 from pond_server import create_app
 from support import guide
@@ -163,16 +165,34 @@ def test_a_plugin_that_fails_at_an_erase_is_named_and_the_others_are_told(pinned
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
+        (hook("commands", "return []") + "def pond_erased(session_ids): ...", "not marked with @hookimpl"),
+        ("@hookimpl\nasync def pond_erased(session_ids): ...", "cannot be async"),
+        (hook("erased", "...", "**given"), "must name each argument"),
+        (hook("erased", "yield 1 / 0"), "ZeroDivisionError"),
+    ],
+)
+def test_an_erase_hook_that_would_not_run_counts_as_not_reached(pinned, install, source, cause):
+    install("aaa", source)
+    assert [cause in problem.reason for problem in pinned.erase(["basket"]).unreached] == [True]
+
+
+CODEX = "from pond_adapter_codex import CodexAdapter\n"
+ROOTLESS = "class Mine(CodexAdapter):\n    name = 'mine'\n    def default_roots(self, env): return [env['UNSET']]\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (CODEX + hook("adapters", "return [CodexAdapter]"), "give CodexAdapter() instead"),
+        (CODEX + hook("adapters", "return CodexAdapter()"), "must return a list"),
+        (CODEX + ROOTLESS + hook("adapters", "return [Mine()]"), "UNSET"),
         ("raise SystemExit(3)", "SystemExit"),
         ("", "no function marked with @hookimpl"),
         (hook("adaptors", "return []"), "pond_adaptors"),
         (hook("adapters", "return []", "wrong"), "wrong"),
         (hook("adapters", "return [7]"), "no complete Adapter"),
         (hook("adapters", "yield 1 / 0"), "ZeroDivisionError"),
-        (
-            f"from pond_adapter_codex import CodexAdapter\n{hook('adapters', 'return [CodexAdapter()]')}",
-            "codex already",
-        ),
+        (CODEX + hook("adapters", "return [CodexAdapter()]"), "codex already"),
     ],
 )
 def test_a_faulty_plugin_is_named_and_costs_no_other_its_adapter(install, source, cause):
@@ -213,6 +233,22 @@ def test_a_plugin_that_fails_in_init_is_named_and_the_other_clients_are_connecte
     shown = pond(*INIT, status=1).stdout
     assert "aaa" in shown and "HOMEDIR" in shown and "plugin for b failed" in shown
     assert "pond" in (home / ".claude.json").read_text() and not (home / "x").exists()
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        ("OwnFile('~/x')", "must be a list of steps"),
+        ("[Entry('x.json', 'allow', 1)]", "'key' must be"),
+        ("[OwnFile('x', 'hello')]", "lacks MARK"),
+    ],
+)
+def test_a_client_with_a_faulty_step_is_refused_before_anything_is_written(install, parts, cause):
+    client = f"yield Client(name='b', title='B', program='b', root='/', parts={{'p': {parts}}})"
+    install("aab", "from pond_core.connect import *\n" + hook("clients", client))
+    plugins = Plugins()
+    assert "b" not in [client.name for client in plugins.clients(os.environ, Launch())]
+    assert [cause in plugin.reason for plugin in plugins.broken] == [True]
 
 
 def test_a_route_that_is_taken_is_named_and_a_function_of_routes_is_a_plugin(install, caplog):

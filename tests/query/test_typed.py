@@ -145,6 +145,8 @@ def test_a_pasted_id_never_means_another_session(archive):
             archive.transcript(pasted)
     with pytest.raises(AmbiguousId):
         archive.transcript("BE")
+    with pytest.raises(AmbiguousId):
+        archive.sessions(exclude_session="be")
 
 
 @pytest.mark.parametrize(

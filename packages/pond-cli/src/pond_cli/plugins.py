@@ -35,13 +35,19 @@ def commands(*, afresh: bool = False) -> Commands:
     from pond_core.plugins import Plugins
 
     times, plugins = _times(sys.path), Plugins()
-    found = {name: [*map(str, rest)] for name, *rest in plugins.collect("pond_commands", Command)}
+    found = {name: [*map(str, rest)] for name, *rest in plugins.collect("pond_commands", Command, _name_of)}
     modules = (sys.modules.get(entry.module) for entry in plugins.entries.values())
     times |= _times(name for module in modules if (name := getattr(module, "__file__", None)))
     with suppress(OSError):  # a torn file is only a miss, and so is a list that a failure has left short
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.write_text("" if plugins.broken else json.dumps([sys.path, times, found]))
     return Commands(found, [*map(str, plugins.broken)])
+
+
+def _name_of(command: Any) -> list[str]:
+    if not (isinstance(command.target, str) and command.target.count(":") == 1):
+        raise TypeError(f'the target of {command.name} must be a text such as "module:attribute"')
+    return [command.name]
 
 
 def _times(paths: Iterable[str]) -> dict[str, int]:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
+from attrs.validators import instance_of
 
 from pond_common.folders import expand_home
 
@@ -36,8 +37,8 @@ class McpServer:
     `args`, the arguments follow the program in `command`.
     """
 
-    file: Path
-    key: Key
+    file: Path = field(converter=Path)
+    key: Key = field(validator=instance_of((tuple, list)))
     defaults: Mapping[str, Any] = Factory(dict)
     without: Sequence[str] = ()
     args: str | None = "args"
@@ -53,7 +54,7 @@ class Hooks:
     transcripts' names, by which a hook with no `--client` tells who calls; the longest that fits wins.
     """
 
-    file: Path
+    file: Path = field(converter=Path)
     events: Mapping[str, str | None] = Factory(dict)
     second: int = 1
     transcripts: str | None = None
@@ -63,16 +64,20 @@ class Hooks:
 class OwnFile:
     """A whole file, by default Pond's skill. Pond knows it by `MARK`, which `text` must hold in a comment."""
 
-    file: Path
+    file: Path = field(converter=Path)
     text: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.text is not None and MARK not in self.text:
+            raise ValueError(f"the text of {self.file} lacks MARK, so Pond could not know the file again")
 
 
 @frozen
 class Entry:
     """A value under a key that is Pond's alone or, if `listed`, one item of the list there."""
 
-    file: Path
-    key: Key
+    file: Path = field(converter=Path)
+    key: Key = field(validator=instance_of((tuple, list)))
     value: Any
     listed: bool = False
 
@@ -81,8 +86,8 @@ class Entry:
 class Switch:
     """A setting with which the user can turn the part off. It is reported, and never changed."""
 
-    file: Path
-    key: Key
+    file: Path = field(converter=Path)
+    key: Key = field(validator=instance_of((tuple, list)))
     off: object
 
 
@@ -112,7 +117,7 @@ class Draft(Protocol):
 class Edit:
     """A step that data cannot state. It runs more than once, and changes nothing but the draft."""
 
-    file: Path
+    file: Path = field(converter=Path)
     change: Callable[[Draft, Path], None]
 
 
@@ -130,8 +135,12 @@ class Client:
     name: str
     title: str
     program: str
-    root: Path
+    root: Path = field(converter=Path)
     parts: Mapping[str, Sequence[Step]]
+
+    def __attrs_post_init__(self) -> None:
+        if not all(isinstance(steps, Sequence) for steps in self.parts.values()):
+            raise TypeError("each of a client's parts must be a list of steps")
 
     @property
     def steps(self) -> list[Step]:

@@ -1,8 +1,11 @@
 """The one plugin manager, for the entry-point group "pond". A plugin that fails is named, and stops no other."""
 
+import inspect
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -22,7 +25,7 @@ _ROUTES_GROUP = "pond_server.routes"
 
 @frozen
 class BrokenPlugin:
-    """A plugin that is installed but could not be loaded, or whose hook failed."""
+    """A plugin that is installed but could not be loaded, or one of whose hooks failed."""
 
     name: str
     reason: str
@@ -60,8 +63,13 @@ class Plugins:
         items, taken = [], dict(reserved or {})
         for entry, call in self._callers(hook):
             with self._blaming(entry):
-                for item in [item for answer in call(**arguments) for item in answer]:
+                answers = call(**arguments)
+                if kind is not object and any(isinstance(answer, kind) for answer in answers):
+                    raise TypeError(f"{hook}() must return a list, not one {kind.__name__}")
+                for item in [item for answer in answers for item in answer]:
                     with self._blaming(entry):
+                        if isinstance(item, type):
+                            raise TypeError(f"{hook}() gave the class {item.__name__}; give {item.__name__}() instead")
                         if not isinstance(item, kind):
                             raise TypeError(f"{hook}() gave {item!r}, which is no complete {kind.__name__}")
                         if name := next((name for name in claims(item) if name in taken), None):
@@ -82,7 +90,8 @@ class Plugins:
     def tell(self, hook: str, **arguments: object) -> None:
         for entry, call in self._callers(hook):
             with self._blaming(entry):
-                call(**arguments)
+                for answer in filter(inspect.isgenerator, call(**arguments)):
+                    list(answer)
 
     def _register(self, entry: EntryPoint) -> None:
         name = f"{entry.name}={entry.value}"
@@ -98,12 +107,19 @@ class Plugins:
             self._manager.unregister(plugin, name)
             raise
         self.entries[name] = entry
+        for hook in (hook for hook in vars(Hookspecs) if hook.startswith("pond_") and hasattr(plugin, hook)):
+            with self._blaming(entry):  # either would go unnoticed, and an erase would count as done
+                if not self._manager.parse_hookimpl_opts(plugin, hook):
+                    raise TypeError(f"{hook}() is not marked with @hookimpl")
+                if not _is_plain(getattr(plugin, hook)):
+                    raise TypeError(f"{hook}() must name each argument that it takes, and cannot be async")
 
     def _callers(self, hook: str) -> Iterator[tuple[EntryPoint, pluggy.HookCaller]]:
         """One for each plugin, since in a call to them all, the first to fail would stop the rest."""
         for each in reversed(getattr(self._manager.hook, hook).get_hookimpls()):
             others = [plugin for _, plugin in self._manager.list_name_plugin() if plugin is not each.plugin]
-            yield self.entries[each.plugin_name], self._manager.subset_hook_caller(hook, others)
+            if _is_plain(each.function):
+                yield self.entries[each.plugin_name], self._manager.subset_hook_caller(hook, others)
 
     @contextmanager
     def _blaming(self, entry: EntryPoint) -> Iterator[None]:
@@ -124,6 +140,17 @@ class _RoutesFunction:
         return self._entry.load()()
 
 
+def _is_plain(function: Callable[..., object]) -> bool:
+    unfit = inspect.CO_VARKEYWORDS | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+    return not (hasattr(real := inspect.unwrap(function), "__code__") and real.__code__.co_flags & unfit)
+
+
+def _name_of(adapter: Adapter) -> list[str]:
+    """Every sync begins by asking all adapters for their roots, so one that cannot say is left out here."""
+    list(map(Path.absolute, adapter.default_roots(os.environ)))
+    return [adapter.name]
+
+
 def _title(entry: EntryPoint) -> str:
     return f"{entry.name} ({entry.dist.name})" if entry.dist else entry.name
 
@@ -138,7 +165,7 @@ class Registry:
     @classmethod
     def installed(cls) -> "Registry":
         plugins = Plugins()
-        adapters = {adapter.name: adapter for adapter in plugins.collect("pond_adapters", Adapter)}
+        adapters = {adapter.name: adapter for adapter in plugins.collect("pond_adapters", Adapter, _name_of)}
         return cls(dict(sorted(adapters.items())), tuple(plugins.broken))
 
     def get(self, name: str) -> Adapter:

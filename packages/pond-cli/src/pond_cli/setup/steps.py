@@ -47,6 +47,8 @@ def drafted(client: str, steps: Sequence[Step], launch: Launch, wanted: bool | M
                 case _:
                     raise PondError(f"the plugin for {client} gave {step!r}, which is no step")
         except (ValueError, TypeError, AttributeError, TOMLKitError) as error:
+            if isinstance(step, Edit) and not step.file.exists():
+                raise PondError(f"the plugin for {client} failed at {step.file}: {error!r}") from error
             raise InvalidRequest(f"{step.file} cannot be read ({error}), so it was left alone; mend it") from error
         except (UsersOwn, PondError, OSError):
             raise

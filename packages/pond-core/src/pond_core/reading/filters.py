@@ -127,8 +127,11 @@ def _period(filters: Filters, start: str, end: str) -> list[str]:
 
 
 def _with_subagents(context: Context, session_id: str) -> set[str]:
-    with suppress(NotFound, AmbiguousId):  # the caller's own session may not be archived yet
+    try:
         session_id = find_session(context, session_id).id
+    except (NotFound, AmbiguousId) as error:  # the caller's own session may not be archived yet, and its subagents be
+        if not all(name.startswith(f"{session_id}/") for name in error.details.get("candidates", ())):
+            raise
     return {session_id, *(child.id for child in subagents(context, session_id))}
 
 
