@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import time
 
 import pytest
@@ -11,6 +12,8 @@ settings.register_profile(
     "pond", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("pond")
+# A shell ignores Ctrl-C in a job that it starts in the background, and the servers under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 NEEDED_PROGRAMS = {

@@ -2,6 +2,8 @@ import json
 import re
 import subprocess
 
+import pytest
+
 from pond_core import Archive
 from pond_core.model.text import part_text
 from support.chat import assistant, chat, run, user
@@ -58,5 +60,7 @@ def test_an_erase_of_the_clients_own_copy_takes_the_one_that_baton_made(tmp_path
     pond("ingest", input=json.dumps({"kind": "session", "data": {"id": "s1", "source_agent": "hermes"}}))
     assert [found["session_id"] for found in pond_json("erase", "s1", "--dry-run")["erased"]] == [made, "s1"]
     pond("erase", "s1", "--yes")
-    compact(tmp_path, user("Find the leak again"))
+    with pytest.raises(subprocess.CalledProcessError) as refused:
+        compact(tmp_path, user("Find the leak again"))
+    assert "erased" in refused.value.stdout + refused.value.stderr
     assert pond_json("search", "leak")["sessions"] == []
