@@ -31,6 +31,12 @@ from pond_core.adapters.jsonl import Record as Record
 from pond_core.adapters.jsonl import RecordParser as RecordParser
 from pond_core.adapters.jsonl import json_lines as json_lines
 from pond_core.adapters.jsonl import unknown_record as unknown_record
+from pond_core.adapters.marks import command_output as command_output
+from pond_core.adapters.marks import mark_spilled as mark_spilled
+from pond_core.adapters.marks import message_after as message_after
+from pond_core.adapters.marks import notice as notice
+from pond_core.adapters.marks import shell_input as shell_input
+from pond_core.adapters.marks import slash_command as slash_command
 from pond_core.adapters.parts import data_url as data_url
 from pond_core.adapters.parts import file_from_url as file_from_url
 from pond_core.adapters.parts import mark_injected as mark_injected
@@ -56,6 +62,7 @@ from pond_core.model.events import Event as Event
 from pond_core.model.events import Problem as Problem
 from pond_core.model.events import Retract as Retract
 from pond_core.model.events import SessionUpdate as SessionUpdate
+from pond_core.model.events import Unread as Unread
 from pond_core.model.json import dump_json as dump_json
 from pond_core.model.json import load_json as load_json
 from pond_core.model.parts import File as File

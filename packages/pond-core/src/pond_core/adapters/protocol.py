@@ -70,6 +70,9 @@ class Adapter(Protocol):
 
     Where listing a root is costly, as for a database, an adapter may add `fingerprint(root) -> str`. While that stays
     the same after a clean sync, `discover` is not called.
+
+    It may also list, as patterns with `*`: in `bookkeeping`, the `Unread` types that hold nothing for a reader; and in
+    `scaffolding` and `duplicates`, the fields whose words a search need not find.
     """
 
     name: str

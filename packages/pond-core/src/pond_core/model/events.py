@@ -49,6 +49,17 @@ class Problem:
 
 
 @frozen
+class Unread:
+    """A record or block of this `type` was kept but not read. `version` is that of the client which wrote it.
+
+    Unless the adapter lists the type in its `bookkeeping`, sync and `pond status` tell the user.
+    """
+
+    type: str | None
+    version: str | None = None
+
+
+@frozen
 class Checkpoint:
     """Everything before byte `offset` has been yielded. Given `state`, `parse` can go on from there."""
 
@@ -56,4 +67,4 @@ class Checkpoint:
     state: Json
 
 
-Event: TypeAlias = Session | SessionUpdate | Message | Part | Retract | Problem | Checkpoint
+Event: TypeAlias = Session | SessionUpdate | Message | Part | Retract | Problem | Unread | Checkpoint

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from pond_core.adapters.protocol import Original
-from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionUpdate
+from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionUpdate, Unread
 from pond_core.model.json import json_copy
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import PREVIEW_CHARACTERS, Message, Session
@@ -153,7 +153,7 @@ class _Parse:
             self._label(event)
         elif isinstance(event, Retract):
             self._output.pieces[-1].steps.append(event)
-        else:
+        elif not isinstance(event, Unread):
             raise Refusal("invalid_field", "it is no event")
 
     def _label(self, event: Session | SessionUpdate) -> None:

@@ -1,0 +1,16 @@
+"""The marks that all clients' sessions share: a turn that failed or was stopped, and output kept in a side file."""
+
+from typing import Literal, TypeAlias
+
+Notice: TypeAlias = Literal["error", "aborted"]
+
+NOTICES: dict[Notice, str] = {"error": "[API error]", "aborted": "[Interrupted]"}
+"""How the `content` of a system message begins if it tells of a turn that did not finish."""
+SPILLED = "spilled_to"
+"""The key, in a tool result's options, of the name of the side file that holds its whole output."""
+PREVIEW = "spilled_preview"
+"""The key, in the options of a result that was filled from its side file, of what the transcript had in its place."""
+
+
+def is_notice(content: str | None) -> bool:
+    return content is not None and content.startswith(tuple(NOTICES.values()))
