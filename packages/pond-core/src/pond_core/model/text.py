@@ -1,6 +1,8 @@
 """The plain text of parts and messages: what search reads and what people are shown."""
 
-from pond_core.model.parts import File, Json, Part, Reasoning, Text, ToolCall, ToolResult
+from base64 import b64decode
+
+from pond_core.model.parts import File, FileData, Json, Part, Reasoning, Text, ToolCall, ToolResult
 from pond_core.model.records import Message
 
 _BINARY_BLOCKS = frozenset({"image", "input_image", "image_url", "audio", "base64"})
@@ -20,6 +22,27 @@ def part_text(part: Part) -> str | None:
         named = (part.file_name, part.media_type, None if url and url.startswith("data:") else url)
         return " ".join(filter(None, named)) or None
     return None
+
+
+def attached_text(data: FileData) -> str | None:
+    """The content of a file, if that is at hand and is text."""
+    if data.kind == "string":
+        return data.value
+    if data.kind == "url" and not is_encoded_url(data.value):
+        return None
+    try:
+        return as_text(b64decode(data.value.rpartition(",")[2]))
+    except ValueError:
+        return None
+
+
+def as_text(data: bytes) -> str | None:
+    """A file's bytes as text, unless they are binary. A program's output may well hold a few bytes that are not."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return data.decode("utf-16", errors="replace")
+    start = data[:8192].decode(errors="replace")
+    is_binary = 20 * (start.count("\0") + start.count("\ufffd")) > len(start) + 40
+    return None if is_binary else data.decode(errors="replace")
 
 
 def said_texts(message: Message) -> list[str]:

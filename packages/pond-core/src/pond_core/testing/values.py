@@ -24,6 +24,7 @@ import attrs
 from pond_core.adapters.fields import as_time
 from pond_core.model.events import Event, Retract, SessionUpdate
 from pond_core.model.json import load_json
+from pond_core.model.notices import NOTICES
 from pond_core.model.parts import File, Json, Part, Reasoning, Text, ToolCall, ToolResult
 from pond_core.model.records import TOKEN_FIELDS, Message, Session
 from pond_core.testing.samples import Sample
@@ -32,6 +33,7 @@ _TAG_KEYS = frozenset({"type", "kind", "role", "sender", "status", "content_type
 _TAG = re.compile(r"[\w.-]{1,40}")
 _DATA_URL = re.compile(r"data:([^;,]*)(?:;base64)?,(.*)", re.DOTALL)
 _JSON_START = re.compile(r'(?:\0?json:)?\s*(?=[\[{"])')
+_MARK = re.compile(rf"\A({'|'.join(map(re.escape, NOTICES.values()))}|!) ")
 _SESSION_FACTS = attrgetter("project", "title", "git_branch", "repository", "parent_session_id", "parent_message_id")
 _MESSAGE_VALUES = attrgetter("content", "model", "response_id", "options", *TOKEN_FIELDS)
 _PART_VALUES = ("text", "media_type", "file_name", "name", "params", "result", "options", "approved", "reason")
@@ -88,6 +90,11 @@ def leaves(value: Json, key: str = "") -> Iterator[tuple[str, Leaf]]:
             pending += [(key, item) for item in value]
         elif value is not None:
             yield key, (value,) if kind is bool else value
+
+
+def _unmarked(text: str) -> str:
+    """With a line end after the mark that makes it a notice or a command."""
+    return _MARK.sub(r"\1\n", text)
 
 
 def _unwrap(leaf: Leaf) -> Json:
@@ -163,7 +170,7 @@ class _Kept:
         if isinstance(event, Message):
             self._ids |= {event.id, event.parent_id, event.copied_from}
             self._times.add(event.timestamp)
-            self._texts += [event.content or ""]
+            self._texts += [_unmarked(event.content or "")]
             # One tag for the record's type and one for its role; but an unknown record must keep its type.
             self._tags += 2 if event.role != "system" else event.content is not None
             self._flags += event.compaction
@@ -177,7 +184,7 @@ class _Kept:
         self._flags += isinstance(part, Text) and part.provenance == "injected"
         text = part.result if isinstance(part, ToolResult) else getattr(part, "text", None)
         if isinstance(text, str):
-            self._texts.append(text)
+            self._texts += dict.fromkeys((text, _unmarked(text)))
         payload = part.data.value if isinstance(part, File) and part.data else None
         return [payload, *(getattr(part, name, None) for name in _PART_VALUES)]
 
