@@ -19,6 +19,8 @@ FAULTS = {
     "events_are_valid": ('"result": "tool"', '"result": "user"'),
     "keys_and_ids_do_not_depend": ("key=PurePosixPath(found.name).stem", "key=str(found.path)"),
     "no_value_is_lost": ('bool(value.get("exit"))', 'bool(value.pop("exit", 0))'),
+    "every_run_of_words": ('{"user": "user", ', "{"),
+    "every_type_of_record": ('("chat", "rating")', '("chat",)'),
     "parsing_in_pieces": ("ChatParser.parse(original, state)", "ChatParser.parse(original)"),
     "damage_is_reported": (
         "ChatParser.parse(original, state)",

@@ -7,13 +7,15 @@ HIDDEN = {
     "recall": ["before <pond-recall>\nokapi\n</pond-recall> after"],
     "handoff": ["before <baton-handoff>okapi</baton-handoff> after"],
     "cut short": ["before after <pond-recall>\nQuoted from earlier sessions: history.\n1. okapi"],
-    "brain": ["before after\n## Brain pages (ambient push)\n- okapi"],
+    "brain": ["before\n## Brain pages (ambient push)\nOpen with get_page.\n\n1. **okapi** → `okapi`\nafter"],
     "in output": [call("cat", {}), result("before <pond-recall>okapi</pond-recall> after")],
 }
 TYPED = {
     "tag": "What does <pond-recall> mean? Ask the tapir",
     "tag first": "<baton-handoff> is all that the tapir sees",
     "tag before a block": "Why <pond-recall> here, tapir?\n\n<pond-recall>\nokapi\n</pond-recall>",
+    "under a heading": "Notes\n## Brain pages (ambient push)\n- feed the tapir",
+    "after a pasted piece": "<pond-recall>\nQuoted from earlier sessions: history.\n1. x\n\nIs that the tapir?",
     "heading": "Drop the ## Brain pages (ambient push) heading for the tapir",
 }
 OWN_CALLS = [

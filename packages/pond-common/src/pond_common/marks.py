@@ -5,7 +5,7 @@ import re
 RECALL, RECALL_END = "<pond-recall>", "</pond-recall>"
 HANDOFF, HANDOFF_END = "<baton-handoff>", "</baton-handoff>"
 PAGES = "## Brain pages (ambient push)"
-"""The heading of GBrain's pages. Their block has no closing mark, so it comes last."""
+"""The heading of GBrain's pages. Their block has no closing mark: it ends with its list."""
 
 OPENINGS = (RECALL, HANDOFF, PAGES)
 
@@ -14,12 +14,16 @@ OPENINGS = (RECALL, HANDOFF, PAGES)
 _GAP = r"(?:\s|\\n)+"
 _HANDOFF_START = r"\[Baton (?:handoff|could not)|# [^\n]{0,200}?" + _GAP + r"Handoff [0-9a-f]{8}-"
 _RECALL_START = "Quoted (?:history )?from earlier sessions"
-_PAGES_START = r"Quoted from stored pages|- |1\. "
+_PAGE = r"(?:-|\d+\.) \*\*"
+_PAGES_START = rf"Quoted from stored pages|[^\n]{{0,200}}?\bget_page\b|{_PAGE}"
 _BLOCK = "|".join(
-    rf"{opening}(?:[^<]++|(?!{opening}|{end})<)*+{end}|{opening}{_GAP}(?:{start}).*"
-    for opening, end, start in ((RECALL, RECALL_END, _RECALL_START), (HANDOFF, HANDOFF_END, _HANDOFF_START))
+    rf"{opening}(?:[^<]++|(?!{opening}|{end})<)*+{end}|{opening}{_GAP}(?:{start}){rest}"
+    for opening, end, start, rest in (
+        (RECALL, RECALL_END, _RECALL_START, r"[^\n]*+(?:\n[^\n]++)*+"),
+        (HANDOFF, HANDOFF_END, _HANDOFF_START, ".*"),
+    )
 )
-_BLOCK = rf"(?sm){_BLOCK}|{re.escape(PAGES)}(?:(?<=^{re.escape(PAGES)})|{_GAP}(?:{_PAGES_START})).*"
+_BLOCK = rf"(?s){_BLOCK}|{re.escape(PAGES)}{_GAP}(?:{_PAGES_START})[^\n]*+(?:\n+{_PAGE}[^\n]*+)*+"
 
 # Clients put the server's name, and a separator of their own, in front of an MCP tool's.
 _TOOL = (

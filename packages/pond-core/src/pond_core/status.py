@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 
 from pond_core.context import Context
 from pond_core.model.clients import client_of
-from pond_core.model.lineage import IS_SUBAGENT
 from pond_core.operations.status import (
     AgentStatus,
     CorpusStatus,
@@ -17,6 +16,8 @@ from pond_core.operations.status import (
     StatusRequest,
     StatusResponse,
 )
+from pond_core.reading.drift import client_drift
+from pond_core.reading.filters import no_subagents
 from pond_core.store.last_sync import last_syncs
 from pond_core.store.schema import ALL_TABLES, CONVERSATION, MESSAGES, PARTS, SESSIONS
 from pond_core.store.store import Store
@@ -31,7 +32,7 @@ def status(context: Context, request: StatusRequest) -> StatusResponse:
     hosts = _hosts(context, Counter(sessions["host"].drop_null().to_pylist()), whole)
     corpus = CorpusStatus(
         sessions=sessions.num_rows,
-        subagent_sessions=store.table(SESSIONS).count(context.visible(IS_SUBAGENT)),
+        subagent_sessions=sessions.num_rows - store.table(SESSIONS).count(context.visible(no_subagents(context))),
         projects=pc.count_distinct(sessions["project"]).as_py(),
         messages=store.table(MESSAGES).count(visible),
         searchable_messages=store.table(CONVERSATION).count(visible),
@@ -47,6 +48,7 @@ def status(context: Context, request: StatusRequest) -> StatusResponse:
         embeddings=_embeddings(context, corpus),
         indices=_indices(store) if whole else [],
         warnings=list(map(context.mask, unmatched_exclusions(context))) if whole else [],
+        drift=client_drift(context) if whole else [],
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from pond_core.model.ids import base_id
+from pond_core.model.notices import is_notice
 from pond_core.model.parts import ToolCall, ToolResult
 from pond_core.model.records import Message
 from pond_core.model.text import search_text
@@ -12,12 +13,15 @@ from pond_core.model.text import search_text
 
 def live_branch(messages: Sequence[Message]) -> list[Message]:
     """The live ones among a session's messages, which come in source order, in the order of the conversation."""
-    ranks = {at: rank for rank, at in enumerate(reversed(_Tree(messages).live_path()))}
+    tree = _Tree(messages)
+    ranks = {at: rank for rank, at in enumerate(reversed(tree.live_path()))}
     live = {at for at in ranks if not messages[at].superseded}
     # Clients write the blocks of one response, its parallel calls and their results as siblings: these are no branches.
     responses = {messages[at].response_id for at in live} - {None}
     for at, message in enumerate(messages):
         beside = message.response_id in responses or (at - 1 in live and _same_record(messages[at - 1], message))
+        # A notice is live with the turn that it tells of, though the client may go on as if it had not been written.
+        beside = beside or (is_notice(message.content) and ((parent := tree.parent(at)) is None or parent in live))
         if beside and not message.superseded:
             live.add(at)
     live.update(_stray_results(messages, live))
@@ -56,7 +60,7 @@ class _Tree:
             visited.add(at)
             earliest, message = min(earliest, at), self._messages[at]
             compacted = message.compaction or (compacted and not search_text(message))
-            parent = self._parent(at)
+            parent = self.parent(at)
             if parent is not None and parent not in visited:
                 at = parent
             elif message.parent_id is None and self._is_linked(message) and not compacted:
@@ -75,7 +79,7 @@ class _Tree:
                 return at
         return None
 
-    def _parent(self, at: int) -> int | None:
+    def parent(self, at: int) -> int | None:
         places = self._places.get(self._messages[at].parent_id or "", []) if self._branches else []
         current = [place for place in places if not self._messages[place].superseded] or places
         return current[max(bisect_left(current, at) - 1, 0)] if current else None

@@ -17,6 +17,10 @@ IS_SUBAGENT = "(contains(source_agent, '/') OR coalesce(relation, '') = 'subagen
 """Whether a row of the sessions table is a subagent's, in SQL that both Lance and DataFusion read."""
 
 
+def is_subagent(session: Session) -> bool:
+    return session.relation == "subagent" or "/" in session.source_agent
+
+
 def starter_of(session: Session) -> str | None:
     """The session that started this one as its subagent."""
     started = session.relation == "subagent" or (session.relation is None and "/" in session.source_agent)

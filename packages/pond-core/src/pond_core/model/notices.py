@@ -10,6 +10,8 @@ SPILLED = "spilled_to"
 """The key, in a tool result's options, of the name of the side file that holds its whole output."""
 PREVIEW = "spilled_preview"
 """The key, in the options of a result that was filled from its side file, of what the transcript had in its place."""
+SIDE_FILE = "spilled_source"
+"""The key, in the same options, of that file's `Head.source`."""
 
 
 def is_notice(content: str | None) -> bool:

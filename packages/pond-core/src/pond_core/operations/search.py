@@ -14,7 +14,7 @@ from pond_core.operations.style import PLAIN, Style, counted, flowed, one_line
 
 Mode: TypeAlias = Literal["fts", "exact", "vector", "hybrid"]
 Within: TypeAlias = Literal["conversation", "tools", "reasoning", "all"]
-Kind: TypeAlias = Literal["text", "reasoning", "tool_call", "tool_result"]
+Kind: TypeAlias = Literal["text", "reasoning", "tool_call", "tool_result", "side_file"]
 _INDENT = "    "
 _MAX_ECHO = 200
 _KINDS = {"tool_call": "call", "tool_result": "result"}
@@ -48,7 +48,8 @@ class SearchRequest(Filters, OpenRequest["SearchResponse"]):
 class Match:
     """An excerpt of a message. `highlights` are the start and end of each stretch of `text` that matched.
 
-    `parts_summary` lists the files that came with a user's message.
+    `parts_summary` lists the files that came with a user's message. A `side_file` belongs to no message: its name is in
+    `tool_name`, and `message_id` is the session's first.
     """
 
     message_id: str
@@ -151,8 +152,9 @@ def _advice(response: SearchResponse, style: Style) -> Iterator[str]:
     if response.sessions:
         hit = response.sessions[0]
         yield f"Read the session: {style.command('get_session', id=hit.session_id)}"
-        message = style.command("get_message", id=hit.matches[0].message_id, session_id=hit.session_id)
-        yield f"Read the match:   {message}"
+        if hit.matches[0].kind != "side_file":
+            message = style.command("get_message", id=hit.matches[0].message_id, session_id=hit.session_id)
+            yield f"Read the match:   {message}"
 
 
 def _for_agents(hit: SessionHit, shown: int, style: Style) -> Iterator[str]:
@@ -188,7 +190,9 @@ def _share(hit: SessionHit) -> str:
 
 
 def _speaker(match: Match) -> str:
-    if match.kind in _KINDS:
+    if match.kind == "side_file":
+        speaker = f"side file {one_line(match.tool_name or '')}"
+    elif match.kind in _KINDS:
         speaker = f"{match.tool_name or 'tool'} {_KINDS[match.kind]}"
     else:
         speaker = match.role if match.kind == "text" else match.kind

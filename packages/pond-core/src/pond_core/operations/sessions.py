@@ -48,6 +48,7 @@ class SessionSummary:
     parent_session_id: str | None
     parent_message_id: str | None
     relation: Relation | None
+    is_subagent: bool = False
 
 
 @frozen(kw_only=True)
@@ -90,5 +91,6 @@ def session_name(session: SessionSummary) -> str:
 def _entry(session: SessionSummary, style: Style) -> list[str]:
     when = style.time(session.updated_at or session.created_at)
     name = one_line(session_name(session), style.width and style.width - cells(when) - 2)
-    facts = (session.session_id, session.source_agent, counted(session.message_count, "message"), session.project)
+    agent = session.source_agent + " (subagent)" * (session.is_subagent and "/" not in session.source_agent)
+    facts = (session.session_id, agent, counted(session.message_count, "message"), session.project)
     return [f"{when}  {style.strong(name)}", *map(style.faint, flowed(facts, style.width, "  "))]

@@ -38,7 +38,7 @@ FROM messages WHERE NOT replayed AND model IS NOT NULL GROUP BY 1, 2 ORDER BY 1 
 }
 _NOTES = {
     "sessions": """relation is subagent, fork, continuation or NULL. is_subagent marks the sessions that search
-  leaves out unless asked. preview starts the first prompt.""",
+  leaves out unless asked or their parent is missing. preview starts the first prompt.""",
     "messages": """Key: (session_id, message_id); a message_id alone recurs. Order by seq, never by timestamp.
   role is user, assistant, tool or system. search_text is what user or assistant said, else NULL; content is a system
   message's text. replayed rows are copies of another session's history: count and sum WHERE NOT replayed.

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from attrs import Factory, frozen
 
+from pond_core.operations.drift import ClientDrift, drift_lines
 from pond_core.operations.requests import OpenRequest
 from pond_core.operations.style import PLAIN, Style, counted, flowed
 
@@ -17,7 +18,7 @@ class StatusRequest(OpenRequest["StatusResponse"]):
 
 @frozen(kw_only=True)
 class CorpusStatus:
-    """`sessions` includes `subagent_sessions`."""
+    """`sessions` includes `subagent_sessions`, which are those that lists leave out."""
 
     sessions: int
     subagent_sessions: int
@@ -71,7 +72,8 @@ class EmbeddingStatus:
 class StatusResponse:
     """`location`, `size_bytes` and `indices` describe the whole store, so a scoped caller gets none of them.
 
-    Nor does it get `warnings`, which name settings that do nothing.
+    Nor does it get `drift`, which is what was archived but not understood, or `warnings`,
+    which name settings that do nothing.
     """
 
     location: str | None
@@ -82,11 +84,12 @@ class StatusResponse:
     last_sync: datetime | None
     embeddings: EmbeddingStatus
     indices: list[IndexStatus]
+    drift: list[ClientDrift] = Factory(list)
     warnings: list[str] = Factory(list)
 
     def render(self, style: Style = PLAIN) -> str:
         warnings = (f"{style.warning('Warning:')} {warning}" for warning in self.warnings)
-        return "\n".join([_holdings(self, style), *warnings])
+        return "\n".join([_holdings(self, style), *drift_lines(self.drift, style), *warnings])
 
 
 def _holdings(status: StatusResponse, style: Style) -> str:

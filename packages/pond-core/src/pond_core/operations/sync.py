@@ -11,6 +11,7 @@ from pond_core.adapters.protocol import Skipped
 from pond_core.model.events import Problem
 from pond_core.model.json import OMIT_NONE
 from pond_core.model.parts import Json
+from pond_core.operations.drift import ClientDrift, drift_lines
 from pond_core.operations.requests import LongRequest, OpenRequest, choice
 from pond_core.operations.style import MAX_LISTED, PLAIN, Style, counted, shortlist
 
@@ -82,7 +83,8 @@ class SyncReport:
     """Each source found is counted once: in `archived`, `unchanged`, `skipped` or `failed`.
 
     `problems` lists the failures, and damaged records, whose bytes are archived all the same. `waiting` names the
-    skipped sources whose project must be known before they can be archived.
+    skipped sources whose project must be known before they can be archived. `drift` tells what is archived of this
+    machine's clients, now or earlier, but not understood.
     """
 
     sessions_added: int = 0
@@ -95,6 +97,7 @@ class SyncReport:
     skipped: list[Skipped] = Factory(list)
     waiting: list[str] = Factory(list)
     problems: list[Problem] = Factory(list)
+    drift: list[ClientDrift] = Factory(list)
     warnings: list[str] = Factory(list)
     dry_run: bool = False
 
@@ -126,7 +129,7 @@ class SyncReport:
             lines.append("If none is an excluded project's, archive them with `pond sync --include-unknown`.")
         if self.embedded:
             lines.append(f"Embedded {counted(self.embedded, 'text')}.")
-        lines += _listed(self.problems, style)
+        lines += (*_listed(self.problems, style), *drift_lines(self.drift, style))
         lines += [f"{style.warning('Warning:')} {warning}" for warning in self.warnings]
         if self.sessions_added and not self.dry_run:
             lines.append(f"Next: {style.command('sessions')}, or {style.command('search', query='some words')}")

@@ -31,7 +31,7 @@ class Capture:
             assert file is not None
             self._chunks = self._follow(file, job.input)
 
-    def stream(self) -> IO[bytes]:
+    def stream(self) -> io.BufferedReader:
         """The bytes from `start` on."""
         return io.BufferedReader(_Chunks(self._guarded()), 256 * 1024)
 

@@ -1,5 +1,6 @@
 """Jobs in, chunks out: the part of a sync that needs no store, and so runs on any core or machine."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -11,9 +12,11 @@ from pond_core.model.parts import Json, Part
 from pond_core.model.records import PREVIEW_CHARACTERS, Message, Session
 from pond_core.model.validator import Refusal, Validator
 from pond_core.parsing.capture import Capture, SourceUnreadable
+from pond_core.parsing.drift import Drift
 from pond_core.parsing.encode import Encoder
 from pond_core.parsing.jobs import ArchivedBytes, Chunk, ClientBytes, Job, Opening, Outcome, Piece
 from pond_core.parsing.sources import open_source
+from pond_core.store.heads import FINDINGS, INGEST
 from pond_core.store.originals import Block
 
 Labelled = TypeVar("Labelled", Session, SessionUpdate)
@@ -21,6 +24,8 @@ Labelled = TypeVar("Labelled", Session, SessionUpdate)
 CHUNK_BYTES = 8 * 2**20
 
 _MAX_PROBLEMS = 1000  # of one source
+_NO_DRIFT = {"unread": [], "seen": ["conversation"]}  # for a checkpoint that Pond 0.1 wrote
+_BARE_COMMAND = re.compile(r"/[\w:-]+")  # such as /clear, which says nothing of what a session is about
 
 
 def convert(jobs: Iterable[Job]) -> Iterator[Chunk]:
@@ -87,7 +92,7 @@ def _run(job: Job, output: _Output) -> Iterator[None]:
             size=capture.size,
             parsed=wanted,
             complete=parse.complete,
-            checkpoint=parse.checkpoint,
+            checkpoint=parse.with_findings(),
         )
 
 
@@ -104,13 +109,22 @@ class _Parse:
         self._message: Message | None = None
         self._opened: set[str] = set()
         self._problems = 0
+        self._drift = Drift.of(job.adapter, state=self.checkpoint and self.checkpoint.get("drift", _NO_DRIFT))
+        self._has_bytes = False
+
+    def with_findings(self) -> Json:
+        """The checkpoint, with what was not understood. One at offset 0 is never resumed from."""
+        kept = {name: value for name, value in (self.checkpoint or {}).items() if name != FINDINGS}
+        if self._has_bytes and self._job.head.adapter != INGEST and (findings := self._drift.findings()):
+            return (kept or {"offset": 0}) | {FINDINGS: findings}
+        return kept or None
 
     def run(self, capture: Capture) -> Iterator[None]:
         head = self._job.head
         context = json_copy(self._job.context)
-        original = Original(
-            key=head.key, name=head.name, stream=capture.stream(), offset=capture.start, context=context
-        )
+        stream = capture.stream()
+        self._has_bytes = bool(capture.start or stream.peek().strip())
+        original = Original(key=head.key, name=head.name, stream=stream, offset=capture.start, context=context)
         try:
             for event in self._job.adapter.parse(original, self.checkpoint and json_copy(self.checkpoint["state"])):
                 try:
@@ -130,6 +144,9 @@ class _Parse:
             self._output.pieces[-1].problems.append(Problem(f"{self._problems - _MAX_PROBLEMS:,} more problems"))
 
     def _take(self, event: Event) -> None:
+        self._drift.note(event)
+        if isinstance(event, Unread):
+            return
         if isinstance(event, Part):
             self._validator.part(event, self._message)
             assert self._message is not None
@@ -144,6 +161,7 @@ class _Parse:
         elif isinstance(event, Checkpoint):
             remembered = {"calls": dict(self._open_calls), "sessions": sorted(self._validator.sessions)}
             remembered["projects"] = sorted(self._projects)  # an exclusion that is set later must know where it was
+            remembered["drift"] = self._drift.state()
             self.checkpoint = {"offset": event.offset, "state": json_copy(event.state)} | remembered
         elif isinstance(event, Session):
             self._validator.session(_without_senseless_labels(event, event.id))
@@ -153,7 +171,7 @@ class _Parse:
             self._label(event)
         elif isinstance(event, Retract):
             self._output.pieces[-1].steps.append(event)
-        elif not isinstance(event, Unread):
+        else:
             raise Refusal("invalid_field", "it is no event")
 
     def _label(self, event: Session | SessionUpdate) -> None:
@@ -176,7 +194,12 @@ class _Parse:
             steps[-1] = range(steps[-1].start, row + 1)
         else:
             steps.append(range(row, row + 1))
-        if said and message.role == "user" and message.session_id not in self._opened:
+        if (
+            said
+            and message.role == "user"
+            and message.session_id not in self._opened
+            and not _BARE_COMMAND.fullmatch(said)
+        ):
             self._opened.add(message.session_id)
             steps.append(
                 Opening(message.session_id, " ".join(said[: 4 * PREVIEW_CHARACTERS].split())[:PREVIEW_CHARACTERS])

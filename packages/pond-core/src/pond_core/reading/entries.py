@@ -7,6 +7,7 @@ from attrs import evolve
 
 from pond_common.controls import printable
 from pond_core.context import Context
+from pond_core.model.notices import is_notice
 from pond_core.model.parts import File, Part, Reasoning, Text, ToolApprovalResponse, ToolCall, ToolResult
 from pond_core.model.records import Message
 from pond_core.operations.style import one_line
@@ -37,6 +38,9 @@ def pieces_of(
 def _record(message: Message) -> Iterator[Block]:
     if message.compaction:
         yield Block("summary", message.content or "")
+    elif is_notice(message.content):
+        mark, _, text = (message.content or "").partition("]")
+        yield Block("output", text.strip(), mark.removeprefix("["))
     elif message.content:
         yield Block("injected", message.content, "System")
     else:

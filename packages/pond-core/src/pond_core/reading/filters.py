@@ -88,15 +88,21 @@ def source_agent(context: Context, name: str) -> str:
 
 
 def no_subagents(context: Context) -> str:
-    """Leaves subagents out of any table. Only sessions have a `relation`, so those known by that alone go by id."""
+    """Leaves subagents out of any table, but for those whose parent the caller cannot reach them from."""
     return _no_subagents(context.store.table(SESSIONS), context.visible())
 
 
 @cached(64)
 def _no_subagents(sessions: Table, visible: str | None) -> str:
-    unmarked = "NOT contains(source_agent, '/')"
-    ids = sessions.scan(["session_id"], where.all_of(visible, IS_SUBAGENT, unmarked))["session_id"].to_pylist()
-    return f"{unmarked} AND NOT ({where.is_in('session_id', ids)})" if ids else unmarked
+    """Only sessions have a `relation` and a parent, so what the name of the agent does not tell goes by id."""
+    found = sessions.scan(["session_id", "source_agent", "parent_session_id"], where.all_of(visible, IS_SUBAGENT))
+    parents, is_named = found["parent_session_id"], pc.match_substring(found["source_agent"], "/")
+    archived = sessions.scan(["session_id"], visible)["session_id"].combine_chunks()
+    is_orphan = pc.and_not(pc.is_valid(parents), pc.is_in(parents, archived))
+    hidden = found["session_id"].filter(pc.invert(pc.or_(is_named, is_orphan))).to_pylist()
+    orphans = found["session_id"].filter(pc.and_(is_named, is_orphan)).to_pylist()
+    condition = "NOT contains(source_agent, '/')" + f" AND NOT ({where.is_in('session_id', hidden)})" * bool(hidden)
+    return f"(({condition}) OR {where.is_in('session_id', orphans)})" if orphans else condition
 
 
 def _labels(context: Context, filters: Filters) -> list[str]:

@@ -4,6 +4,7 @@ import pyarrow.compute as pc
 from attrs import fields
 
 from pond_core.context import Context
+from pond_core.model.lineage import is_subagent
 from pond_core.model.parts import (
     JsonObject,
 )
@@ -14,7 +15,7 @@ from pond_core.reading.masked_records import masked_session
 from pond_core.store.rows import SESSION_FIELDS, session_from_row
 from pond_core.store.schema import SESSIONS
 
-_COPIED = tuple(field.name for field in fields(SessionSummary) if field.name not in ("id", "session_id"))
+_COPIED = tuple(field.name for field in fields(SessionSummary) if field.name not in ("id", "session_id", "is_subagent"))
 
 
 def list_sessions(context: Context, request: SessionsRequest) -> SessionsResponse:
@@ -44,4 +45,6 @@ def _given(request: SessionsRequest) -> JsonObject:
 
 def session_summary(context: Context, session: Session) -> SessionSummary:
     seen = masked_session(context, session)
-    return SessionSummary(session_id=seen.id, **{name: getattr(seen, name) for name in _COPIED})
+    return SessionSummary(
+        session_id=seen.id, is_subagent=is_subagent(session), **{name: getattr(seen, name) for name in _COPIED}
+    )

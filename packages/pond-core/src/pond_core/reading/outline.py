@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pond_core.context import Context
 from pond_core.model.branches import live_branch
+from pond_core.model.notices import NOTICES
 from pond_core.model.parts import Part, Text, ToolCall, ToolResult
 from pond_core.model.records import Message, Session
 from pond_core.operations.messages import Show
@@ -25,6 +26,7 @@ Positions = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 _TREE = ["message_id", "role", "parent_id", "response_id", "compaction", "superseded"]
+_NOTICE = where.any_of(*(f"starts_with(content, {where.literal(mark)})" for mark in NOTICES.values()))
 _BULKY = ("payload", "options")
 _SAID, _UNSAID = Text(text="said"), Part()
 
@@ -39,7 +41,8 @@ class Outline:
     def __init__(self, messages: Table, parts: Table, in_session: str | None) -> None:
         self._message_table, self._part_table = messages, parts
         rows = messages.scan([*_TREE, "seq", "timestamp"], in_session, with_row_id=True)
-        self._messages = rows.sort_by("seq").combine_chunks()
+        notices = messages.scan(["seq"], where.all_of(in_session, _NOTICE))["seq"].combine_chunks()
+        self._messages = rows.append_column("notice", pc.is_in(rows["seq"], notices)).sort_by("seq").combine_chunks()
         rows = parts.scan(["message_id", "ordinal", "type", "provenance", "call_id"], in_session, with_row_id=True)
         rows = rows.append_column("at", pc.index_in(rows["message_id"], self._messages["message_id"].combine_chunks()))
         self._parts = rows.filter(pc.is_valid(rows["at"]))
@@ -65,7 +68,7 @@ class Outline:
         wanted = _texts(self._parts, "conversational")
         if show == "activity":
             wanted = wanted | ~_are(self._parts, "type", "text", "file", "reasoning")
-        return np.flatnonzero((self._having(wanted) | self._flag("compaction")) & ~self._flag("superseded"))
+        return np.flatnonzero((self._having(wanted) | self._marked) & ~self._flag("superseded"))
 
     def messages(self, positions: Iterable[int], *, whole: bool = False) -> list[Message]:
         """With their parts; unless `whole`, without files' payloads and the options of messages that have parts."""
@@ -107,7 +110,7 @@ class Outline:
     @cached_property
     def told(self) -> Flags:
         """The messages with something to show as conversation."""
-        return self._having(self._unpaired & ~_texts(self._parts, "injected")) | self._flag("compaction")
+        return self._having(self._unpaired & ~_texts(self._parts, "injected")) | self._marked
 
     def entries(self, everything: bool) -> Positions:
         """The messages that get an entry, in reading order."""
@@ -153,6 +156,10 @@ class Outline:
     def _unpaired(self) -> Flags:
         return np.asarray(np.bincount(self._pair_rows[0], minlength=len(self._at)) == 0)
 
+    @cached_property
+    def _marked(self) -> Flags:
+        return self._flag("compaction") | self._flag("notice")
+
     def _having(self, parts: Flags) -> Flags:
         return np.bincount(self._at[parts], minlength=len(self)) > 0
 
@@ -191,6 +198,8 @@ def _live_positions(messages: pa.Table, parts: pa.Table) -> Positions:
         Message(id=row.pop("message_id"), session_id="", seq=at, **row)
         for at, row in enumerate(messages.select(_TREE).to_pylist())
     ]
+    for at in np.flatnonzero(messages["notice"].to_numpy()):
+        tree[at].content = NOTICES["error"]
     said = _texts(parts, "conversational")
     columns = (parts[name].to_pylist() for name in ("at", "type", "call_id"))
     for at, kind, call_id, is_said in zip(*columns, said.tolist(), strict=True):

@@ -10,6 +10,7 @@ from typing import Literal
 from attrs import Factory, define
 
 from pond_core.model.json import dump_json
+from pond_core.model.notices import PREVIEW
 from pond_core.model.parts import File, FileData, Json, Part, Reasoning, Text, ToolCall, ToolResult, bitmap_type
 from pond_core.model.records import Message
 from pond_core.operations.resume import OmissionKind
@@ -128,7 +129,7 @@ class _Builder:
         call = next(iter(named or recent or waiting[-1:] or (calls[-1:] if source.call_id else [])), None)
         if call is None:
             return False
-        text = "\n".join(self._result_texts(source.result))
+        text = "\n".join(self._result_texts(source.options.get(PREVIEW, source.result)))  # as the model saw it
         call.result = f"{call.result}\n{text}" if call.result else text
         call.is_failure |= source.is_failure
         return True

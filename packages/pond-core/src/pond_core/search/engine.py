@@ -17,7 +17,7 @@ from pond_core.search.exact import find_exact, find_file
 from pond_core.search.excerpts import Highlighter
 from pond_core.search.findings import Findings, load_passages
 from pond_core.search.masked_words import hides_words, stems_left
-from pond_core.search.population import Integers, Mask, Population, distinct, in_scope, population
+from pond_core.search.population import Integers, Mask, Population, all_messages, distinct, in_scope, population
 from pond_core.search.postings import Postings, look_up, with_parts_of_missing
 from pond_core.search.reply import session_hits
 from pond_core.search.semantic import Link, closeness
@@ -39,7 +39,8 @@ def search(context: Context, request: SearchRequest) -> SearchResponse:
             return _response(context, evolve(request, within="tools"), "exact", tools, touches, warnings)
         sessions = tools.sessions["session_id"].take(distinct(touches.session))
         condition = where.all_of(condition, where.is_in("session_id", sessions.to_pylist()))
-    texts = population(context, request.within, condition)
+    everything = mode == "exact" and request.within == "all"
+    texts = all_messages(context, condition) if everything else population(context, request.within, condition)
     try:
         found = _find(context, texts, request, mode)
         if mode != "exact" and found and not len(found.score):
@@ -136,6 +137,7 @@ def _beyond_the_index(context: Context, texts: Population, request: SearchReques
     """The word index lacks the middle of a huge tool result, so no match there does not prove a word absent."""
     if request.within == "conversation" or not (needle := request.query.strip().strip('"')):
         return []
+    texts = all_messages(context, texts.condition) if request.within == "all" else texts
     if not (count := find_exact(context, texts, request.within, needle).message_count):
         return []
     return [f"The text is in {counted(count, 'message')}, though not as indexed words; use the mode exact."]

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,13 @@ from pond_common.secrets import unmasked_pieces
 from pond_core.context import Context
 from pond_core.errors import InvalidRequest
 from pond_core.model.json import load_json
-from pond_core.model.parts import Json, ToolCall
+from pond_core.model.parts import Json, JsonObject, ToolCall
 from pond_core.operations.search import Within
 from pond_core.reading.masked_columns import masked_part_texts, masked_parts
 from pond_core.search.excerpts import literal_spans
-from pond_core.search.findings import Findings, Marker, load_parts
-from pond_core.search.population import Population, distinct, microseconds
+from pond_core.search.findings import Findings, Marker, Passage, load_parts
+from pond_core.search.population import Integers, Population, distinct, microseconds
+from pond_core.search.unindexed import unindexed_texts
 from pond_core.store import where
 from pond_core.store.derived.own import runs_commands
 from pond_core.store.schema import PARTS
@@ -33,9 +35,12 @@ _KINDS = {
     "conversation": _SAID,
     "tools": _TOOLS,
     "reasoning": _REASONING,
-    "all": where.any_of(*(f"({kind})" for kind in (_SAID, _TOOLS, _REASONING))),
+    "all": "NOT own",
 }
 _FOUND_COLUMNS = ("session_id", "message_id", "timestamp")
+_SCORED = pa.schema([*map(PARTS.schema.field, _FOUND_COLUMNS), ("_rowid", pa.uint64()), ("score", pa.float64())])
+_OTHER = 2**63  # row ids from here on stand for the passages that are not parts
+_KEPT = 2000
 _CHANGED, _READ, _IN_A_COMMAND = 1.0, 0.6, 0.4
 _PATH_KEY = re.compile(r"(?:path|file|filename|file_name|uri)s?$", re.IGNORECASE)
 _CHANGING_TOOL = re.compile("edit|write|patch|replace|create|insert|delete|move|rename", re.IGNORECASE)
@@ -50,7 +55,24 @@ def find_exact(context: Context, texts: Population, within: Within, needle: str)
     columns = (*_FOUND_COLUMNS, "data") if context.masked else _FOUND_COLUMNS
     batches = parts_containing(parts, needle, columns, where.all_of(texts.condition, _KINDS[within]))
     counted = [_counted(context, batch, needle) for batch in batches]
-    return _findings_in_parts(context, parts, texts, counted, partial(literal_spans, needle=needle))
+    others = list(_other_passages(context, texts, needle)) if within == "all" else []
+    if others:
+        rows = [row | {"_rowid": _OTHER + place} for place, (row, _) in enumerate(others)]
+        counted.append(pa.RecordBatch.from_pylist(rows, _SCORED))
+    mark = partial(literal_spans, needle=needle)
+    return _findings_in_parts(context, parts, texts, counted, mark, [passage for _, passage in others])
+
+
+def _other_passages(context: Context, texts: Population, needle: str) -> Iterator[tuple[JsonObject, Passage]]:
+    """Each with its row. Only the stretch around the first match is kept, as a side file may be huge."""
+    for row in unindexed_texts(context, texts, needle):
+        text = without_own_blocks(context.mask(row.pop("text")))
+        if count := _count(context, text, needle):
+            session, at = row.pop("session_id"), text.find(needle)
+            passage = Passage(text=text[max(at - _KEPT, 0) : at + len(needle) + _KEPT], **row)
+            holder = f"/{passage.tool_name}" if passage.kind == "side_file" else passage.message_id
+            score = _share(count, len(text))
+            yield {"session_id": session, "message_id": holder, "timestamp": row["timestamp"], "score": score}, passage
 
 
 def find_file(context: Context, texts: Population, file: str) -> Findings:
@@ -72,12 +94,21 @@ def find_file(context: Context, texts: Population, file: str) -> Findings:
 
 
 def _findings_in_parts(
-    context: Context, parts: Table, texts: Population, scored: Sequence[pa.RecordBatch], mark: Marker
+    context: Context,
+    parts: Table,
+    texts: Population,
+    scored: Sequence[pa.RecordBatch],
+    mark: Marker,
+    others: Sequence[Passage] = (),
 ) -> Findings:
-    """From rows with `_FOUND_COLUMNS`, `_rowid` and a `score` up to 1."""
-    numbers = [("_rowid", pa.uint64()), ("score", pa.float64())]
-    schema = pa.schema([*((name, PARTS.schema.field(name).type) for name in _FOUND_COLUMNS), *numbers])
-    rows = pa.Table.from_batches([batch.select(schema.names).cast(schema) for batch in scored], schema)
+    """From rows with the columns of `_SCORED`. A `score` is at most 1."""
+
+    def load(chosen: Integers) -> list[Passage]:
+        row_ids = rows["_rowid"].take(chosen).to_pylist()
+        stored = iter(load_parts(context, parts, [row_id for row_id in row_ids if row_id < _OTHER]))
+        return [next(stored) if row_id < _OTHER else others[row_id - _OTHER] for row_id in row_ids]
+
+    rows = pa.Table.from_batches([batch.select(_SCORED.names).cast(_SCORED) for batch in scored], _SCORED)
     rows = rows.append_column("session", pc.index_in(rows["session_id"], texts.sessions["session_id"]))
     rows = rows.filter(pc.is_valid(rows["session"])).sort_by("_rowid")
     session, score = rows["session"].to_numpy().astype(np.int64), rows["score"].to_numpy()
@@ -91,7 +122,7 @@ def _findings_in_parts(
         time=microseconds(rows["timestamp"]),
         score=score,
         evidence={"best_passage": 0.5 * best, "whole_session": 0.5 * holders / (holders + 2)},
-        load=lambda chosen: load_parts(context, parts, rows["_rowid"].take(chosen).to_pylist()),
+        load=load,
         mark=mark,
     )
 
@@ -99,15 +130,19 @@ def _findings_in_parts(
 def _counted(context: Context, batch: pa.RecordBatch, needle: str) -> pa.RecordBatch:
     """A text scores by how much of it the needle is. A mark matches nothing, as the candidates were chosen unmasked."""
     seen = masked_part_texts(batch["text"], batch["data"]) if context.masked else batch["text"]
-
-    def count(text: str) -> int:
-        text = without_own_blocks(text)
-        return sum(piece.count(needle) for piece in unmasked_pieces(text)) if context.masked else text.count(needle)
-
     # Python finds a substring several times faster than Arrow does.
-    counts = np.array([count(text) if needle in text else 0 for text in seen.to_pylist()], np.int64)
-    score = counts / (counts + 0.1 + pc.binary_length(seen).to_numpy() / 2000)
+    found = (_count(context, without_own_blocks(text), needle) if needle in text else 0 for text in seen.to_pylist())
+    counts = np.fromiter(found, np.int64)
+    score = _share(counts, pc.binary_length(seen).to_numpy())
     return batch.drop_columns(["text"]).append_column("score", pa.array(score)).filter(pa.array(counts > 0))
+
+
+def _count(context: Context, text: str, needle: str) -> int:
+    return sum(piece.count(needle) for piece in unmasked_pieces(text)) if context.masked else text.count(needle)
+
+
+def _share(counts: Any, sizes: Any) -> Any:
+    return counts / (counts + 0.1 + sizes / 2000)
 
 
 def _score(row: dict[str, Json], wanted: str, name: str) -> float:

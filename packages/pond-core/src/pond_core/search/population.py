@@ -15,7 +15,7 @@ from pond_core.operations.search import Within
 from pond_core.reading.filters import row_filter
 from pond_core.store import where
 from pond_core.store.cache import cached
-from pond_core.store.schema import ACTIVITY, CONVERSATION, SESSIONS
+from pond_core.store.schema import ACTIVITY, CONVERSATION, MESSAGES, SESSIONS
 from pond_core.store.table import Table
 
 Integers: TypeAlias = NDArray[np.int64]
@@ -110,6 +110,11 @@ def population(context: Context, within: Within, condition: str | None) -> Popul
     return _population(sessions, condition, *((context.store.table(spec), own) for spec, own in _SOURCES[within]))
 
 
+def all_messages(context: Context, condition: str | None) -> Population:
+    """With those that have no indexed text."""
+    return _population(context.store.table(SESSIONS), condition, (context.store.table(MESSAGES), None))
+
+
 @cached(_MAX_KEPT_TEXTS, size=lambda texts: max(len(texts), _MAX_KEPT_TEXTS // _MAX_KEPT))
 def _population(sessions: Table, condition: str | None, *sources: tuple[Table, str | None]) -> Population:
     return Population(_directory(sessions), sources, condition)
@@ -132,7 +137,9 @@ def microseconds(times: pa.ChunkedArray) -> Integers:
 
 
 def _scan(table: Table, condition: str | None, directory: pa.Table) -> dict[str, Integers]:
-    rows = table.scan(["session_id", "seq", "size", "timestamp"], condition, with_row_id=True)
+    size = "part_count" if table.spec is MESSAGES else "size"
+    rows = table.scan(["session_id", "seq", size, "timestamp"], condition, with_row_id=True)
+    rows = rows.rename_columns({size: "size"})
     rows = rows.append_column("session", pc.index_in(rows["session_id"], directory["session_id"]))
     if rows["session"].null_count:  # of sessions that a sync is still writing
         rows = rows.filter(pc.is_valid(rows["session"]))

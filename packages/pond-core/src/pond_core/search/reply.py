@@ -95,7 +95,7 @@ def _fitted(
 
 def _match(found: Findings, index: int, size: int, passage: Passage, files: list[PartSummary] | None) -> Match:
     text, spans = passage.text, found.mark(passage.text)
-    if passage.kind in ("tool_call", "tool_result"):
+    if passage.kind in ("tool_call", "tool_result", "side_file"):
         excerpt = line_excerpt(text, spans, size)
     else:
         excerpt = prose_excerpt(text, spans, size, 0 if found.chunk is None else chunk_start(text, found.chunk[index]))

@@ -16,6 +16,8 @@ INGEST = "ingest"
 """The adapter named by the heads of ingested batches."""
 STALE = -1
 """The `adapter_version` of a head whose rows are being rebuilt. The next sync finishes that."""
+FINDINGS = "drift_findings"
+"""The key under which a head's checkpoint tells what its adapter did not understand."""
 _JSON_COLUMNS = ("stamp", "revisions", "checkpoint")
 
 

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Protocol
+from itertools import islice, starmap
+from typing import Protocol, TypeVar
 
 import pyarrow as pa
 import zstandard
@@ -16,6 +18,8 @@ from pond_core.store import where
 from pond_core.store.heads import INGEST, Head, Revision, load_heads
 from pond_core.store.schema import ORIGINALS
 from pond_core.store.store import Store
+
+Key = TypeVar("Key")
 
 BLOCK_BYTES = 2 * 2**20
 _LEVEL = 3
@@ -108,6 +112,15 @@ def read_frames(store: Store, blocks: Sequence[Block]) -> Iterator[tuple[Block, 
 
 def read_bytes(store: Store, blocks: Sequence[Block]) -> Iterator[bytes]:
     return (decompress(block, frame) for block, frame in read_frames(store, blocks))
+
+
+def read_files(store: Store, chains: Mapping[Key, Sequence[Block]]) -> Iterator[tuple[Key, bytes]]:
+    """The bytes of many small sources, in few reads. One that is damaged is left out."""
+    frames = read_frames(store, [block for blocks in chains.values() for block in blocks])
+    for key, blocks in chains.items():
+        own = list(islice(frames, len(blocks)))
+        with suppress(StorageError):
+            yield key, b"".join(starmap(decompress, own))
 
 
 def write_blocks(store: Store, blocks: Iterable[tuple[Block, bytes, bytes]]) -> None:

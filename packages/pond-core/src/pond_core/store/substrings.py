@@ -18,7 +18,6 @@ _CACHED_BYTES = 160 * 2**20
 
 def parts_containing(parts: Table, needle: str, columns: Sequence[str], where: str | None) -> Iterator[pa.RecordBatch]:
     """`columns`, `text` and `_rowid` of every row whose text holds the needle, and maybe of some others."""
-    probe = max(needle.split("\0"), key=len)[:_MAX_NEEDLE]
     encoded, among = needle.encode(errors="ignore"), None
     with parts.reading():
         if len(encoded) >= GRAM:
@@ -30,12 +29,18 @@ def parts_containing(parts: Table, needle: str, columns: Sequence[str], where: s
                 among = sql.is_in("_rowid", candidates.tolist())
         yield from parts.dataset.to_batches(
             columns=[*columns, "text"],
-            filter=sql.all_of(among, where, None if among else f"contains(text, {sql.literal(probe)})"),
+            filter=sql.all_of(among, where, None if among else containing("text", needle)),
             with_row_id=True,
             batch_size=2048,
             batch_readahead=2,
             fragment_readahead=2,
         )
+
+
+def containing(column: str, needle: str) -> str:
+    """A condition that every row with the needle in that column meets."""
+    probe = max(needle.split("\0"), key=len)[:_MAX_NEEDLE]
+    return f"contains({column}, {sql.literal(probe)})"
 
 
 def _signatures(parts: Table) -> Iterator[pa.RecordBatch]:

@@ -12,6 +12,7 @@ from pond_core.model.events import Problem
 from pond_core.operations.sync import SyncReport, SyncRequest
 from pond_core.parsing.jobs import Chunk, ClientBytes, Job, Outcome, Piece
 from pond_core.parsing.workers import local_runner, run_here
+from pond_core.reading.drift import client_drift
 from pond_core.store import where
 from pond_core.store.schema import SOURCES
 from pond_core.store.tombstones import load_tombstones
@@ -21,6 +22,7 @@ from pond_core.sync.discovery import Found, source_state
 from pond_core.sync.idle import SyncCache, store_mark
 from pond_core.sync.maintenance import is_rebuild_unfinished, rebuild_outdated
 from pond_core.sync.wrong_adapter import misfit
+from pond_core.wire import to_json
 from pond_core.writing.excluded_sources import Candidate, Screen
 from pond_core.writing.exclusions import WAITING, Exclusions, is_quiet
 from pond_core.writing.fragments import note_completed_values
@@ -72,6 +74,7 @@ def archive_sources(
             withheld[found] = tally.withheld[found.fingerprint]
         elif found.fingerprint in written:
             withheld.pop(found, None)
+    report.drift = client_drift(context, context.config.sync.host, tally.heads if request.dry_run else ())
     if request.dry_run:
         return cache
     everywhere = cache.mark is None or (cache.cleanup_due or float("inf")) < time.time()
@@ -81,7 +84,8 @@ def archive_sources(
     due = cache.cleanup_due if (cache.cleanup_due or 0) > time.time() else None
     if upkeep.fragments_merged:
         due = time.time() + context.config.maintenance.retention.total_seconds()
-    return _fresh_cache(context, withheld, cache, due)
+    drift = [to_json(evolve(client, paths=[])) for client in report.drift]
+    return evolve(_fresh_cache(context, withheld, cache, due), drift=drift)
 
 
 def _attempt(

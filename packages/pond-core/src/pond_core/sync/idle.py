@@ -3,13 +3,14 @@
 from contextlib import suppress
 from typing import TypedDict
 
-from attrs import Factory, define
+from attrs import Factory, asdict, define
 
 from pond_common.atomic import write_private
 from pond_common.folders import user_dir
 from pond_core.context import Context
 from pond_core.model.ids import short_hash
 from pond_core.model.json import dump_json, load_json
+from pond_core.model.parts import JsonObject
 
 _RULES = "2"  # raised when sync would judge an unchanged source differently
 
@@ -26,13 +27,15 @@ class SyncCache:
     """True of the store as it was at `mark`.
 
     `sources` has a hash for each source that is archived as it stands, with the verdict if it is withheld. `roots` has
-    a summary of each root whose adapter can fingerprint it whole. `cleanup_due` is in epoch seconds.
+    a summary of each root whose adapter can fingerprint it whole. `cleanup_due` is in epoch seconds. `drift` has
+    each `ClientDrift`, without its paths.
     """
 
     mark: str | None = None
     sources: dict[str, str | None] = Factory(dict)
     roots: dict[str, RootSummary] = Factory(dict)
     cleanup_due: float | None = None
+    drift: list[JsonObject] = Factory(list)
 
 
 def store_mark(context: Context) -> str | None:
@@ -53,7 +56,7 @@ def load_cache(context: Context) -> SyncCache:
 
 
 def save_cache(context: Context, cache: SyncCache) -> None:
-    fields = {"mark": cache.mark, "sources": cache.sources, "roots": cache.roots, "cleanup_due": cache.cleanup_due}
+    fields = asdict(cache, recurse=False)
     if cache.mark:
         with suppress(OSError):
             path = user_dir("cache", context.env) / f"sync-{context.store.id}.json"

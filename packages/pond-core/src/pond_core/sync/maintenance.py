@@ -40,9 +40,8 @@ def rebuild_outdated(context: Context, progress: Progress | None) -> list[Proble
         f"({where.equals('adapter', name)} AND (adapter_version = {STALE} OR ({host} AND adapter_version < {version})))"
         for name, version in ((name, int(adapter.version)) for name, adapter in adapters.items())
     ]
-    outdated = {
-        head.id for head in load_heads(context.store, where.any_of(*older)) if head.revisions and not head.sidecar_of
-    }
+    heads = (head for head in load_heads(context.store, where.any_of(*older)) if head.revisions)
+    outdated = {head.id for head in heads if not head.sidecar_of or head.adapter_version == STALE}
     return rebuild(context, gate, lambda head: head.id in outdated, progress).failures if outdated else []
 
 

@@ -9,6 +9,7 @@ from pond_core.context import Context
 from pond_core.errors import PondError
 from pond_core.model.events import Problem
 from pond_core.model.ids import short_hash
+from pond_core.operations.drift import ClientDrift
 from pond_core.operations.style import counted
 from pond_core.operations.sync import WITHHELD, SyncReport, SyncRequest
 from pond_core.store.last_sync import LastSync, record_sync
@@ -16,6 +17,7 @@ from pond_core.sync.discovery import Found, survey
 from pond_core.sync.idle import load_cache, save_cache
 from pond_core.sync.roots import Root, requested_roots
 from pond_core.sync.wrong_adapter import misfit
+from pond_core.wire import from_json
 from pond_core.writing.exclusions import EXCLUDED, WAITING, Exclusions, is_quiet, reason_of
 
 
@@ -70,6 +72,10 @@ def _archive(context: Context, request: SyncRequest, roots: list[Root], report: 
         from pond_core.sync.archiving import archive_sources
 
         cache = archive_sources(context, request, pending, withheld, cache, report)
+    else:
+        report.drift = [from_json(ClientDrift, client) for client in cache.drift]
+    if request.adapter:
+        report.drift = [client for client in report.drift if any(r.adapter.name == client.source_agent for r in roots)]
     if exclusions and (stale or request.dry_run):
         from pond_core.writing.mistyped import unmatched_exclusions
 

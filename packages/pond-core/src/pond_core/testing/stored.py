@@ -20,7 +20,7 @@ def round_trip_faults(adapter: Adapter, root: Path, scratch: Path) -> Iterator[s
     samples = read_samples(adapter, copy)
     held = [{*transcripts(sample.parse())} if sample.source.sidecar_of is None else set() for sample in samples]
     sessions = set[str]().union(*held)
-    with _open(adapter, scratch) as archive:
+    with open_scratch(adapter, scratch) as archive:
         first = archive.sync(adapter.name, path=copy)
         if first.sessions_added != len(sessions):
             yield f"{root.name}: {first.sessions_added} of {len(sessions)} sessions were stored: {first.problems}"
@@ -54,7 +54,7 @@ def synced_in_pieces(sample: Sample, cuts: Sequence[int], scratch: Path) -> tupl
     adapter, name = sample.adapter, sample.source.name
     path = scratch / "root" / name
     path.parent.mkdir(parents=True)
-    with _open(adapter, scratch) as archive:
+    with open_scratch(adapter, scratch) as archive:
         for start, end in zip((0, *cuts), cuts, strict=False):
             with path.open("ab") as file:
                 file.write(sample.data[start:end])
@@ -66,7 +66,7 @@ def synced_in_pieces(sample: Sample, cuts: Sequence[int], scratch: Path) -> tupl
     return stored, (scratch / "restored" / name).read_bytes()
 
 
-def _open(adapter: Adapter, scratch: Path) -> Archive:
+def open_scratch(adapter: Adapter, scratch: Path) -> Archive:
     return Archive.open(scratch / "store", adapters=[adapter], config=Config(), env={"HOME": str(scratch / "home")})
 
 

@@ -20,11 +20,13 @@ from pond_core.model.json import dump_json, load_json
 from pond_core.model.parts import Json
 from pond_core.model.records import Message, Transcript
 from pond_core.model.text import search_text
+from pond_core.parsing.drift import Drift
 from pond_core.testing.conversations import awkward_conversation, exchanges
 from pond_core.testing.damage import DAMAGES, mistyped
 from pond_core.testing.samples import Sample, read_samples, read_transcripts, refusals, transcripts
 from pond_core.testing.stored import round_trip_faults, synced_in_pieces
 from pond_core.testing.values import json_records, leaves, lost_values
+from pond_core.testing.words import word_faults
 
 _SHOWN_FAULTS = 15
 _RESTORED_ID = "0190a1b2-c3d4-4e5f-8a6b-7c8d9e0f1a2b"
@@ -117,6 +119,17 @@ class AdapterSuite:
             for lost in lost_values(sample, self.unpack):
                 first.setdefault(lost.key, f"{sample.source.name}, {lost}")
         _assert_none(first.values())
+
+    def test_every_run_of_words_is_found_by_an_exact_search(self, copies: list[Path], tmp_path: Path) -> None:
+        if not (hasattr(self.adapter, "scaffolding") or hasattr(self.adapter, "duplicates")):
+            pytest.skip("the adapter declares neither `scaffolding` nor `duplicates`; either may be empty")
+        tried: set[str] = set()
+        for number, root in enumerate(copies):
+            _assert_none(word_faults(self.adapter, root, tmp_path / str(number), self.unpack, tried))
+
+    def test_every_type_of_record_is_read_or_listed_as_bookkeeping(self, samples: list[Sample]) -> None:
+        unread = {kind for sample in samples for kind, _ in Drift.of(self.adapter, sample.parse()).unread}
+        _assert_none(f"{kind} is not understood" for kind in sorted(unread))
 
     def test_parsing_in_pieces_cut_at_any_byte_gives_the_same(self, few: list[Sample]) -> None:
         for sample in few:

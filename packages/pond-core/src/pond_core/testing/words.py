@@ -14,15 +14,16 @@ from pathlib import Path
 
 import attrs
 
+from pond_common.marks import own_blocks
 from pond_core.adapters.json_text import unpack_json
 from pond_core.adapters.protocol import Adapter
-from pond_core.archive import Archive
-from pond_core.config import Config
-from pond_core.model.parts import File, Json
+from pond_core.model.parts import File, Json, ToolCall, ToolResult
 from pond_core.model.records import Message
 from pond_core.model.text import as_text, attached_text, part_text
 from pond_core.parsing.drift import Drift
+from pond_core.store.derived.own import is_own_call
 from pond_core.testing.samples import Sample, read_samples, transcripts
+from pond_core.testing.stored import open_scratch
 from pond_core.testing.values import json_records
 
 _RUN = 8
@@ -44,20 +45,21 @@ class Run:
         return f"{self.path}: {self.words!r:.120} in {self.source}"
 
 
-def lost_words(samples: Sequence[Sample], unpack: Callable[[Json], Json] = lambda record: record) -> Iterator[Run]:
-    """The first run that cannot be found, of each string in one root's sources that the adapter does not declare."""
-    return (run for run, found in _runs(samples, unpack) if not found)
-
-
-def unsearchable(adapter: Adapter, root: Path, scratch: Path, unpack: Callable[[Json], Json]) -> Iterator[Run]:
-    """Of each field, a run that a real search fails to find, although the adapter's events hold it."""
-    runs = {run.path: run for run, found in _runs(read_samples(adapter, root), unpack) if found}
-    with Archive.open(scratch / "store", adapters=[adapter], config=Config(), env={"HOME": str(scratch)}) as archive:
+def word_faults(
+    adapter: Adapter, root: Path, scratch: Path, unpack: Callable[[Json], Json], tried: set[str]
+) -> Iterator[str]:
+    """Every run is looked for in the texts that a search reads, and one of each field not yet `tried` in a store."""
+    runs = list(_runs(read_samples(adapter, root), unpack))
+    yield from {run.path: f"not found: {run}" for run, found in runs if not found}.values()
+    if not (new := {run.path: run for run, found in runs if found and run.path not in tried}):
+        return
+    tried.update(new)
+    with open_scratch(adapter, scratch) as archive:
         archive.sync(adapter.name, path=root)
-        for run in runs.values():
+        for run in new.values():
             searches = (archive.search(run.words, mode="exact", within="all", session_id=name) for name in run.sessions)
             if not any(response.sessions for response in searches):
-                yield run
+                yield f"read, but a search misses it: {run}"
 
 
 def _runs(samples: Sequence[Sample], unpack: Callable[[Json], Json]) -> Iterator[tuple[Run, bool]]:
@@ -74,12 +76,16 @@ def _runs(samples: Sequence[Sample], unpack: Callable[[Json], Json]) -> Iterator
     for sample, found in parsed:
         searched = "\n".join(text for name in found for text in texts[name])
         titles = "\n".join(transcript.session.title or "" for transcript in found.values())
+        own = "\n".join(text for transcript in found.values() for text in _own_calls(transcript.messages))
         lines = {*searched.splitlines()}
         declared = _declared(sample.adapter)
         records = [unpack(record) for record in json_records(sample.data)]
         for path, text in dict.fromkeys(_strings(records, "", declared, searched)):
-            if text not in titles and (verdict := _judged(text, searched, lines)):
-                yield Run(path, verdict[0], sample.source.name, tuple(found)), verdict[1]
+            if text in titles or not (verdict := _judged(text, searched, lines)):
+                continue
+            words, is_found = verdict
+            if not is_found or (words not in own and not own_blocks(text)):  # a search passes over Pond's own words
+                yield Run(path, words, sample.source.name, tuple(found)), is_found
 
 
 def _searched(message: Message) -> Iterator[str]:
@@ -88,6 +94,13 @@ def _searched(message: Message) -> Iterator[str]:
         yield part_text(part) or ""
         if isinstance(part, File) and part.data:
             yield attached_text(part.data) or ""
+
+
+def _own_calls(messages: Sequence[Message]) -> list[str]:
+    """The calls to Pond's tools, and their results."""
+    tools = [part for message in messages for part in message.parts if isinstance(part, ToolCall | ToolResult)]
+    own = {part.call_id for part in tools if isinstance(part, ToolCall) and is_own_call(part, part_text(part))}
+    return [part_text(part) or "" for part in tools if part.call_id in own]
 
 
 def _judged(text: str, searched: str, lines: set[str]) -> tuple[str, bool] | None:
@@ -138,7 +151,7 @@ def _report(adapter: Adapter, roots: Iterable[Path]) -> Iterator[str]:
     unread: Counter[str] = Counter()
     for root in roots:
         samples = read_samples(adapter, root)
-        for run in lost_words(samples):
+        for run in (run for run, found in _runs(samples, lambda record: record) if not found):
             lost[run.path].append(run)
         for sample in (sample for sample in samples if not sample.source.sidecar_of):
             drift = Drift.of(adapter, sample.parse())

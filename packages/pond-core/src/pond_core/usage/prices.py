@@ -3,6 +3,7 @@
 That package can also fetch newer prices. Pond never asks it to.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 _RATES = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+LOCAL_PROVIDER = r"(?i:ollama|lm[-_ ]?studio|llama[-_.]?(?:cpp|server|swap|file)|vllm|sglang|mlx|local|oss\b|jan\b)"
+"""How the name of a provider begins that runs models on the user's own machine."""
+# Ollama's tags (`:14b`, `:latest`), formats for running a model locally, and routers' free tiers.
+_COSTS_NOTHING = re.compile(
+    rf"(?:^|/){LOCAL_PROVIDER}[\w.-]*[/:]|(?i::(?:latest|cloud|e?[\dx.]+[bm]\b|q\d)|[-:/_.](?:free|gguf|mlx)\b)"
+)
+_BEDROCK = re.compile(r"(?:[a-z-]+\.)?[a-z]+\.(?P<name>[a-z].+?)(?:-v\d+)?(?::\w+)*")
 
 
 class Prices:
@@ -28,18 +36,26 @@ class Prices:
         return sorted({tier.start for era in eras for name in _RATES for tier in _tiers(_rate(era, name))})
 
     def cost(
-        self, model: str | None, tokens: Sequence[int], kept_an_hour: int, when: datetime | None, prompt_tokens: int
+        self,
+        model: str | None,
+        tokens: Sequence[int],
+        kept_an_hour: int,
+        when: datetime | None,
+        prompt_tokens: int,
+        *,
+        local: bool = False,
     ) -> float | None:
         """Of input, output, cache-read and cache-write tokens, the last of which include those `kept_an_hour`.
 
-        Cached tokens without a rate of their own cost as input. None if the model has no price.
+        Cached tokens without a rate of their own cost as input. None if the model has no price. A list price is
+        not for a model that ran `local`.
         """
         rates: list[float | None]
         if model is None:
             return None
         if model in self._own:
             rates = [getattr(self._own[model], name, None) for name in _RATES]
-        elif model in self._listed:
+        elif model in self._listed and not local:
             era = self._listed[model].get_prices(when or datetime.now(UTC))
             rates = [_at_size(_rate(era, name), prompt_tokens) for name in _RATES]
         else:
@@ -48,6 +64,8 @@ class Prices:
         if input is None or output is None:
             return None
         read, write = (input if rate is None else rate for rate in (read, write))
+        if long_write is None and model not in self._own and "claude" in model:
+            long_write = 2 * input  # on every platform, though not every list has it
         surcharge = 0 if long_write is None else (long_write - write) * kept_an_hour
         return (sum(map(mul, (input, output, read, write), tokens)) + surcharge) / 1e6
 
@@ -57,13 +75,20 @@ def _configured(prices: Mapping[str, Price], model: str) -> Price | None:
 
 
 def _listed(model: str) -> "ModelInfo | None":
-    """Routers put the provider before the name, as in `openai/gpt-5`."""
+    """Routers put the provider before the name, as in `openai/gpt-5`. Bedrock puts a region and a maker there, as in
+    `us.anthropic.claude-opus-4-6-v1`, and Vertex puts `@` before the date.
+    """
     from genai_prices.data_snapshot import get_snapshot
 
+    if _COSTS_NOTHING.search(model):
+        return None
     provider, _, name = model.rpartition("/")
-    for provider_id in dict.fromkeys((provider.rpartition("/")[2] or None, None)):
+    guesses = [(name, provider.rpartition("/")[2] or None), (name, None), (name.replace("@", "-"), None)]
+    if bedrock := _BEDROCK.fullmatch(name := name.removesuffix("[1m]")):
+        guesses = [(name, "aws"), *guesses, (bedrock["name"], None)]
+    for spelling, provider_id in dict.fromkeys(guesses):
         with suppress(LookupError):
-            return get_snapshot().find_provider_model(name, None, provider_id, None)[1]
+            return get_snapshot().find_provider_model(spelling, None, provider_id, None)[1]
     return None
 
 

@@ -21,7 +21,7 @@ from pond_core.store import where
 from pond_core.store.cache import cached
 from pond_core.store.schema import MESSAGES, SESSIONS
 from pond_core.store.table import Table
-from pond_core.usage.prices import Prices
+from pond_core.usage.prices import LOCAL_PROVIDER, Prices
 from pond_core.usage.selection import Selection, start_of
 
 _PERIODS: dict[Grouping, Callable[[date], str]] = {
@@ -33,7 +33,8 @@ _COLUMNS = {"project": "project", "model": "model", "agent": "source_agent", "se
 _KEYS = ("session_id", "source_agent", "project", "response_id", "model")
 _COUNTS = (*TOKEN_FIELDS, "kept_an_hour")
 # Anthropic charges more for what is cached for an hour. Its API says how much that was, and clients keep its words.
-_KEPT_AN_HOUR = r'"ephemeral_1h_input_tokens":(?P<count>[0-9]{1,15})'
+_KEPT_AN_HOUR = r'"(?:ephemeral_1h_input_tokens|cacheWrite1h|cache_write_1h_tokens)":(?P<count>[1-9][0-9]{0,14})'
+_RAN_LOCALLY = rf'"(?:provider|providerID|model_provider|billing_provider)":"(?:custom:)?{LOCAL_PROVIDER}'
 
 
 @define
@@ -73,7 +74,7 @@ def usage(context: Context, request: UsageRequest) -> UsageResponse:
     for group in _priced_alike(responses, column, prices.thresholds()):
         model, tokens = group["model"], [int(group[f"{name}_sum"]) for name in TOKEN_FIELDS]
         when = None if group["quarter"] is None else start_of(group["quarter"])
-        dollars = prices.cost(model, tokens, group["kept_an_hour_sum"], when, group["size_max"])
+        dollars = prices.cost(model, tokens, group["kept_an_hour_sum"], when, group["size_max"], local=group["local"])
         for into in (sums[None if group[column] is None else shown(key_of(group[column]))], total):
             into.add(shown(model), tokens, dollars)
         if dollars is None:
@@ -97,7 +98,7 @@ def _responses(messages: Table, selected: str | None) -> pa.Table:
     condition = where.all_of(selected, where.any_of(*(f"{name} != 0" for name in TOKEN_FIELDS)))
     columns = [*_KEYS, "seq", "timestamp", "options", *TOKEN_FIELDS]
     records = [_counts(pa.table(batch)) for batch in messages.batches(columns, condition, rows=8192)]
-    grouped = pa.concat_tables([_counts(MESSAGES.schema.empty_table()), *records]).group_by([*_KEYS, "alone"])
+    grouped = pa.concat_tables([_counts(MESSAGES.schema.empty_table()), *records]).group_by([*_KEYS, "alone", "local"])
     sums = grouped.aggregate([("timestamp", "min"), *((name, "sum") for name in _COUNTS)])
     return sums.rename_columns([name.removesuffix("_sum").removesuffix("_min") for name in sums.column_names])
 
@@ -108,7 +109,8 @@ def _counts(records: pa.Table) -> pa.Table:
     stated = pc.struct_field(pc.extract_regex(records["options"].cast(pa.large_string()), _KEPT_AN_HOUR), "count")
     counts["kept_an_hour"] = pc.min_element_wise(stated.cast(pa.float64()).fill_null(0), counts["cache_write_tokens"])
     alone = pc.if_else(pc.is_null(records["response_id"]), records["seq"], -1)
-    return pa.table({name: records[name] for name in (*_KEYS, "timestamp")} | counts | {"alone": alone})
+    local = pc.match_substring_regex(records["options"], _RAN_LOCALLY).fill_null(False)
+    return pa.table({name: records[name] for name in (*_KEYS, "timestamp")} | counts | {"alone": alone, "local": local})
 
 
 def _priced_alike(responses: pa.Table, column: str, thresholds: list[int]) -> list[Mapping[str, Any]]:
@@ -116,7 +118,7 @@ def _priced_alike(responses: pa.Table, column: str, thresholds: list[int]) -> li
     sizes = sum(responses[name].to_numpy() for name in TOKEN_FIELDS if name != "output_tokens")
     tiers = np.searchsorted(thresholds, sizes)
     sized = responses.append_column("size", pa.array(sizes)).append_column("tier", pa.array(tiers))
-    groups = sized.group_by(list({column, "model", "quarter", "tier"}), use_threads=False)
+    groups = sized.group_by(list({column, "model", "quarter", "tier", "local"}), use_threads=False)
     return list(groups.aggregate([("size", "max"), *((name, "sum") for name in _COUNTS)]).to_pylist())
 
 

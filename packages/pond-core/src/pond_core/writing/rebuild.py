@@ -19,6 +19,7 @@ from pond_core.parsing.workers import Runner, Task, bundled, local_runner
 from pond_core.store.heads import INGEST, STALE, Head, Revision, advance_heads, load_heads
 from pond_core.store.originals import chain, decompress, load_blocks, read_frames
 from pond_core.writing.gate import Gate
+from pond_core.writing.spilled import fill_spilled
 from pond_core.writing.writer import Tally, Writer
 
 
@@ -32,7 +33,9 @@ def rebuild(
     """Replace the rows of the chosen heads' sessions. Sources that share a session are redone together."""
     tally, adapters = Tally(), adapters_of(context)
     with context.store.lease():
-        heads = [head for head in load_heads(context.store) if head.revisions and not head.sidecar_of]
+        archived = [head for head in load_heads(context.store) if head.revisions]
+        _renew_side_files(context, [head for head in archived if head.sidecar_of and chosen(head)], adapters)
+        heads = [head for head in archived if not head.sidecar_of]
         groups = []
         for group in (group for group in _connected(heads) if any(map(chosen, group))):
             if missing := sorted({head.adapter for head in group} - adapters.keys()):
@@ -50,6 +53,14 @@ def rebuild(
         writer.add_all((runner or local_runner(total))(work), progress, "Rebuilding", total)
         writer.flush()
     return tally
+
+
+def _renew_side_files(context: Context, heads: Sequence[Head], adapters: Mapping[str, Adapter]) -> None:
+    """A copy or a redaction may change a side file and leave its transcript as it was."""
+    if stale := [head for head in heads if head.adapter_version == STALE]:
+        fill_spilled(context.store, (), stale)
+        known = (head for head in stale if head.adapter in adapters)
+        advance_heads(context.store, (evolve(head, adapter_version=adapters[head.adapter].version) for head in known))
 
 
 def adapters_of(context: Context) -> dict[str, Adapter]:

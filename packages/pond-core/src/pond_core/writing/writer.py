@@ -22,12 +22,13 @@ from pond_core.parsing.jobs import ArchivedBytes, Chunk, Job, Outcome
 from pond_core.store.heads import Head, Revision, advance_heads, select_heads
 from pond_core.store.memory import release_memory
 from pond_core.store.originals import Block, block_label, write_blocks
-from pond_core.store.schema import MESSAGES
+from pond_core.store.schema import MESSAGES, PARTS
 from pond_core.store.tombstones import load_tombstones
 from pond_core.writing.batch import Batch, Run, Share, stored_variants
 from pond_core.writing.commit import delete_sessions, write_batch
 from pond_core.writing.excluded_sources import Screen
 from pond_core.writing.gate import Gate
+from pond_core.writing.spilled import fill_spilled, has_spilled
 
 _BATCH_BYTES = 96 * 2**20
 
@@ -139,6 +140,7 @@ class Writer:
             write_blocks(self._store, (block for share in admitted for block in _labelled_blocks(share)))
             delete_sessions(self._store, sorted(forgotten))
             write_batch(self._store, batch, tables, names)
+            fill_spilled(self._store, names if has_spilled(tables[PARTS.name]) else (), heads)
             if heads or repeats:
                 advance_heads(self._store, [*heads, *repeats])
         self._tally.heads += (*heads, *repeats)

@@ -1,0 +1,132 @@
+"""Putting the output that a client spilled to a side file back into the tool's result.
+
+The rows follow from the transcript and the side file together, so this runs after either is written, and changes
+nothing the second time.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from attrs import evolve
+
+from pond_core.adapters.json_text import unpack_json
+from pond_core.errors import StorageError
+from pond_core.model.clients import client_of
+from pond_core.model.json import dump_json, valid_text
+from pond_core.model.lineage import starter_of, walk, with_descendants
+from pond_core.model.notices import PREVIEW, SIDE_FILE, SPILLED
+from pond_core.model.parts import Json, ToolResult
+from pond_core.model.records import Session
+from pond_core.model.text import as_text, part_text
+from pond_core.store import where
+from pond_core.store.derived.documents import activity_documents
+from pond_core.store.derived.trigrams import signatures
+from pond_core.store.heads import INGEST, Head, select_heads
+from pond_core.store.originals import chain, load_blocks, read_files
+from pond_core.store.rows import part_from_row, part_storage
+from pond_core.store.schema import ACTIVITY, MESSAGES, PARTS, SESSIONS
+from pond_core.store.store import Store
+
+_MAX_BYTES = 64 * 2**20  # a larger output stays a side file, which an exact search still reads
+_BATCH_BYTES = 32 * 2**20
+_MARK = f'"{SPILLED}"'
+
+Row = dict[str, Any]
+
+
+def has_spilled(parts: pa.Table) -> bool:
+    return bool(pc.any(pc.match_substring(parts["options"], _MARK)).as_py())
+
+
+def fill_spilled(store: Store, session_ids: Iterable[str], heads: Sequence[Head]) -> None:
+    """For these sessions, and for those that the side files among `heads` belong to, which may be unwritten."""
+    sides = [head for head in heads if head.sidecar_of and head.revisions]
+    named = {*session_ids, *(name for h in sides for name in (f"{h.sidecar_of}", f"{h.sidecar_of}~{h.adapter}"))}
+    if not named:
+        return
+    starters = _starters(store)
+    marked = f"type = 'tool_result' AND contains(options, {where.literal(_MARK)})"
+    columns = ("session_id", "message_id", "id", "source_agent", "options")
+    rows = store.table(PARTS).select("session_id", with_descendants(named, starters), columns, marked).to_pylist()
+    owners = {row["session_id"]: _owners(row, starters) for row in rows}
+    stored = select_heads(store, "sidecar_of", (name for names in owners.values() for name in names))
+    known = (head for head in {head.id: head for head in (*stored, *sides)}.values() if head.revisions)
+    files = {
+        (head.adapter, head.sidecar_of, head.name.rpartition("/")[2]): head
+        for head in sorted(known, key=lambda head: (head.revisions[-1].size, head.revisions[-1].updated_at))
+        if head.revisions[-1].size <= _MAX_BYTES
+    }
+    batch: dict[tuple[str, str, str], Head] = {}
+    size = 0
+    for row in rows:
+        client, name = client_of(row["source_agent"]), str(unpack_json(row["options"]).get(SPILLED))
+        if head := next(filter(None, (files.get((client, o, name)) for o in owners[row["session_id"]])), None):
+            batch[row["session_id"], row["message_id"], row["id"]] = head
+            if (size := size + head.revisions[-1].size) >= _BATCH_BYTES:
+                _fill(store, batch)
+                batch, size = {}, 0
+    if batch:
+        _fill(store, batch)
+
+
+def _starters(store: Store) -> dict[str, str | None]:
+    columns = ("session_id", "source_agent", "parent_session_id", "relation")
+    rows = store.table(SESSIONS).scan(columns, "parent_session_id IS NOT NULL").to_pylist()
+    return {session.id: starter_of(session) for session in (Session(id=row.pop("session_id"), **row) for row in rows)}
+
+
+def _owners(row: Row, starters: Mapping[str, str | None]) -> list[str]:
+    """A subagent's output may lie beside the session that started it. Side files name sessions as the client does."""
+    family = walk([row["session_id"]], lambda newest: filter(None, map(starters.get, newest)))
+    return [name.removesuffix(f"~{client_of(row['source_agent'])}") for name in family]
+
+
+def _fill(store: Store, wanted: Mapping[tuple[str, str, str], Head]) -> None:
+    sessions, in_messages = {key[0] for key in wanted}, where.is_in("message_id", {key[1] for key in wanted})
+    found = store.table(MESSAGES).select("session_id", sessions, (*MESSAGES.key, "seq", "head"), in_messages)
+    messages = {(row["session_id"], row["message_id"]): row for row in found.to_pylist()}
+    # Whoever may ingest events must not get at a client's side files by naming them.
+    ingested = {head.id for head in select_heads(store, "id", found["head"].to_pylist()) if head.adapter == INGEST}
+    outputs, changed = _outputs(store, wanted.values()), []
+    for row in store.table(PARTS).select("session_id", sessions, PARTS.schema.names, in_messages).to_pylist():
+        head = wanted.get((row["session_id"], row["message_id"], row["id"]))
+        message = messages.get((row["session_id"], row["message_id"]))
+        if head and message and message["head"] not in ingested and (output := outputs.get(head.id)):
+            part = part_from_row(row)
+            assert isinstance(part, ToolResult)
+            filled = evolve(
+                part, result=output, options={PREVIEW: part.result} | part.options | {SIDE_FILE: head.source}
+            )
+            if filled != part:
+                text, options = valid_text(part_text(filled) or ""), dump_json(filled.options)
+                changed.append(row | {"text": text, "data": part_storage(filled)[0], "options": options} | message)
+    if changed:
+        _write(store, changed)
+
+
+def _outputs(store: Store, heads: Collection[Head]) -> dict[str, Json]:
+    """A damaged side file leaves the preview in place, and is for `pond verify` to report."""
+    blocks, outputs = load_blocks(store, (head.source for head in heads)), {}
+    chains = {}
+    for head in heads:
+        with suppress(StorageError):
+            chains[head.id] = chain(blocks, head.revisions[-1])
+    in_json = {head.id for head in heads if head.name.endswith(".json")}
+    for name, data in read_files(store, chains):
+        text = as_text(data)
+        value = unpack_json(text) if name in in_json else None
+        is_blocks = isinstance(value, list) and all(isinstance(block, dict) and "type" in block for block in value)
+        outputs[name] = value if is_blocks else text
+    return outputs
+
+
+def _write(store: Store, rows: Sequence[Row]) -> None:
+    """The part goes last: until it is written, the next attempt sees that the work is not done."""
+    parts = pa.Table.from_pylist(list(rows), PARTS.schema)
+    parts = parts.drop_columns("trigrams").append_column("trigrams", signatures(parts["text"].combine_chunks()))
+    documents = activity_documents(parts.append_column("row", pa.array(range(len(rows))))).to_pylist()
+    store.table(ACTIVITY).upsert(pa.Table.from_pylist([rows[d["row"]] | d for d in documents], ACTIVITY.schema))
+    store.table(PARTS).upsert(parts)
