@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -7,9 +9,9 @@ import zstandard
 
 from pond_adapter_codex import CodexAdapter
 from pond_core import Archive
-from pond_core.adapters import RestoredFile, Skipped, Source, Target, json_lines
+from pond_core.adapters import RestoredFile, Skipped, Source, Target, Unread, json_lines
 from pond_core.model.text import search_text
-from pond_core.testing import read_transcripts
+from pond_core.testing import read_samples, read_transcripts
 from support.codex_files import THREAD, event, header, item, said, timed_id, tokens, turn, write
 
 CODEX = CodexAdapter()
@@ -236,3 +238,130 @@ def test_moving_a_thread_changes_only_its_header_and_no_offset_that_is_pointed_a
     assert len(moved.changes) == (written == cwd)
     assert (moved.read() == before) == (mode == "paginated")
     assert CODEX.resume_command([moved], target) == f"cd {cwd} && CODEX_HOME=/r codex resume {THREAD} --cd {cwd}"
+
+
+def goal(objective, status="active"):
+    return event("thread_goal_updated", threadId=THREAD, goal={"objective": objective, "status": status})
+
+
+def nudge(objective):
+    return said("user", f"<goal_context>\nGo on.\n<objective>\n{objective}\n</objective>\n</goal_context>")
+
+
+def test_a_goal_is_the_users_message_once(tmp_path, archive):
+    lines = [goal("Dry the ropes & sails"), nudge("Dry the ropes &amp; sails"), goal("Dry the ropes & sails", "paused")]
+    write(tmp_path, [header(), *lines, nudge("Tar the hull")])
+    archive.sync(CODEX.name, path=tmp_path)
+    transcript = archive.transcript(THREAD)
+    assert texts(transcript) == ["Dry the ropes & sails", "Tar the hull"]
+    assert transcript.session.preview == "Dry the ropes & sails"
+
+
+def test_a_goal_that_the_model_set_is_not_the_users(read):
+    call = item("function_call", name="create_goal", call_id="c", arguments='{"objective": "Tar the hull"}')
+    assert texts(read(call, goal("Tar the hull"), nudge("Tar the hull"))) == []
+
+
+def shell(command, output):
+    result = f"<result>\nExit code: 2\nDuration: 0.1 seconds\nOutput:\n{output}\n</result>"
+    return said("user", f"<user_shell_command>\n<command>\n{command}\n</command>\n{result}\n</user_shell_command>")
+
+
+def test_a_shell_command_is_conversation_and_its_output_a_result(read):
+    _, command, output = read(shell("make tides", "no rule </result> here")).messages
+    assert search_text(command) == "! make tides"
+    assert (output.role, output.parts[0].result, output.parts[0].is_failure) == ("tool", "no rule </result> here", True)
+
+
+def test_a_rollback_counts_no_shell_command_as_a_turn_and_takes_its_output_back(read):
+    transcript = read(said("user", "a"), said("user", "b"), shell("ls", "x"), event("thread_rolled_back", num_turns=1))
+    assert [message.role for message in transcript.messages if message.superseded] == ["user", "user", "tool"]
+
+
+def test_answers_to_questions_reviews_and_speech_are_conversation(read):
+    answers = json.dumps({"answers": {"port": {"answers": ["Bergen", "user_note: by night"]}}})
+    reply = json.dumps([{"question": "Which boat?", "answer": "The red one"}])
+    transcript = read(
+        item("function_call_output", call_id="c", output=answers),
+        said("user", f"<send_user_message_question_reply>\n{reply}\n</send_user_message_question_reply>"),
+        event("entered_review_mode", target={"type": "custom", "instructions": "mind the knots"}),
+        ("realtime_item", {"type": "transcript_segment", "role": "user", "text": "Cast off"}),
+    )
+    assert texts(transcript) == ["Bergen\nby night", "The red one", "/review mind the knots", "Cast off"]
+
+
+def test_failed_and_stopped_turns_leave_a_mark(read):
+    ends = [event("task_complete"), event("task_complete", error={"message": "429"})]
+    messages = read(*ends, event("turn_aborted", reason="interrupted")).messages
+    assert [message.content for message in messages if message.content] == ["[API error] 429", "[Interrupted]"]
+
+
+def test_output_that_the_model_never_got_is_found(tmp_path, archive):
+    ran = {"type": "CommandExecution", "id": "exec-1", "aggregated_output": "the bilge pump failed"}
+    write(tmp_path, [header(), said("user", "go"), event("item_completed", item=ran)])
+    archive.sync(CODEX.name, path=tmp_path)
+    assert archive.search("bilge pump", mode="exact", within="all").sessions
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("High. \ue200cite\ue202turn0search0\ue202turn9view9\ue201", "High. [sea.example](https://sea.example/a)"),
+        ("See 【F:a b.py†L5-L9】", "See [a b.py:5](a%20b.py#L5)"),
+        ('See :codex-file-citation{path="/x.pdf" purpose="source"}', "See [/x.pdf](/x.pdf)"),
+        ("Never write `【F:a†L1】`", "Never write `【F:a†L1】`"),
+        ("Done.\n<oai-mem-citation>\nMEMORY.md:1\n</oai-mem-citation>", "Done."),
+    ],
+)
+def test_citation_markers_become_links(read, written, shown):
+    search = event("web_search_end", results=[{"ref_id": "turn0search0", "url": "https://sea.example/a"}])
+    assert texts(read(search, said("assistant", written))) == [shown]
+
+
+def response(name, output, **more):
+    return "token_usage_record", {"response_id": name, "usage": {"input_tokens": 0, "output_tokens": output}, **more}
+
+
+@pytest.mark.parametrize("total_has_it", [True, False])
+def test_a_compactions_request_counts_once_on_its_own_model(read, total_has_it):
+    extra = 500 * total_has_it
+    compaction = [response("r2", 500, model="small"), ("compacted", {"message": ""}), tokens(10 + extra, 0)]
+    transcript = read(response("r1", 10), tokens(10, 10), *compaction, response("r3", 7), tokens(17 + extra, 7))
+    assert spent(transcript) == 517
+    assert [message.output_tokens for message in transcript.messages if message.model == "small"] == [500]
+
+
+def test_a_fork_that_copies_only_the_totals_does_not_pay_again(tmp_path, archive):
+    *first, report = turn(2, "a", "A", 10)
+    write(tmp_path, [header(), *first, response("r1", 10), report])
+    write(tmp_path, [header(FORK, forked_from_id=THREAD), header(), *first, report], turn(11, "b", "B", 20))
+    archive.sync(CODEX.name, path=tmp_path)
+    assert [spent(archive.transcript(thread)) for thread in (THREAD, FORK)] == [10, 10]
+
+
+@pytest.mark.parametrize("stalls_at", [2, 3, 5, 8, 10])
+def test_a_copy_without_turn_ids_that_stalls_within_a_turn_counts_once(tmp_path, archive, stalls_at):
+    history = [header(), *turn(0, "a", "A", 10), *turn(0, "b", "B", 20)]
+    write(tmp_path, history)
+    opening = [header(FORK, forked_from_id=THREAD), *history[:stalls_at]]
+    write(tmp_path, opening, history[stalls_at:], turn(0, "c", "C", 30))
+    archive.sync(CODEX.name, path=tmp_path)
+    fork = archive.transcript(FORK)
+    assert (texts(fork), spent(fork)) == (["c", "C"], 10)
+
+
+@pytest.mark.parametrize(
+    ("row", "title"), [(("a", "a", None), None), (("Tides", "a", None), "Tides"), (("a", "a", "Ports"), "Ports")]
+)
+def test_a_title_that_only_the_database_holds_is_read(tmp_path, read, row, title):
+    with closing(sqlite3.connect(tmp_path / "state_5.sqlite")) as database, database:
+        database.execute("CREATE TABLE threads (id, title, first_user_message, name)")
+        database.execute("INSERT INTO threads VALUES (?, ?, ?, ?)", (THREAD, *row))
+    assert read(said("user", "a")).session.title == title
+
+
+def test_a_new_kind_of_record_is_named_with_its_version(tmp_path):
+    write(tmp_path, [header(cli_version="9.1"), event("hologram"), event("item_completed", item={"type": "Smell"})])
+    events = list(read_samples(CODEX, tmp_path)[0].parse())
+    assert Unread("event_msg/hologram", "9.1") in events
+    assert Unread("item_completed/Smell", "9.1") in events

@@ -7,6 +7,7 @@ from pond_adapter_codex import restore
 from pond_adapter_codex.companions import revert_points, thread_titles
 from pond_adapter_codex.layout import AGENT, RolloutName
 from pond_adapter_codex.parse import RolloutParser
+from pond_adapter_codex.shown import BOOKKEEPING
 from pond_core import adapters as pond
 
 _FOLDERS = ("sessions", "archived_sessions")
@@ -16,7 +17,18 @@ _NOT_ROLLOUTS = ("history.jsonl", "session_index.jsonl")
 
 class CodexAdapter:
     name = AGENT
-    version = 1
+    version = 2
+    bookkeeping = BOOKKEEPING
+    scaffolding = (
+        *("(session_meta).payload.base_instructions", "(session_meta).payload.dynamic_tools", "instructions"),
+        *("(session_meta).payload.instructions", "(turn_context).payload", "(world_state).payload"),
+        *("payload(additional_tools)", "payload(thread_settings_applied)"),
+    )
+    duplicates = (
+        "payload(exec_command_end).parsed_cmd",
+        "payload(collab_*).status",  # a subagent's answer, which its own thread holds
+        "payload(user_message).message",  # also the prompt of a review, which the reviewer's thread holds
+    )
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         return [Path(env.get("CODEX_HOME") or pond.home_dir(env) / ".codex")]
@@ -31,7 +43,7 @@ class CodexAdapter:
         home = (
             root if whole else next((above.parent for above in (root, *root.parents) if above.name in _FOLDERS), root)
         )
-        titles = thread_titles(home / "session_index.jsonl")
+        titles = thread_titles(home)
         cuts = revert_points(rollouts if home == root else _sort_out(home)[0])
         for name, file in rollouts.items():
             facts = {"title": titles.get(name.thread_id), "reverted_at": cuts.get(name)}

@@ -1,13 +1,40 @@
 """Facts about a rollout that lie outside it: its thread's title, and how much of it a revert took back."""
 
+import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
 
 from pond_adapter_codex.layout import RolloutName
-from pond_core.adapters import FoundFile, JsonObject, as_count, as_label, as_object, as_str, load_object
+from pond_core.adapters import (
+    FoundFile,
+    JsonObject,
+    as_count,
+    as_label,
+    as_object,
+    as_str,
+    load_object,
+    sqlite_snapshot,
+)
 
 
-def thread_titles(index: Path) -> dict[str | None, str]:
+def thread_titles(home: Path) -> dict[str | None, str]:
+    """A database's `title` is the first prompt until the thread is named. Later versions have a column `name`."""
+    versions = sorted(home.glob("state_*.sqlite"), key=lambda path: (len(path.name), path.name))
+    titles = _stored(versions[-1], "title", "trim(title) <> trim(first_user_message)") if versions else {}
+    names = _stored(versions[-1], "name", "name IS NOT NULL") if versions else {}
+    return titles | _indexed(home / "session_index.jsonl") | names
+
+
+def _stored(database: Path, column: str, condition: str) -> dict[str | None, str]:
+    try:
+        with sqlite_snapshot(database) as db:
+            rows = db.rows(f"SELECT id, {column} FROM threads WHERE {condition}")
+            return {as_str(row["id"]): row[column] for row in rows if as_str(row["id"]) and as_label(row[column])}
+    except (sqlite3.Error, OSError):
+        return {}  # a version without that column; or the file is busy, and the next sync tries again
+
+
+def _indexed(index: Path) -> dict[str | None, str]:
     """The index gains a line each time that a thread is named."""
     try:
         lines = index.read_bytes().split(b"\n") if index.is_file() else []

@@ -42,8 +42,8 @@ def _message(item: JsonObject, message: Message) -> None:
     elif role == "assistant":
         message.role, message.parts = "assistant", _take_content(item, [], prompt=False)
     else:
-        if len(blocks := as_list(item.get("content"))) == 1:
-            message.content = take_text(as_object(blocks[0]), "text")
+        texts = (take_text(as_object(block), "text") for block in as_list(item.get("content")))
+        message.content = "\n".join(text for text in texts if text is not None) or None
         return
     del item["role"]
 

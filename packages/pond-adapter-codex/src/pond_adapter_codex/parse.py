@@ -1,7 +1,7 @@
 """A Codex rollout as events: one message for each line.
 
 The conversation is read from the model's history (`response_item`). The interface's view of it (`event_msg`) repeats
-the same text, and stays whole in system messages.
+most of that, and is read for what it adds.
 """
 
 import re
@@ -11,11 +11,13 @@ from typing import Self
 
 from attrs import Factory, define, field, setters
 
-from pond_adapter_codex import usage
+from pond_adapter_codex import typed, usage
+from pond_adapter_codex.citations import link_citations, pages_in
 from pond_adapter_codex.header import RESTORED_FROM, read_header
 from pond_adapter_codex.items import ITEM_READERS
 from pond_adapter_codex.layout import RolloutName
 from pond_adapter_codex.replay import Replay, is_prompt
+from pond_adapter_codex.shown import SHOWN_READERS
 from pond_core.adapters import (
     Event,
     Json,
@@ -27,8 +29,11 @@ from pond_core.adapters import (
     Retract,
     SessionUpdate,
     Text,
+    ToolCall,
+    Unread,
     as_count,
     as_label,
+    as_list,
     as_object,
     as_str,
     dump_json,
@@ -41,6 +46,7 @@ from pond_core.adapters import (
 
 _CWD = re.compile(r"<environment_context>.*?(?:<cwd>|Current working directory: )([^<\n]+)", re.DOTALL)
 _REMEMBERED_PROMPTS = 200
+_REMEMBERED_PAGES = 300
 _LONGEST_ROLLBACK = 1_000_000  # records; more means a damaged ordinal
 
 
@@ -63,6 +69,12 @@ class RolloutParser(RecordParser):
     total_is_inherited: bool = False  # until the model has answered in this file
     prompts: list[int] = Factory(list)  # the positions that a rollback can return to
     position: int = 0
+    further: dict[str, int] = Factory(dict)  # the position of each message that shares its line with another
+    version: str | None = None
+    provider: str | None = None
+    recorded: list[int] | None = None  # what responses were charged since the total last grew
+    goal: str | None = None
+    pages: dict[str, str] = Factory(dict)
 
     @classmethod
     def start(cls, original: Original) -> Self:
@@ -91,22 +103,26 @@ class RolloutParser(RecordParser):
         restored_from = take_str(value, RESTORED_FROM)
         if header:
             self._header(payload, message)
+            events.append(Unread("session_meta", self.version))
         else:
-            kind = as_str(payload.get("type")) or envelope or ""
+            kind = as_str(payload.get("type")) or envelope or as_str(value.get("record_type")) or ""
             self.replay.advance(kind, payload, ordinal, message)
             if envelope == "response_item" or payload is value:
                 self._item(kind, value, payload, message, events)
             elif kind == "token_count":
                 self._token_count(payload, message)
+            elif kind == "token_usage_record":
+                self._response_usage(payload, message)
             else:
-                if reader := _READERS.get(kind):
-                    reader(self, payload, message, events)
-                self.replay.identify(f"{envelope}.{kind}", message)
-        if restored_from:
-            message.copied_from, message.identity = restored_from, None
-        message.options = source_options(value)
+                self._event(envelope, kind, payload, message, events)
+        message.options |= source_options(value)
+        messages = [event for event in events if type(event) is Message]
+        for one in messages if restored_from else ():
+            one.copied_from, one.identity = restored_from, None
+        for one in messages[1:]:
+            self.further = _latest(self.further | {one.id: self.position}, _REMEMBERED_PROMPTS)
         if self.reverted_at is not None and self.position > self.reverted_at and not header:
-            events.append(Retract(self.session_id, (message.id,)))
+            events.append(Retract(self.session_id, tuple(one.id for one in messages)))
         return events
 
     def _open(self, record: Record, payload: JsonObject, events: list[Event]) -> bool:
@@ -127,6 +143,7 @@ class RolloutParser(RecordParser):
         # Restoring into another folder changes `cwd`, and must not make this another record.
         lasting = dump_json({key: value for key, value in meta.items() if key != "cwd"})
         message.source_hash = int.from_bytes(blake2b(lasting, digest_size=8).digest())
+        self.version, self.provider = as_str(meta.get("cli_version")), as_str(meta.get("model_provider"))
         self.total_is_inherited = bool(meta.get("history_base") or meta.get("forked_from_id"))
         if not meta.get("history_base"):  # which points at the parent's history rather than replaying it
             replay = self.replay
@@ -138,6 +155,10 @@ class RolloutParser(RecordParser):
     def _item(self, kind: str, value: JsonObject, item: JsonObject, message: Message, events: list[Event]) -> None:
         if reader := ITEM_READERS.get(kind):
             reader(item, message)
+            unknown = as_list(item.get("content")) if kind == "message" and message.role != "system" else []
+            events += [Unread(f"block/{as_object(block).get('type')}", self.version) for block in unknown]
+        else:
+            events.append(Unread(kind if item is value else f"response_item/{kind}", self.version))
         if message.role == "assistant":
             message.model, self.total_is_inherited = self.model, False
             if item.get("phase") == "final_answer":
@@ -150,6 +171,50 @@ class RolloutParser(RecordParser):
             texts = (part.text or "" for part in message.parts if type(part) is Text and part.provenance == "injected")
             self._locate(next((found[1] for text in texts if (found := _CWD.search(text))), None), events)
         self.replay.identify(kind, message)
+        # Codex counts none of what follows as a turn, so neither a rollback nor a fork's identities may.
+        if message.role == "assistant":
+            self._answered(message)
+        elif (goal := typed.goal_in(message)) and goal != self.goal:
+            self.goal = goal
+            events.append(typed.said_after(message, "goal", goal))
+        else:
+            events += typed.unwrap(message)
+
+    def _answered(self, message: Message) -> None:
+        link_citations(message, self.pages)
+        match message.parts:
+            case [ToolCall(name="create_goal", params={"objective": str(objective)})]:
+                self.goal = objective.strip()  # the model's words, which must not come back as the user's
+
+    def _event(
+        self, envelope: str | None, kind: str, payload: JsonObject, message: Message, events: list[Event]
+    ) -> None:
+        self.replay.identify(f"{envelope}.{kind}", message)
+        if kind == "item_completed":
+            envelope, payload = kind, as_object(payload.get("item"))
+            kind = as_str(payload.get("type")) or ""
+        if pages := pages_in(payload.get("results")):
+            self.pages = _latest(self.pages | pages, _REMEMBERED_PAGES)
+        if reader := _READERS.get(kind):
+            reader(self, payload, message, events)
+        elif show := SHOWN_READERS.get(kind):
+            show(payload, message)
+        else:
+            events.append(Unread(kind if kind == envelope else f"{envelope}/{kind}", self.version))
+
+    def _response_usage(self, payload: JsonObject, message: Message) -> None:
+        """Newer versions record each response, also that of a compaction, which the running total leaves out."""
+        counts = usage.read_counts(payload.get("usage"))
+        if counts and not (self.total and usage.read_counts(payload.get("thread_token_usage")) == self.total):
+            self.recorded = usage.added(self.recorded, counts)
+            self._charge(message, counts, payload["usage"], as_str(payload.get("model")))
+        self.replay.identify("response", message, as_str(payload.get("response_id")))
+
+    def _charge(self, message: Message, counts: list[int], report: Json, model: str | None = None) -> None:
+        usage.charge(message, counts, as_object(report))
+        message.model = model or self.model
+        if self.provider:
+            message.options["provider"] = self.provider
 
     def _token_count(self, payload: JsonObject, message: Message) -> None:
         info = as_object(payload.get("info"))
@@ -158,8 +223,9 @@ class RolloutParser(RecordParser):
         counts = None if inherited else usage.increase(self.total, total, last)
         self.total = total or self.total
         if counts:
-            usage.charge(message, counts, info)
-            message.model = self.model
+            if rest := usage.beyond(counts, self.recorded):
+                self._charge(message, rest, info.get("total_token_usage") or info.get("last_token_usage"))
+            self.recorded = None
         self.replay.identify("usage" if counts else "token_count", message, str(total) if counts and total else None)
 
     def _turn_context(self, payload: JsonObject, message: Message, events: list[Event]) -> None:
@@ -176,6 +242,13 @@ class RolloutParser(RecordParser):
         message.content = take_str(payload, "message")
         message.compaction = message.content is not None
 
+    def _goal_updated(self, payload: JsonObject, message: Message, events: list[Event]) -> None:
+        """Codex repeats the objective with each change of the goal's status."""
+        objective = as_label(as_object(payload.get("goal")).get("objective"))
+        if objective and objective.strip() != self.goal:
+            self.goal = objective.strip()
+            message.role, message.parts = "user", [Text(text=payload["goal"].pop("objective"))]
+
     def _renamed(self, payload: JsonObject, message: Message, events: list[Event]) -> None:
         own = payload.get("thread_id", self.session_id) == self.session_id
         if own and not self.title and (title := as_label(payload.get("thread_name"))):
@@ -185,12 +258,18 @@ class RolloutParser(RecordParser):
         if (turns := as_count(payload.get("num_turns"))) and self.prompts:
             positions = range(self.prompts[-turns:][0], self.position)[-_LONGEST_ROLLBACK:]
             del self.prompts[-turns:]
-            events.append(Retract(self.session_id, tuple(f"{self.rollout_id}:{at}" for at in positions)))
+            further = (name for name, at in self.further.items() if at in positions)
+            events.append(Retract(self.session_id, (*(f"{self.rollout_id}:{at}" for at in positions), *further)))
+
+
+def _latest(entries: JsonObject, count: int) -> JsonObject:
+    return dict(list(entries.items())[-count:])
 
 
 _READERS: dict[str, Callable[[RolloutParser, JsonObject, Message, list[Event]], None]] = {
     "turn_context": RolloutParser._turn_context,
     "compacted": RolloutParser._compacted,
+    "thread_goal_updated": RolloutParser._goal_updated,
     "thread_name_updated": RolloutParser._renamed,
     "thread_rolled_back": RolloutParser._rolled_back,
 }

@@ -12,7 +12,7 @@ from attrs import Factory, define
 
 from pond_core.adapters import JsonObject, Message, Text, ToolCall, ToolResult, as_count, as_str, epoch_ms
 
-# A replay is written in one burst. A longer pause ends it; turn ids allow patience, as they end it themselves.
+# A replay is written in one burst, which a busy disk can stall. Turn ids allow patience, as they end it themselves.
 _PAUSE_MS, _PAUSE_WITHIN_TURN_MS = 1000, 10_000
 _SHORTEST_UNIQUE_TURN_ID = 16  # early versions counted turns from 0 in every thread
 
@@ -26,6 +26,7 @@ class Replay:
     first_own_ordinal: int | None = None
     nested: bool = False  # the origin is a fork too
     latest_ms: int | None = None
+    waited: bool = False  # there was a pause since the model or a tool last spoke
     turn: str | None = None
     prompts: int = 0
     counts: dict[str, int] = Factory(dict)
@@ -36,7 +37,9 @@ class Replay:
         if turn and len(turn) < _SHORTEST_UNIQUE_TURN_ID:
             turn = None
         if self.origin:
-            if self._is_own(kind, payload, ordinal, turn) or self._paused(message):
+            paused = self._paused(message)
+            self.waited |= paused
+            if self._is_own(kind, payload, ordinal, turn) or (paused and (self.turn or self.nested)):
                 self.origin, self.turn, self.counts = None, None, {}
             elif kind == "session_meta" and payload.get("forked_from_id"):
                 self.nested = True
@@ -46,6 +49,11 @@ class Replay:
     def identify(self, kind: str, message: Message, unique_by: str | None = None) -> None:
         """Set the message's `identity` and `copied_from`. Given `unique_by`, its number does not matter."""
         digest = ""
+        if message.role in ("assistant", "tool") or kind == "usage":
+            self.waited = False
+        elif self.origin and self.waited and is_prompt(message):
+            # Only a prompt can start a fork's own history. Ending late costs nothing: what no parent holds counts.
+            self.origin, self.counts = None, {}
         if message.parts:
             kind, digest = self._describe(kind, message)
         if unique_by is None:
@@ -73,7 +81,9 @@ class Replay:
             return count >= self.first_own_ordinal
         if turn and _is_timed(turn) and _is_timed(self.thread):
             return turn > self.thread
-        return payload.get("id" if kind == "session_meta" else "thread_id") == self.thread
+        if kind == "session_meta":
+            return payload.get("id") == self.thread
+        return self.thread in (payload.get("thread_id"), payload.get("threadId"))
 
     def _paused(self, message: Message) -> bool:
         if message.timestamp is None or self.first_own_ordinal is not None:

@@ -22,9 +22,21 @@ def increase(before: list[int] | None, total: list[int] | None, last: list[int] 
     return growth if min(growth) >= 0 else last
 
 
-def charge(message: Message, counts: list[int], info: JsonObject) -> None:
+def added(before: list[int] | None, counts: list[int]) -> list[int]:
+    return [one + other for one, other in zip(before, counts, strict=True)] if before else counts
+
+
+def beyond(growth: list[int], recorded: list[int] | None) -> list[int] | None:
+    """What of the total's growth the records of single responses have not told."""
+    if recorded is None:
+        return growth
+    rest = [whole - told for whole, told in zip(growth, recorded, strict=True)]
+    return rest if min(rest) >= 0 and any(rest) else None
+
+
+def charge(message: Message, counts: list[int], report: JsonObject) -> None:
     """Codex's input includes what was read from the cache and written to it."""
     whole_input, message.cache_read_tokens, written, message.output_tokens = counts
     message.input_tokens = max(whole_input - counts[1] - written, 0)
-    if "cache_write_input_tokens" in as_object(info.get("total_token_usage") or info.get("last_token_usage")):
+    if "cache_write_input_tokens" in report:
         message.cache_write_tokens = written
