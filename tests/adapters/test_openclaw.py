@@ -234,3 +234,22 @@ def test_openclaw_continues_a_rendered_conversation_and_then_one_of_its_own(root
     assert archive.sql("SELECT * FROM messages WHERE superseded").num_rows == 0
     imported = [found.session for found in read_transcripts(OPENCLAW, client.root).values()]
     assert [one.source_agent for one in imported if one.parent_session_id == DEMO] == ["openclaw/subagent"]
+
+
+@needs_shared
+def test_a_prompt_that_was_queued_and_never_delivered_is_archived(root, tmp_path):
+    columns = "seq, input_id, session_id, request_hash, message_json, state, accepted_at, consumed_event_id"
+    execute(root, f"CREATE TABLE session_pending_inputs ({columns})")
+    with Archive.open(tmp_path / "store") as archive:
+        archive.sync(OPENCLAW.name, path=root)
+        for seq, (text, consumed) in enumerate([("feed the lobster", None), ("feed the crab", "e1")]):
+            row = (seq, f"i{seq}", DEMO, text[-4:], json.dumps({"role": "user", "content": text}), consumed)
+            execute(root, "INSERT INTO session_pending_inputs VALUES (?, ?, ?, ?, ?, 'interrupted', 1.8e12, ?)", *row)
+        archive.sync(OPENCLAW.name, path=root)
+        assert [bool(archive.search(word, mode="exact").sessions) for word in ("lobster", "the crab")] == [True, False]
+
+
+def test_a_groups_subject_is_its_title(tmp_path):
+    index = {"agent:main:telegram:group:4": {"sessionId": "g", "subject": "Harbour crew"}}
+    write(tmp_path, {"g.jsonl": transcript("g"), "sessions.json": index})
+    assert read_transcripts(OPENCLAW, tmp_path)["g"].session.title == "Harbour crew"

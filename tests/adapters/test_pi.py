@@ -1,12 +1,15 @@
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from pond_adapter_pi import PiAdapter
 from pond_core import Archive
-from pond_core.adapters import Problem, Source, Target
+from pond_core.adapters import Problem, Source, Target, Text
+from pond_core.model.text import search_text
 from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_transcripts
 from support.clients import Client, history
 from support.environment import CORPUS, all_roots, needs_shared
@@ -92,8 +95,10 @@ def test_what_pi_adds_to_a_prompt_is_injected(tmp_path):
     note = {"type": "custom_message", "customType": "x", "content": "from an extension"}
     write(tmp_path, header("s"), chained(said("user", skill + "check auth.py", 1), shell, note))
     parts = [part for message in read_transcripts(PI, tmp_path)["s"].messages for part in message.parts]
-    assert [part.text for part in parts if part.provenance == "conversational"] == ["check auth.py"]
-    assert [part.text for part in parts if part.provenance == "injected"] == [skill, "ls", "a.py", "from an extension"]
+    parts = [part for part in parts if type(part) is Text]
+    typed = [part.text for part in parts if part.provenance == "conversational"]
+    assert typed == ["/skill:review", "check auth.py", "! ls"]
+    assert [part.text for part in parts if part.provenance == "injected"] == [skill, "from an extension"]
 
 
 @needs_shared
@@ -168,3 +173,131 @@ def test_a_count_that_was_rewritten_as_text_or_a_float_is_still_a_count(archive,
     write(tmp_path / "root", header("s1"), chained(said("user", "hi", 1), answer))
     assert archive.sync("pi-coding-agent", path=tmp_path / "root").problems == []
     assert archive.sql(TOTAL)["n"].to_pylist() == [100]
+
+
+def entry(second, **body):
+    return {"type": "message", "timestamp": stamp(second), "message": body}
+
+
+def lines(path, *records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def read(root, *entries):
+    write(root, header("s"), chained(*entries))
+    return read_transcripts(PI, root)["s"].messages
+
+
+def words(messages):
+    return [text for message in messages if not message.superseded and (text := search_text(message))]
+
+
+def test_subagents_are_children_and_their_logs_are_no_sessions(tmp_path, archive):
+    root = tmp_path / "root"
+    below = write(root, header("boss"), []).with_suffix("")
+    child = lines(below / "f00d/run-0/session.jsonl", header("scout"), *chained(said("assistant", "seen", 2)))
+    lines(child.with_suffix("") / "beef/run-0/session.jsonl", header("deep"), *chained(said("assistant", "dug", 3)))
+    run = {"agent": "scout", "sessionFile": str(child), "usage": {"input": 100}}
+    result = entry(4, role="toolResult", content=[], details={"results": [run]}, usage={"input": 100})
+    write(root, header("boss"), chained(said("user", "look", 1), result))
+    for folder in (below, below.parent):
+        log = {"recordType": "message", **said("assistant", "seen", 2)}
+        lines(folder / "subagent-artifacts/f00d_scout_0_transcript.jsonl", log)
+    archive.sync(PI.name, path=root)
+    found = archive.sql("SELECT session_id, parent_session_id, relation FROM sessions ORDER BY 1").to_pylist()
+    assert [tuple(row.values()) for row in found] == [
+        ("boss", None, None),
+        ("deep", "scout", "subagent"),
+        ("scout", "boss", "subagent"),
+    ]
+    assert archive.sql(TOTAL).to_pylist() == [{"n": 200}]
+    archive.resume("boss", out_dir=tmp_path / "new", cwd=tmp_path)
+    restored = read_transcripts(PI, tmp_path / "new")
+    assert {name: one.session.parent_session_id for name, one in restored.items()} == {
+        "boss": None,
+        "scout": "boss",
+        "deep": "scout",
+    }
+    assert len(list((tmp_path / "new").rglob("*_transcript.jsonl"))) == 2
+
+
+def test_every_request_counts_once_on_its_own_model(tmp_path):
+    step = {"role": "assistant", "content": [{"type": "text", "text": "two caves"}], "model": "scout-1"}
+    runs = [
+        {"agent": "a", "messages": [step | {"usage": {"input": 7}}], "usage": {"input": 7}},
+        {"agent": "b", "model": "scout-2", "usage": {"input": 5}},
+    ]
+    messages = read(
+        tmp_path,
+        entry(1, role="assistant", content=[], model="main", usage={"input": 1}),
+        entry(2, role="toolResult", content=[], details={"results": runs}, usage={"input": 12}),
+        {"type": "usage", "kind": "cache_warm", "timestamp": stamp(3), "model": "warm", "usage": {"input": 30}},
+        {"type": "compaction", "timestamp": stamp(4), "summary": "so far", "usage": {"input": 400}},
+    )
+    spent = [(message.model, message.input_tokens) for message in messages if message.input_tokens]
+    assert spent == [("main", 1), ("scout-1", 7), ("scout-2", 5), ("warm", 30), ("main", 400)]
+    assert "two caves" in [message.content for message in messages]
+
+
+def test_commands_attachments_and_answers_are_conversation(tmp_path):
+    messages = read(
+        tmp_path,
+        entry(1, role="bashExecution", command="make", output="no rule", exitCode=2),
+        said("user", '<skill name="knots" location="/k">\nTie.\n</skill>\n\na bowline', 2),
+        said("user", '<file name="/a">\nlog\n</file>\nread it', 3),
+        entry(4, role="toolResult", toolName="question", content=[], details={"answer": "Bergen"}),
+    )
+    assert [text.split() for text in words(messages)] == [
+        ["!", "make"],
+        ["/skill:knots", "a", "bowline"],
+        ["read", "it", "<file", 'name="/a">', "log", "</file>"],
+        ["Bergen"],
+    ]
+    assert (messages[1].role, messages[1].parts[0].result, messages[1].parts[0].is_failure) == ("tool", "no rule", True)
+
+
+def test_failed_and_stopped_turns_leave_a_mark(tmp_path):
+    failed = entry(1, role="assistant", content=[], stopReason="error", errorMessage="overloaded")
+    messages = read(tmp_path, failed, entry(2, role="assistant", content=[], stopReason="aborted"))
+    assert [message.content for message in messages if message.content] == ["[API error] overloaded", "[Interrupted]"]
+
+
+def test_transactions_are_read_and_a_queued_prompt_is_said_once(tmp_path):
+    def pending(seq, key, text):
+        value = {"type": "message", "payload": {"role": "user", "content": text}}
+        return {"kind": "value", "op": "set", "seq": seq, "namespace": "pi.pending.entry", "key": key, "value": value}
+
+    name = {"kind": "value", "op": "set", "seq": 4, "namespace": "pi.session.name", "key": "", "value": "Tides"}
+    delivered = [{"kind": "entry", "id": "a", "seq": 2} | said("user", "first", 1), name]
+    first = {"kind": "header", "v": 4, "id": "s", "createdAt": 1767323040000, "cwd": "/w"}
+    lines(tmp_path / "sessions/s.jsonl", first, pending(1, "a", "first"), delivered, pending(5, "b", "waiting"))
+    transcript = read_transcripts(PI, tmp_path)["s"]
+    assert (transcript.session.title, words(transcript.messages)) == ("Tides", ["first", "waiting"])
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        """CREATE TABLE facts (session_id, seq, kind, key, value);
+        INSERT INTO facts VALUES ('s', 9, 'name', NULL, '"Tides"')""",
+        """CREATE TABLE scalar_values (session_id, namespace, key, seq, value);
+        INSERT INTO scalar_values VALUES ('s', 'pi.session.name', '', 9, '"Tides"')""",
+    ],
+)
+def test_sessions_in_sqlite_are_read_as_they_grow(tmp_path, archive, naming):
+    (tmp_path / "root/sessions").mkdir(parents=True)
+    with closing(sqlite3.connect(tmp_path / "root/sessions/s.sqlite", isolation_level=None)) as database:
+        database.executescript(f"""
+            CREATE TABLE sessions (id, created_at, parent_session_id);
+            INSERT INTO sessions VALUES ('s', 1767323040000, NULL);
+            CREATE TABLE entries (session_id, id, parent_id, seq, type, timestamp, payload); {naming}""")
+        for seq, (role, parent) in enumerate([("user", None), ("assistant", "user")]):
+            payload = json.dumps({"message": said(role, f"from the {role}", seq)["message"]})
+            row = (role, parent, seq, 1767323041000 + seq, payload)
+            database.execute("INSERT INTO entries VALUES ('s', ?, ?, ?, 'message', ?, ?)", row)
+            archive.sync(PI.name, path=tmp_path / "root")
+    transcript = archive.transcript("s")
+    assert (transcript.session.title, words(transcript.messages)) == ("Tides", ["from the user", "from the assistant"])
+    assert archive.sql(TOTAL).to_pylist() == [{"n": 100}]

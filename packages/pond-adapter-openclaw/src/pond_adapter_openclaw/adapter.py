@@ -5,18 +5,27 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pond_adapter_openclaw import restore
+from pond_adapter_openclaw.database import EVENTS
 from pond_adapter_openclaw.discover import discover, fingerprint
 from pond_adapter_openclaw.layout import is_rows
 from pond_adapter_openclaw.parse import TranscriptParser, parse_rows
+from pond_adapter_pi import BOOKKEEPING, DUPLICATES, SCAFFOLDING
 from pond_common.paths import is_absolute
 from pond_core import adapters as pond
 
 _OWN_MARKS = re.compile(rb'"customType": ?"openclaw|"model": ?"delivery-mirror"|"cwd": ?"[^"]*(?:openclaw|clawd)')
 
 
+def _in_rows_too(*fields: str) -> tuple[str, ...]:
+    return (*fields, *(f"{EVENTS}.event_json.{field}" for field in fields))
+
+
 class OpenClawAdapter:
     name = "openclaw"
-    version = 1
+    version = 2
+    bookkeeping = (*BOOKKEEPING, "leaf", "reset")
+    scaffolding = (*_in_rows_too(*SCAFFOLDING, "message.details.note"), "session_nodes.entry_json")
+    duplicates = _in_rows_too(*DUPLICATES)
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         home = pond.home_dir(env)

@@ -12,9 +12,14 @@ from pond_adapter_openclaw.layout import COLD
 from pond_core.adapters import Json, JsonObject, Snapshot, as_object, json_lines, load_json, sqlite_snapshot
 
 EVENTS = "transcript_events"
+PENDING = "session_pending_inputs"
 _COLD_ARCHIVES = "session_transcript_cold_archives"
 _ARCHIVES = "session_transcript_archives"
-_NODE_FACTS = ("label", "fork_source_session_id")
+_NODE_FACTS = ("label", "fork_source_session_id", "entry_json")
+_PENDING_TOTALS = (
+    f"SELECT session_id, group_concat(seq || state) AS waiting FROM {PENDING} "
+    "WHERE consumed_event_id IS NULL GROUP BY session_id"
+)
 
 
 @attrs.define
@@ -49,6 +54,9 @@ def read_catalog(path: Path) -> Catalog:
             window = windows.get(row["session_id"], {})
             marks = (*row.values(), *(window.get(f"{what}updated_at") for what in ("", "transcript_", "node_")))
             catalog.sessions[row["session_id"]] = (":".join(map(str, marks[1:])), int(row["size"]))
+        for row in db.rows(_PENDING_TOTALS) if "consumed_event_id" in db.columns(PENDING) else ():
+            mark, length = catalog.sessions.get(row["session_id"], ("", 0))
+            catalog.sessions[row["session_id"]] = (f"{mark}:{row['waiting']}", length)
         if db.columns(_ARCHIVES):
             named = "session_id, session_key, archive_name, archive_sha256, length(archive_blob) AS size"
             catalog.archives = list(db.rows(f"SELECT {named} FROM {_ARCHIVES}"))
@@ -64,6 +72,7 @@ def read_session(path: Path, session_id: str) -> bytes:
             EVENTS: [*cold, *map(_unpacked, hot)],
             "session_windows": _rows(db, "session_windows", "session_id", session_id),
             "session_nodes": _rows(db, "session_nodes", "current_session_id", session_id),
+            PENDING: [row for row in _rows(db, PENDING, "session_id", session_id) if not row.get("consumed_event_id")],
         }
     return json_lines({table: row} for table, rows in tables.items() for row in rows)
 

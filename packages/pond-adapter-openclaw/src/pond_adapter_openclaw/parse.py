@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import attrs
 
-from pond_adapter_openclaw.database import EVENTS
+from pond_adapter_openclaw.database import EVENTS, PENDING
 from pond_adapter_pi import EntryParser
 from pond_core.adapters import (
     Event,
@@ -19,6 +19,7 @@ from pond_core.adapters import (
     Text,
     as_object,
     as_str,
+    json_hash,
     load_object,
     mark_injected,
 )
@@ -96,8 +97,9 @@ def parse_rows(original: Original) -> Iterator[Event]:
         for table, row in record.items():
             tables.setdefault(table, []).append(row)
     parser = TranscriptParser.start(original)
-    if events:
-        parser.session_id = as_str(events[0][1].get("session_id")) or parser.session_id
+    pending = [row for row in tables.pop(PENDING, ()) if isinstance(row, dict)]
+    if first := (events[0][1] if events else next(iter(pending), None)):
+        parser.session_id = as_str(first.get("session_id")) or parser.session_id
     for number, row in events:
         for event in _row_events(parser, row, number):
             if isinstance(event, Session | Message):
@@ -106,6 +108,22 @@ def parse_rows(original: Original) -> Iterator[Event]:
             if isinstance(event, Session):
                 event.options["source"] |= tables
             yield event
+    if pending and not events:
+        yield parser.describe(Session(id=parser.session_id, source_agent=parser.agent, options={"source": tables}), {})
+    for row in pending:
+        yield _waiting_prompt(parser, row)
+
+
+def _waiting_prompt(parser: TranscriptParser, row: JsonObject) -> Message:
+    """What the user sent during a turn, and OpenClaw has not put into the transcript, or never will."""
+    body = load_object(row.get("message_json"))
+    if body is not None:
+        del row["message_json"]
+    place = {"id": f"pending-{row.get('input_id')}", "parentId": parser.leaf, "timestamp": row.get("accepted_at")}
+    message = parser.message(Record({"type": "message", **place, "message": body}, 0, ""))
+    message.source_hash = json_hash(row.get("request_hash"))
+    message.options.setdefault("source", {})[PENDING] = row
+    return message
 
 
 def _row_events(parser: TranscriptParser, row: JsonObject, number: int) -> Iterable[Event]:

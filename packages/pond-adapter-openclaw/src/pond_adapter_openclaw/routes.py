@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from pond_core.adapters import Json, JsonObject, as_count, as_label, as_list, as_object, as_str, load_json
+from pond_core.adapters import Json, JsonObject, as_count, as_label, as_list, as_object, as_str, load_json, load_object
 
 # Why a session took over a key from the one before it. After a reset or a rollover the two have nothing in common.
 _RELATIONS = {
@@ -13,6 +13,11 @@ _RELATIONS = {
     "compaction": "continuation",
     "recovery": "continuation",
 }
+
+
+def _title(entry: JsonObject) -> str | None:
+    """In the order in which OpenClaw chooses one."""
+    return next(filter(None, (as_label(entry.get(key)) for key in ("label", "displayName", "subject"))), None)
 
 
 class Routes:
@@ -37,7 +42,7 @@ class Routes:
             if not (session_id := as_str(entry.get("sessionId"))):
                 continue
             started = as_count(entry.get("sessionStartedAt"))
-            self.add(session_id, key, title=entry.get("label") or entry.get("displayName"))
+            self.add(session_id, key, title=_title(entry))
             self._link(session_id, key, entry.get("spawnedBy"), started, started or as_count(entry.get("updatedAt")))
             if file := as_str(entry.get("sessionFile")):
                 self._files[file.replace("\\", "/").rpartition("/")[2].removesuffix(".jsonl")] = session_id
@@ -49,7 +54,8 @@ class Routes:
         """Take rows of `session_windows`, each with the `label` and the fork source of its node if it is current."""
         for row in windows:
             session_id, key, started = row["session_id"], row["session_key"], as_count(row.get("created_at"))
-            facts = self.add(session_id, key, title=row.get("label") or row.get("display_name"))
+            entry = load_object(row.get("entry_json")) or {}
+            facts = self.add(session_id, key, title=row.get("label") or _title(entry) or row.get("display_name"))
             self._link(session_id, key, row.get("spawned_by"), started, started)
             if (relation := _RELATIONS.get(row.get("reason") or "")) and row.get("previous_session_id"):
                 facts |= {"parent": row["previous_session_id"], "relation": relation}

@@ -1,11 +1,11 @@
 """Pond adapter for pi, and the entry format that clients built on pi share."""
 
 from pond_adapter_pi.adapter import PiAdapter
-from pond_adapter_pi.entries import EntryParser
+from pond_adapter_pi.entries import BOOKKEEPING, DUPLICATES, SCAFFOLDING, EntryParser
 from pond_adapter_pi.render import render_entries, replace_header
 from pond_core.adapters import Adapter, hookimpl
 
-__all__ = ["EntryParser", "PiAdapter", "render_entries", "replace_header"]
+__all__ = ["BOOKKEEPING", "DUPLICATES", "SCAFFOLDING", "EntryParser", "PiAdapter", "render_entries", "replace_header"]
 
 
 @hookimpl

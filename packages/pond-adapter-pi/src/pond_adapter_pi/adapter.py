@@ -5,31 +5,35 @@ from pathlib import Path
 
 import attrs
 
-from pond_adapter_pi.entries import EntryParser
+from pond_adapter_pi.discover import discover
+from pond_adapter_pi.entries import BOOKKEEPING, DUPLICATES, SCAFFOLDING, EntryParser
 from pond_adapter_pi.lanes import as_version_3
-from pond_adapter_pi.layout import file_for, folder_for, is_stamped, source_key
+from pond_adapter_pi.layout import ARTIFACTS, file_for, folder_for, is_stamped, session_id_in, spawner_in
 from pond_adapter_pi.render import render_entries, replace_header
 from pond_core import adapters as pond
 
 _ROOT_VARIABLE = "PI_CODING_AGENT_DIR"
-_SETTINGS = ("settings.json", "auth.json", "models.json")
 
 
 class PiAdapter:
     name = "pi-coding-agent"
-    version = 1
+    version = 2
+    bookkeeping = (*BOOKKEEPING, ARTIFACTS)
+    scaffolding = SCAFFOLDING
+    duplicates = DUPLICATES
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         roots = (env.get(_ROOT_VARIABLE) or "~/.pi/agent", env.get("PI_CODING_AGENT_SESSION_DIR"))
         return [pond.home_dir(env) / root[2:] if root.startswith("~/") else Path(root) for root in roots if root]
 
     def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
-        if not (root / "sessions").is_dir() and any((root / name).exists() for name in _SETTINGS):
-            return  # pi's root before its first session, and no stray folder to search
-        for found in pond.find_files(root, "sessions"):
-            yield found if isinstance(found, pond.Problem) else _classify(found)
+        return discover(root)
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
+        if f"/{ARTIFACTS}/" in original.name:  # an earlier release archived these as sessions, whose ids must stay
+            log = pond.Session(id=session_id_in(original.name), source_agent=f"{self.name}/subagent")
+            log.parent_session_id, log.relation = spawner_in(original.name), "subagent"
+            return iter([log, pond.Unread(ARTIFACTS)])
         return EntryParser.parse(original, state)
 
     def claims(self, path: Path, start: bytes) -> bool:
@@ -46,30 +50,24 @@ class PiAdapter:
 
     def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         # By path, since pi asks whether to fork a session that it finds by id under another project.
-        command = ["pi", "--session", str(target.root / files[0].name)]
+        own = next((file for file in files if f"/{ARTIFACTS}/" not in file.name), files[0])
+        command = ["pi", "--session", str(target.root / own.name)]
         is_default = target.root == Path.home() / ".pi" / "agent"
         return pond.shell_command(command, cwd=target.cwd, env={} if is_default else {_ROOT_VARIABLE: str(target.root)})
-
-
-def _classify(file: pond.FoundFile) -> pond.Source | pond.Skipped | pond.Problem:
-    name = file.name.removesuffix(".zst")
-    if name.endswith(".jsonl"):
-        if name != file.name and file.path.with_suffix("").exists():
-            return pond.Skipped(str(file.path), "a compressed copy of the file beside it")
-        return file.source(source_key(name))
-    if name.endswith((".sqlite", ".db")):
-        return pond.Problem(
-            "unknown layout: pi's SQLite sessions are not read, only its .jsonl files", path=str(file.path)
-        )
-    return pond.Skipped(str(file.path), "not a pi session file")
 
 
 def _moved(file: pond.RestoredFile, target: pond.Target) -> pond.RestoredFile:
     if not (target.moved and target.cwd):
         return file
+    folders = file.name.split("/")
+    # A subagent's files stay below the folder that is named after its parent.
+    start = next((at for at, folder in enumerate(folders) if is_stamped(folder) or folder == ARTIFACTS), -1)
+    name = "/".join((folder_for(target.cwd), *folders[start:]))
+    if ARTIFACTS in folders:
+        return attrs.evolve(file, name=name)
     return attrs.evolve(
         file,
-        name=f"{folder_for(target.cwd)}/{file.name.rpartition('/')[2]}",
+        name=name,
         content=replace_header(file.read(), cwd=target.cwd),
         changes=(*file.changes, f"the header's cwd is {target.cwd}"),
     )

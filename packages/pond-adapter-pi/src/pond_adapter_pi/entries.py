@@ -2,12 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import attrs
 
-from pond_adapter_pi.layout import session_id_in
-from pond_adapter_pi.messages import fill_compaction, fill_from_body, fill_injected, fill_summary, take_usage
+from pond_adapter_pi.further import further_messages
+from pond_adapter_pi.lanes import writes_in
+from pond_adapter_pi.layout import session_id_in, spawner_in
+from pond_adapter_pi.messages import (
+    ROLES,
+    as_typed,
+    fill_compaction,
+    fill_from_body,
+    fill_injected,
+    fill_summary,
+    take_usage,
+)
 from pond_core.adapters import (
     Event,
     JsonObject,
@@ -16,14 +26,20 @@ from pond_core.adapters import (
     Problem,
     Record,
     RecordParser,
+    Retract,
     Session,
     SessionUpdate,
+    Unread,
     as_count,
     as_label,
+    as_list,
     as_object,
     as_str,
+    as_time,
     epoch_ms,
     json_hash,
+    json_lines,
+    notice,
     source_options,
     split_injected,
     take_str,
@@ -34,10 +50,21 @@ from pond_core.adapters import (
 RESTORED_FROM = "pondRestoredFrom"
 COPIED_FROM = "pondCopiedFrom"
 
+BOOKKEEPING = (
+    *("header", "model_change", "thinking_level_change", "active_tools_change", "session_info", "label", "custom"),
+    *("context_edit", "lane", "fact", "value", "list", "usage"),
+    *("record/operation_*", "record/step_*", "record/tool_*", "record/queue_*", "record/write_deferred"),
+    *("record/abort_requested", "record/usage"),
+)
+SCAFFOLDING = ("message.sections", "message.toolsAdded", "systemMessage", "(custom).data")
+DUPLICATES = ("retainedTail", "message.content.partialJson")
+
 _NEWEST_FORMAT = 4
+_LINE_KINDS = ("record", "lane", "fact", "value", "list", "usage")
 _ONLY_IN_FORMAT_1_HEADERS = frozenset({"provider", "modelId", "thinkingLevel", "branchedFrom"})
 # What pi adds or changes when it migrates or forks a file, and what says only where in the file an entry lies.
 _PLACEMENT = frozenset({"id", "parentId", "firstKeptEntryIndex", "firstKeptEntryId", "kind", "lane", "seq"})
+_OUTCOMES: dict[str | None, Literal["error", "aborted"]] = {"failed": "error", "aborted": "aborted"}
 _FILLERS: dict[str, Callable[[Message, JsonObject], None]] = {
     "message": lambda message, entry: fill_from_body(message, as_object(entry.get("message"))),
     "custom_message": fill_injected,
@@ -56,8 +83,7 @@ class EntryParser(RecordParser):
 
     agent: ClassVar[str] = "pi-coding-agent"
     injected: ClassVar[re.Pattern[str]] = re.compile(
-        r'\A(?:<skill name="[^"\n]+" location="[^"\n]+">\n.*?\n</skill>\s*|<file name="[^"\n]+">.*?</file>\s*)+',
-        re.DOTALL,
+        r'\A(?:<skill name="[^"\n]+" location="[^"\n]+">\n.*?\n</skill>\s*)+', re.DOTALL
     )
     """What the client puts into a prompt around the user's own words."""
 
@@ -69,10 +95,21 @@ class EntryParser(RecordParser):
     numbered: bool = False
     count: int = 0
     places: dict[str, int] = attrs.Factory(dict)
+    spawned_by: str | None = None
+    model: str | None = None
+    provider: str | None = None
+    leaf: str | None = None
+    latest_ms: int | None = None
+    queued: dict[str, str] = attrs.Factory(dict)  # the message that stands for a prompt until its entry is written
 
     @classmethod
     def start(cls, original: Original) -> Self:
-        return cls(session_id_in(original.name), original.context)
+        spawned_by = as_str(original.context.get("parent")) or spawner_in(original.name)
+        return cls(session_id_in(original.name), original.context, spawned_by=spawned_by)
+
+    def _convert_line(self, line: bytes, number: int) -> list[Event]:
+        lines = _split(line) if line.startswith(b"[") or line.endswith(b"]\n") else [line]
+        return [event for one in lines for event in RecordParser._convert_line(self, one, number)]
 
     def is_record(self, value: JsonObject) -> bool:
         return value.keys() >= {"kind", "seq"} or value.keys() >= {"type", "timestamp"}
@@ -86,15 +123,28 @@ class EntryParser(RecordParser):
             yield Problem("the file does not start with a session header; its name serves as the id", record.line)
             yield self.describe(Session(id=self.session_id, source_agent=self.agent), {})
         entry = record.value
-        is_name = entry.get("type") == "session_info" or entry.get("fact") == "name"
-        if is_name and (title := as_str(entry.get("name"))):
+        if title := _title(entry):
             yield SessionUpdate(session_id=self.session_id, title=title)
-        yield self.message(record)
+        kind = _kind(entry)
+        role = as_str(as_object(entry.get("message")).get("role"))
+        if kind not in _FILLERS or (kind == "message" and role not in ROLES):
+            yield Unread(f"message/{role}" if kind == "message" else kind)
+        message = self.message(record)
+        further = list(further_messages(message))
+        if message.role != "system":
+            left = as_list(as_object(entry.get("message", entry)).get("content"))
+            yield from (Unread(f"block/{as_object(block).get('type')}") for block in left)
+        yield from self._queue(kind, entry, message)
+        yield message
+        yield from further
 
     def describe(self, session: Session, header: JsonObject) -> Session:
         """Complete the session from what is left of its header."""
         if as_label(header.get("cwd")):
             session.project = header.pop("cwd")
+        if self.spawned_by and self.spawned_by != session.id:
+            session.source_agent = f"{self.agent}/subagent"
+            session.parent_session_id, session.relation = self.spawned_by, "subagent"
         return session
 
     def message(self, record: Record) -> Message:
@@ -107,12 +157,9 @@ class EntryParser(RecordParser):
         message = self._place(record)
         message.source_hash = source_hash
         message.timestamp = take_time(entry, "timestamp")
-        if entry.get("kind", "entry") == "entry":  # the other lines of format 4 repeat what its entries say
-            if fill := _FILLERS.get(as_str(entry.get("type")) or ""):
-                fill(message, entry)
-            take_usage(message, entry)
+        self._fill(message, entry)
         if message.role == "user":
-            message.parts = split_injected(message.parts, self.injected)
+            message.parts = as_typed(split_injected(message.parts, self.injected))
         message.copied_from = take_str(entry, COPIED_FROM)
         if not message.copied_from:
             message.copied_from = self.forked_from if self._precedes_session(message) else None
@@ -121,14 +168,49 @@ class EntryParser(RecordParser):
             del entry["message"]
         if entry.get("type") == "message" and message.role != "system":
             del entry["type"]
-        message.options = source_options(entry)
+        message.options |= source_options(entry)
         if message.compaction and (first_kept := self._first_kept(entry)):
             message.options["first_kept_id"] = first_kept
         return message
 
+    def _fill(self, message: Message, entry: JsonObject) -> None:
+        kind = _kind(entry)
+        if message.timestamp:
+            self.latest_ms = epoch_ms(message.timestamp)
+        if entry.get("kind") not in _LINE_KINDS:
+            self.leaf = message.id
+            if fill := _FILLERS.get(kind):
+                fill(message, entry)
+            take_usage(message, entry)
+        elif _is_adjustment(entry):  # the other lines about usage repeat what entries say
+            take_usage(message, entry)
+            message.timestamp = message.timestamp or as_time(self.latest_ms)
+        elif kind == "record/operation_finished" and (outcome := _OUTCOMES.get(as_str(entry.get("outcome")))):
+            message.content = notice(outcome, as_str(as_object(entry.get("error")).get("message")))
+        elif (prompt := _queued(entry)[1]).get("role") == "user":
+            message.parent_id = self.leaf
+            fill_from_body(message, prompt)
+        if message.role == "assistant" or kind == "model_change":
+            self.model = message.model or as_str(entry.get("modelId")) or self.model
+            self.provider = as_str(as_object(entry.get("message", entry)).get("provider"))
+        elif kind == "usage":
+            message.model = take_str(entry, "model")
+        elif kind in ("compaction", "branch_summary") and "usage" in entry and not entry.get("fromHook"):
+            message.model = self.model  # pi has the session's model write its summaries
+            message.options = {"provider": self.provider} if self.provider else {}
+
+    def _queue(self, kind: str, entry: JsonObject, message: Message) -> Iterator[Retract]:
+        """A queued prompt gives way to its entry, or is taken back."""
+        if message.role == "user" and (target := _queued(entry)[0]):
+            self.queued[target] = message.id
+            return
+        cancelled = entry.get("entryId") if kind == "record/queue_cancelled" else _queued(entry)[0]
+        if waiting := self.queued.pop(as_str(cancelled) or message.id, None):
+            yield Retract(self.session_id, (waiting,))
+
     def _header(self, record: Record) -> Iterator[Event]:
         header = record.value
-        version = header.get("version", 1)
+        version = header.get("version", header.get("v", 1))
         if version not in range(1, _NEWEST_FORMAT + 1):
             yield Problem(f"unknown layout: format {version!r} is read as if it were {_NEWEST_FORMAT}", record.line)
         self.session_id = take_str(header, "id") or self.session_id
@@ -146,12 +228,15 @@ class EntryParser(RecordParser):
         session = self.describe(session, header)
         session.options = source_options(header)
         yield session
+        yield Unread("header")
 
     def _place(self, record: Record) -> Message:
         """An empty message with the entry's id and parent."""
         entry = record.value
         if not self.numbered:
             own_id, parent_id = take_str(entry, "id"), take_str(entry, "parentId")
+            if entry.get("kind") in ("value", "list"):  # which share a line, or move up as a database drops others
+                own_id = f"{self.session_id}:write-{entry.get('seq')}"
             own_id = own_id or f"{self.session_id}:{record.position}"
             return Message(id=own_id, session_id=self.session_id, role="system", parent_id=parent_id)
         # Entries are counted rather than lines, as the rewrite drops blank and damaged ones.
@@ -176,3 +261,41 @@ class EntryParser(RecordParser):
 
     def _precedes_session(self, message: Message) -> bool:
         return bool(message.timestamp and self.created_ms and epoch_ms(message.timestamp) < self.created_ms)
+
+
+def _split(line: bytes) -> list[bytes]:
+    """A line for each write of a transaction, and one for a torn line that the transaction was appended to."""
+    start = 0
+    while start >= 0:
+        if writes := writes_in(line[start:]):
+            return [line[:start] + b"\n", *(json_lines([write]) for write in writes)]
+        start = line.find(b'[{"kind":', start + 1)
+    return [line[1:] if line.startswith(b'[{"kind":') else line]  # of a damaged transaction, the first write is saved
+
+
+def _kind(entry: JsonObject) -> str:
+    """An entry's type, or the kind of another line of format 4. An entry of type `usage` has a `kind` of its own."""
+    if entry.get("kind") not in _LINE_KINDS:
+        return as_str(entry.get("type")) or as_str(entry.get("kind")) or "untyped"
+    return f"record/{entry.get('type')}" if entry["kind"] == "record" else str(entry["kind"])
+
+
+def _title(entry: JsonObject) -> str | None:
+    if entry.get("namespace") == "pi.session.name":
+        return as_label(entry.get("value"))
+    is_name = entry.get("type") == "session_info" or entry.get("fact") == "name"
+    return as_label(entry.get("name")) if is_name else None
+
+
+def _is_adjustment(line: JsonObject) -> bool:
+    """Usage that no entry holds. On upgrading a file, pi also books the sum of its entries as one."""
+    adjusts = line.get("adjustment") or line.get("cause") == "adjustment"
+    return bool(adjusts) and as_object(line.get("details")).get("source") != "v3-import"
+
+
+def _queued(line: JsonObject) -> tuple[str | None, JsonObject]:
+    """The id that a queued message will get, and the message."""
+    if line.get("namespace") == "pi.pending.entry":
+        return as_str(line.get("key")), as_object(as_object(line.get("value")).get("payload"))
+    target = as_object(line.get("target")) if line.get("type") == "queue_enqueued" else {}
+    return as_str(target.get("id")), as_object(target.get("message"))

@@ -3,12 +3,16 @@
 import attrs
 
 from pond_core.adapters import (
+    JsonObject,
     RestoredFile,
     Target,
+    as_list,
+    as_object,
     as_time,
     iso_time,
     json_lines,
     load_object,
+    unpack_json,
 )
 
 _CHANGES = (
@@ -26,6 +30,9 @@ def as_version_3(file: RestoredFile, target: Target) -> RestoredFile:
     del header["kind"]
     created_at = as_time(header.pop("createdAt", None)) or target.now
     header = {"type": "session"} | header | {"version": 3, "timestamp": iso_time(created_at)}
+    if target.cwd:
+        header.setdefault("cwd", target.cwd)  # a database names none
+    rest = b"\n".join(map(_one_write_a_line, rest.split(b"\n")))
     last = {
         "type": "custom",
         "customType": "pond.main-lane",
@@ -37,9 +44,21 @@ def as_version_3(file: RestoredFile, target: Target) -> RestoredFile:
     return attrs.evolve(file, content=content, changes=(*file.changes, *_CHANGES))
 
 
+def writes_in(line: bytes) -> list[JsonObject]:
+    """Since pi 0.85, what is written in one transaction shares a line, as an array."""
+    writes = as_list(unpack_json(line.decode(errors="replace").strip())) if line.startswith(b"[{") else []
+    return writes if all(as_object(write).keys() >= {"kind", "seq"} for write in writes) else []
+
+
+def _one_write_a_line(line: bytes) -> bytes:
+    return json_lines(writes_in(line)).rstrip(b"\n") or line
+
+
 def _main_leaf(lines: bytes) -> str | None:
     leaf = None
     for record in filter(None, map(load_object, lines.split(b"\n"))):
         if record.get("kind") in ("entry", "lane") and record.get("lane", "main") == "main":
             leaf = record.get("id" if record["kind"] == "entry" else "leafId")
+        elif (record.get("namespace"), record.get("key")) == ("pi.branch.tip", "main"):
+            leaf = record.get("value")
     return leaf

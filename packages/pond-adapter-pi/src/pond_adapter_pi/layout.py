@@ -5,6 +5,9 @@ from datetime import datetime
 
 from pond_core.adapters import iso_time
 
+ARTIFACTS = "subagent-artifacts"
+"""The folder in which the extension pi-subagents keeps each run's task, answer and a log that repeats its session."""
+
 _STAMPED = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)")
 
 
@@ -24,6 +27,17 @@ def session_id_in(path: str) -> str:
 
 def is_stamped(name: str) -> bool:
     return bool(_STAMPED.fullmatch(_stem(name)))
+
+
+def spawner_in(path: str) -> str | None:
+    """The session after whose file a folder in the path is named, which is where its subagents' files lie."""
+    folders = map(_STAMPED.fullmatch, reversed(re.split(r"[/\\]", path)[:-1]))
+    return next((folder[1] for folder in folders if folder), None)
+
+
+def is_beside_a_session(path: str) -> bool:
+    """Whether a subagent's file is one that sync finds, unlike one in a temporary folder."""
+    return is_stamped(path) or spawner_in(path) is not None
 
 
 def source_key(name: str) -> str:

@@ -1,5 +1,6 @@
 """What a pi message holds: a function for each role, and one for each kind of block."""
 
+import re
 from collections.abc import Callable
 
 from pond_core.adapters import (
@@ -14,15 +15,20 @@ from pond_core.adapters import (
     ToolCall,
     ToolResult,
     as_count,
+    as_list,
     as_object,
     as_str,
     mark_injected,
+    shell_input,
+    slash_command,
     source_options,
     take_bool,
     take_str,
     take_text,
 )
 
+_SKILL = re.compile(r'<skill name="([^"\n]+)" location="')
+_ATTACHED = re.compile(r'(?:<file name="[^"\n]+">.*?</file>\s*)+', re.DOTALL)
 _TOKENS = {
     "input": "input_tokens",
     "output": "output_tokens",
@@ -33,11 +39,32 @@ _TOKENS = {
 
 def fill_from_body(message: Message, body: JsonObject) -> None:
     """Move what the `message` object of an entry says into `message`. An unknown role leaves it a system message."""
-    if fill := _ROLES.get(as_str(body.get("role")) or ""):
+    if fill := ROLES.get(as_str(body.get("role")) or ""):
         fill(message, body)
     if body.get("role") == message.role:
         del body["role"]
-    take_usage(message, body)
+    if not subagent_runs(body):  # else the tool's usage is the sum of theirs
+        take_usage(message, body)
+
+
+def subagent_runs(body: JsonObject) -> list[JsonObject]:
+    """The runs that a subagent tool reports in its result."""
+    runs = map(as_object, as_list(as_object(body.get("details")).get("results")))
+    return [run for run in runs if "agent" in run and "usage" in run]
+
+
+def as_typed(parts: list[Part]) -> list[Part]:
+    """A prompt with the name of the skill that it invoked, and with the files that `@` put before it last."""
+    match parts:
+        case [Text(text=str(text), provenance="injected"), *_] if skill := _SKILL.match(text):
+            return [slash_command(f"skill:{skill[1]}"), *parts]
+        case [Text(text=str(text)) as first, *rest] if found := _ATTACHED.match(text):
+            if not text[found.end() :]:
+                return parts
+            first.options.setdefault("source", {})["text"] = text
+            first.text = text[found.end() :]
+            return [first, *rest, Text(text=found[0])]
+    return parts
 
 
 def take_usage(message: Message, holder: JsonObject) -> None:
@@ -98,8 +125,7 @@ def _tool_result(message: Message, body: JsonObject) -> None:
 def _shell_escape(message: Message, body: JsonObject) -> None:
     """`!command`, which the user said to the shell and not to the model."""
     message.role = "user"
-    texts = (take_str(body, "command"), take_str(body, "output"))
-    message.parts = [Text(text=text, provenance="injected") for text in texts if text]
+    message.parts = [shell_input(command)] if (command := take_str(body, "command")) else []
 
 
 def _take_parts(body: JsonObject, kinds: dict[str, Callable[[JsonObject], Part]]) -> list[Part]:
@@ -141,7 +167,7 @@ def _tool_call(block: JsonObject) -> Part:
 
 _USER_BLOCKS: dict[str, Callable[[JsonObject], Part]] = {"text": _text, "image": _image}
 _ASSISTANT_BLOCKS = _USER_BLOCKS | {"thinking": _thinking, "toolCall": _tool_call}
-_ROLES: dict[str, Callable[[Message, JsonObject], None]] = {
+ROLES: dict[str, Callable[[Message, JsonObject], None]] = {
     "system": _system,
     "user": _user,
     "assistant": _assistant,
