@@ -278,3 +278,66 @@ def test_a_total_written_as_text_is_counted(state):
     state.execute("UPDATE sessions SET input_tokens = '12'")
     assert state.conversation() == ["start", "OK"]
     assert sum(message.input_tokens or 0 for message in read_transcripts(HERMES, state.root)["s"].messages) == 12
+
+
+def tool_said(state, content):
+    state.execute("INSERT INTO messages (session_id, role, content, timestamp) VALUES ('s', 'tool', ?, 1.9e9)", content)
+
+
+def test_a_row_edited_at_the_same_length_is_archived(state, archive):
+    state.say("plant leeks", "OK")
+    archive.sync(HERMES.name, path=state.root)
+    state.execute("UPDATE messages SET content = 'plant beets' WHERE role = 'user'")
+    archive.sync(HERMES.name, path=state.root)
+    assert archive.search("beets", mode="exact").sessions
+
+
+@pytest.mark.parametrize("total", [900, 0])
+def test_each_model_has_its_own_tokens_day_and_answers(state, total):
+    state.say("a", "A")
+    first, state.time = state.time, state.time + 200_000
+    state.say("b", "B")
+    state.execute("UPDATE sessions SET model = 'small', input_tokens = ?", total)
+    state.execute("CREATE TABLE session_model_usage (session_id, model, task, input_tokens, first_seen, last_seen)")
+    for model, count, time in (("big", 800, first), ("small", 100, state.time)):
+        state.execute("INSERT INTO session_model_usage VALUES ('s', ?, '', ?, ?, ?)", model, count, time, time)
+    messages = read_transcripts(HERMES, state.root)["s"].messages
+    spent = [(one.model, one.input_tokens, one.timestamp.timestamp()) for one in messages if one.input_tokens]
+    assert spent == [("big", 800, first), ("small", 100, state.time)]
+    assert [message.model for message in messages if message.role == "assistant"] == ["big", "small"]
+
+
+def test_steering_answers_and_skills_are_conversation(state):
+    steer = "[OUT-OF-BAND USER MESSAGE — from the user]\n{}\n[/OUT-OF-BAND USER MESSAGE]".format
+    state.execute("ALTER TABLE messages ADD display_kind")
+    state.say(steer("skip the beans"))
+    state.execute("UPDATE messages SET display_kind = 'steer'")
+    state.say('[IMPORTANT: The user has invoked the "sow" skill.]\nDig.\nUser instruction: in rows')
+    tool_said(state, json.dumps({"question": "Where?", "user_response": "by the wall"}) + "\n\n" + steer("and water"))
+    tool_said(state, f"a file that quotes\n\n{steer('no prompt')}\nand goes on")
+    said = [
+        part.text
+        for message in read_transcripts(HERMES, state.root)["s"].messages
+        for part in message.parts
+        if message.role == "user" and part.provenance == "conversational"
+    ]
+    assert said == ["skip the beans", "/sow", "in rows", "by the wall", "and water"]
+
+
+def test_a_stopped_turn_leaves_a_mark(state):
+    state.say("go", "X")
+    state.execute("UPDATE messages SET content = 'Operation interrupted.' WHERE content = 'X'")
+    assert state.conversation() == ["go"]
+    assert read_transcripts(HERMES, state.root)["s"].messages[-1].content.startswith("[Interrupted]")
+
+
+def test_spilled_output_is_the_tools_result_and_is_restored(state, archive, tmp_path):
+    spill = state.root / "cache/spillover/call_1.txt"
+    spill.parent.mkdir(parents=True)
+    spill.write_text("rows and rows, then a marrow")
+    state.say("list")
+    tool_said(state, f"<persisted-output>\nToo large.\nFull output saved to: {spill}\nrows\n</persisted-output>")
+    archive.sync(HERMES.name, path=state.root)
+    assert archive.transcript("s").messages[-1].parts[0].result == spill.read_text()
+    archive.resume("s", out_dir=tmp_path / "new")
+    assert (tmp_path / "new/cache/spillover/call_1.txt").read_text() == spill.read_text()

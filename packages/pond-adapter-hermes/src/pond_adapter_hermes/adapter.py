@@ -15,7 +15,10 @@ from pond_core import adapters as pond
 
 class HermesAdapter:
     name = "hermes"
-    version = 2
+    version = 3
+    bookkeeping = ("session", "role/session_meta")
+    scaffolding = ("system_prompt", "sessions.system_prompt", "messages.api_content")
+    duplicates = ()
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         if chosen := env.get(restore.ROOT_VARIABLE):

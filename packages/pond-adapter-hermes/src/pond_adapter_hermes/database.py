@@ -5,17 +5,17 @@ import sqlite3
 from collections import defaultdict
 from contextlib import closing
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import attrs
 
 from pond_adapter_hermes.lineage import LINKS, inherited, trace
+from pond_adapter_hermes.messages import SPILL
 from pond_adapter_hermes.rows import MESSAGES, SESSIONS, USAGE, SessionRows, digest
 from pond_core.adapters import Json, JsonObject, Snapshot, sqlite_snapshot
 
 _REQUIRED = {SESSIONS: {"id"}, MESSAGES: {"id", "session_id", "role", "content"}}
 _FLAGS = ("active", "compacted")
-_REWRITTEN = ("content", "api_content", "tool_calls")
 # Hermes adds the columns that it misses when it opens a database, but it relies on these keys and defaults.
 _KEYS = {SESSIONS: "TEXT PRIMARY KEY", MESSAGES: "INTEGER PRIMARY KEY AUTOINCREMENT"}
 _USAGE_KEY = ("session_id", "model", "billing_provider", "billing_base_url", "billing_mode", "task")
@@ -29,6 +29,7 @@ class Listed:
     marks: list[int] = attrs.Factory(list)
     size: int = 0
     lineage: JsonObject = attrs.Factory(dict)
+    spills: set[str] = attrs.Factory(set)  # the names of the files that hold its tools' whole output
 
 
 def list_sessions(path: Path) -> dict[str, Listed]:
@@ -42,9 +43,13 @@ def list_sessions(path: Path) -> dict[str, Listed]:
         for row in db.rows("SELECT * FROM sessions"):
             listed[str(row["id"])].marks.append(digest(row))
             links[str(row["id"])] = {name: row.get(name) for name in LINKS}
-        for row in db.rows(_summary_query(db.columns(MESSAGES))):
-            listed[str(row["session_id"])].marks.append(digest(row))
-            listed[str(row["session_id"])].size = int(row["content"])
+        for row in db.rows("SELECT * FROM messages ORDER BY id"):  # no column tells that a row was rewritten
+            one = listed[str(row["session_id"])]
+            one.marks.append(digest(row))
+            if type(row["content"]) is str:
+                one.size += len(row["content"])
+                if row["role"] == "tool" and (spill := SPILL.match(row["content"])):
+                    one.spills.add(PureWindowsPath(spill[1]).name)  # which takes either kind of slash
         for row in db.rows("SELECT * FROM session_model_usage") if db.columns(USAGE) else ():
             if str(row["session_id"]) in listed:
                 listed[str(row["session_id"])].marks.append(digest(row))
@@ -84,13 +89,6 @@ def new_database(rows: SessionRows) -> bytes:
                 connection.execute(f"INSERT INTO {table} VALUES ({slots})", values)
         connection.commit()
         return connection.serialize()
-
-
-def _summary_query(columns: list[str]) -> str:
-    """Totals that move when a row is added, removed, flagged or rewritten."""
-    totals = [f"total({name} * id) AS {name}" for name in _FLAGS if name in columns]
-    totals += [f"total(length(CAST({name} AS BLOB))) AS {name}" for name in _REWRITTEN if name in columns]
-    return f"SELECT session_id, count(*), total(id), {', '.join(totals)} FROM messages GROUP BY session_id"
 
 
 def _session(db: Snapshot, session_id: str) -> JsonObject:

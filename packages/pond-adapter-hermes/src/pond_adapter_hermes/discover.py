@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import xxhash
-from attrs import frozen
+from attrs import evolve, frozen
 
 from pond_adapter_hermes.database import list_sessions, read_session
-from pond_adapter_hermes.layout import DATABASE, IMPORTS, export_name, rows_name
+from pond_adapter_hermes.layout import DATABASE, IMPORTS, SPILLS, export_name, rows_name
 from pond_adapter_hermes.lineage import LINKS, inherited, trace
 from pond_adapter_hermes.rows import SessionRows, digest
-from pond_core.adapters import JsonObject, Problem, Skipped, Source, as_str, file_fingerprint, unpack_json
+from pond_core.adapters import JsonObject, Problem, Skipped, Source, as_str, file_fingerprint, find_files, unpack_json
 
 _Found = Source | Skipped | Problem
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -25,7 +25,8 @@ _IMPORTED = "a restored session that Hermes has imported"
 def fingerprint(root: Path) -> str:
     paths = [path for _, files in _homes(root) for path in files]
     logs = [folder for folder in (root / _LOGS, *root.glob(f"profiles/*/{_LOGS}")) if folder.is_dir()]
-    return file_fingerprint(*paths, *logs)
+    spills = [file for home in (root, *root.glob("profiles/*/")) for file in sorted(home.glob(f"{SPILLS}/*"))]
+    return file_fingerprint(*paths, *logs, *spills)
 
 
 def discover(root: Path) -> Iterator[_Found]:
@@ -84,6 +85,13 @@ def _database(path: Path, home: str, stored: set[str]) -> Iterator[_Found]:
             read=read,
             context=listed.lineage,
         )
+        for spill in (path.parent / SPILLS / named for named in sorted(listed.spills)):
+            for file in find_files(spill, spill.parent.name) if spill.is_file() else ():
+                if isinstance(file, Problem):
+                    yield file
+                else:
+                    name = f"{home}{SPILLS}/{spill.name}"
+                    yield evolve(file.source(f"{key}/{spill.name}", sidecar_of=session_id), name=name)
 
 
 @frozen

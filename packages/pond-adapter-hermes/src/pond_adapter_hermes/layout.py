@@ -5,6 +5,8 @@ from urllib.parse import quote
 DATABASE = "state.db"
 IMPORTS = "pond-imports"
 """Pond's own folder, in which a restored session waits to be imported."""
+SPILLS = "cache/spillover"
+"""Where Hermes keeps long tool output for a day."""
 _ROWS = "pond-rows"
 
 

@@ -1,7 +1,7 @@
 """What a row of `messages` holds: a function for each role, and the text that Hermes adds to the user's."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from pond_core.adapters import (
     File,
@@ -18,6 +18,10 @@ from pond_core.adapters import (
     as_str,
     file_from_url,
     mark_injected,
+    mark_spilled,
+    message_after,
+    notice,
+    slash_command,
     source_options,
     split_injected,
     take_str,
@@ -32,6 +36,14 @@ _SUMMARY = re.compile(
     r"\A(?:\[PRIOR CONTEXT — .*?)?^\[CONTEXT (?:COMPACTION|SUMMARY).*?(?:--- END OF CONTEXT SUMMARY[^\n]*\s*|\Z)",
     re.DOTALL | re.MULTILINE,
 )
+SPILL = re.compile(r"\A<persisted-output>\n.*?^Full output saved to: ([^\n]+)", re.DOTALL | re.MULTILINE)
+"""How the result of a tool begins whose whole output Hermes put in a file."""
+
+_STEER_OPEN, _STEER_CLOSE = r"\[OUT-OF-BAND USER MESSAGE[^\]\n]*\]\n", r"\n\[/OUT-OF-BAND USER MESSAGE\]"
+_STEERS = re.compile(rf"(?:(?:\A|\n\n){_STEER_OPEN}.*?{_STEER_CLOSE})+\s*\Z", re.DOTALL)
+_STEER = re.compile(rf"{_STEER_OPEN}(.*?){_STEER_CLOSE}", re.DOTALL)
+_SKILL = re.compile(r'\[IMPORTANT: The user has invoked the "([^"\n]+)" ')
+_INTERRUPTED = re.compile(r"Operation interrupted(?:\.|(?::| during retry) [^\n]*)")
 _NOTES = ("System: ", "SYSTEM: ", "System note: ", "Note: model was ", "IMPORTANT: You are running as a scheduled")
 _INJECTED = re.compile(
     "|".join(
@@ -41,6 +53,7 @@ _INJECTED = re.compile(
             r"\A\[(?:ASYNC DELEGATION|IMPORTANT: (?:Background process|MCP servers)|auto-continue\]).*",
             r"^\[Your active task list was preserved.*",
             rf"\A(?:\[(?:{'|'.join(_NOTES)}).*?\](?:\n\n|\s*\Z))+",
+            rf"^{_STEER_OPEN}|{_STEER_CLOSE}",
             r"<memory-context>.*?</memory-context>\s*",
         )
     ),
@@ -55,6 +68,30 @@ def fill(message: Message, row: JsonObject) -> None:
         convert(message, row)
 
 
+def further_messages(message: Message) -> Iterator[Message]:
+    """What the user typed that Hermes files as a tool's result, and the mark of a turn that was stopped."""
+    match message.parts:
+        case [ToolResult(result=result)]:
+            texts = [result, *(as_object(block).get("text") for block in as_list(result))]
+            typed = [words for text in texts if type(text) is str for words in _typed_in(text)]
+            if typed:
+                said = message_after(message, "typed")
+                said.role, said.parts = "user", [Text(text=words) for words in typed]
+                yield said
+        case [Text(text=str(text))] if message.role == "assistant" and _INTERRUPTED.fullmatch(text):
+            mark_words_injected(message)
+            yield message_after(message, "aborted", content=notice("aborted", text))
+
+
+def _typed_in(result: str) -> Iterator[str]:
+    """The answer to a question of the tool `clarify`, and what `/steer` appended."""
+    steers = _STEERS.search(result) if "[/OUT-OF-BAND" in result[-50:] else None
+    if result.startswith('{"question":'):
+        answer = as_object(unpack_json(result[: steers.start()] if steers else result)).get("user_response")
+        yield from filter(as_str, as_list(answer) or [answer])
+    yield from _STEER.findall(steers[0]) if steers else ()
+
+
 def mark_words_injected(message: Message) -> None:
     mark_injected(part for part in message.parts if isinstance(part, Text | File))
 
@@ -65,7 +102,10 @@ def _system(message: Message, row: JsonObject) -> None:
 
 def _user(message: Message, row: JsonObject) -> None:
     message.parts = split_injected(_content(message, row), _INJECTED)
-    if row.get("display_kind"):  # set on the rows that Hermes writes in the user's name, to show them differently
+    first = message.parts[0] if message.parts else None
+    if type(first) is Text and (skill := _SKILL.match(first.text or "")):
+        message.parts.insert(0, slash_command(skill[1]))
+    elif row.get("display_kind") not in (None, "", "steer"):  # the other kinds Hermes writes in the user's name
         mark_words_injected(message)
 
 
@@ -83,7 +123,10 @@ def _tool(message: Message, row: JsonObject) -> None:
     result = row.pop("content", None)
     failed = row.get("finish_reason") == FAILED or _reports_failure(result)
     call_id, name = take_str(row, "tool_call_id"), take_str(row, "tool_name")
-    message.parts = [ToolResult(call_id=call_id, name=name, is_failure=failed, result=result)]
+    part = ToolResult(call_id=call_id, name=name, is_failure=failed, result=result)
+    if type(result) is str and (spill := SPILL.match(result)):
+        mark_spilled(part, spill[1])
+    message.parts = [part]
 
 
 def _reports_failure(result: Json) -> bool:

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
-
-import attrs
 
 from pond_adapter_hermes.lineage import find_compactions, own_project, relation
-from pond_adapter_hermes.messages import fill, mark_words_injected
-from pond_adapter_hermes.rows import USAGE, SessionRows, decoded, digest, is_rewound, row_hash
+from pond_adapter_hermes.messages import fill, further_messages, mark_words_injected
+from pond_adapter_hermes.rows import USAGE, SessionRows, decoded, is_rewound, row_hash
+from pond_adapter_hermes.usage import TOKENS, model_at, usage_messages
 from pond_core.adapters import (
     Event,
     Json,
@@ -19,6 +17,7 @@ from pond_core.adapters import (
     Relation,
     Retract,
     Session,
+    Unread,
     as_count,
     as_label,
     as_list,
@@ -34,8 +33,6 @@ from pond_core.adapters import (
 RESTORED = "_pond_restored"
 """The key in `model_config` that says which session Pond wrote the first `rows` from, and `until` what time."""
 
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_ROUTE = ("task", "model", "billing_provider", "billing_base_url")
 _RELATIONS: dict[Json, Relation] = {"subagent": "subagent", "fork": "fork", "continuation": "continuation"}
 
 
@@ -48,36 +45,31 @@ def parse(original: Original) -> Iterator[Event]:
         return
     lineage = original.context
     restored = as_object(as_object(unpack_json(rows.session.get("model_config"))).get(RESTORED))
-    totals = {name: rows.session.pop(name) for name in _TOKENS if as_count(rows.session.get(name))}
+    totals = {name: rows.session.pop(name) for name in TOKENS if as_count(rows.session.get(name))}
     model = as_str(rows.session.get("model"))
     session = _session(rows, lineage, as_str(restored.get("origin")))
     yield session
+    yield Unread("session")
     last = session.created_at
     for message, rewound in _messages(session, [decoded(row) for row in rows.messages], lineage, restored):
         last = message.timestamp or last
         if message.role == "assistant" and not message.copied_from:
-            message.model = model
-        yield message
+            message.model = model_at(message.timestamp, rows.usage) or model
+        further = list(further_messages(message))
+        yield from _unread(message)
+        yield from (message, *further)
         if rewound:
-            yield Retract(session.id, (message.id,))
-    first, later = _by_model(totals | {"model": model}, rows.usage)
-    if totals:
-        yield _usage(session, "usage", first, take_time(first, "last_seen") or last)
-    # Tasks are summaries, titles and the like, which the session's totals leave out.
-    for row in (*later, *(row for row in rows.usage if row.get("task"))):
-        key = digest(*(row.get(name) for name in (_ROUTE if row.get("task") else (*_ROUTE, "billing_mode"))))
-        yield _usage(session, f"usage:{key:x}", row, as_time(row.get("last_seen")) or last)
+            yield Retract(session.id, tuple(one.id for one in (message, *further)))
+    route = {"model": model, "billing_provider": rows.session.get("billing_provider")}
+    yield from usage_messages(session.id, totals | route, rows.usage, last)
 
 
-def _by_model(totals: JsonObject, usage: list[JsonObject]) -> tuple[JsonObject, list[JsonObject]]:
-    """The first model's share of a session's totals, and the rows of the models that it switched to."""
-    rows = sorted((row for row in usage if not row.get("task")), key=lambda row: str(as_time(row.get("first_seen"))))
-    later = {name: sum(as_count(row.get(name)) or 0 for row in rows[1:]) for name in _TOKENS}
-    rest = {name: (as_count(totals.get(name)) or 0) - later[name] for name in _TOKENS}
-    if len(rows) < 2 or min(rest.values()) < 0:
-        return totals, []
-    first = {name: rest[name] for name in _TOKENS if name in totals}
-    return first | {name: rows[0].get(name) for name in ("model", "last_seen")}, rows[1:]
+def _unread(message: Message) -> Iterator[Unread]:
+    left = as_object(message.options.get("source"))
+    if message.role != "system":
+        yield from (Unread(f"block/{as_object(block).get('type')}") for block in as_list(left.get("content")))
+    elif message.content is None and left.get("role") not in (None, "system", "user", "assistant", "tool"):
+        yield Unread(f"role/{left['role']}")
 
 
 def _session(rows: SessionRows, lineage: JsonObject, origin: str | None) -> Session:
@@ -135,16 +127,3 @@ def _was_restored(row: JsonObject, position: int, restored: JsonObject) -> bool:
     """The count alone would take in what was said after an undo, and the time alone what a wrong clock stamped."""
     time, until = as_time(row.get("timestamp")), as_time(restored.get("until"))
     return position < (as_count(restored.get("rows")) or 0) and bool(time and until and time <= until)
-
-
-def _usage(session: Session, name: str, row: JsonObject, time: datetime | None) -> Message:
-    """Hermes keeps running totals only. Each new total replaces the last, and their identity lets just one count."""
-    rest = {column: value for column, value in row.items() if value is not None}
-    counts: JsonObject = {
-        column: as_count(rest.pop(column)) for column in _TOKENS if as_count(rest.get(column)) is not None
-    }
-    message = Message(id=f"{session.id}:{name}", session_id=session.id, role="system", timestamp=time, **counts)
-    model = take_str(rest, "model")
-    return attrs.evolve(
-        message, model=model, identity=f"hermes:{message.id}", source_hash=digest(counts), options=source_options(rest)
-    )

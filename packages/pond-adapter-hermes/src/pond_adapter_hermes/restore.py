@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from pond_adapter_hermes.database import new_database
-from pond_adapter_hermes.layout import DATABASE, IMPORTS, database_name, export_name, home_of, is_rows
+from pond_adapter_hermes.layout import DATABASE, IMPORTS, SPILLS, database_name, export_name, home_of, is_rows
 from pond_adapter_hermes.rows import MESSAGES, SessionRows
 from pond_core.adapters import RestoredFile, Target, as_time, json_lines, shell_command
 
@@ -17,12 +17,15 @@ ROOT_VARIABLE = "HERMES_HOME"
 
 def restore(files: Sequence[RestoredFile], target: Target) -> list[RestoredFile]:
     """The file to resume from comes first. A session has several if it was also exported."""
-    loaded = sorted(((file, SessionRows.load(io.BytesIO(file.read()))) for file in files), key=_progress, reverse=True)
+    spills = [file for file in files if file.name.startswith(f"{home_of(file.name)}{SPILLS}/")]
+    loaded = [(file, SessionRows.load(io.BytesIO(file.read()))) for file in files if file not in spills]
+    loaded.sort(key=_progress, reverse=True)
     restored: dict[str, RestoredFile] = {}
     for file, rows in loaded if target.exact else loaded[:1]:
         packed = _packed(file, rows, target)
         restored.setdefault(packed.name, packed)
-    return list(restored.values())
+    # Writing into a profile that does not exist would make one.
+    return [*restored.values(), *(file for file in spills if target.exact or _has_home(file, target))]
 
 
 def resume_command(files: Sequence[RestoredFile], target: Target) -> str:
@@ -56,6 +59,10 @@ def _packed(file: RestoredFile, rows: SessionRows, target: Target) -> RestoredFi
     in_use = any((target.root / home).glob(f"{DATABASE}*")) or rows.session.get("parent_session_id")
     name = database_name(home, target.session_id) if in_use else f"{home}{DATABASE}"
     return attrs.evolve(file, name=name, content=new_database(rows), changes=tuple(changes))
+
+
+def _has_home(file: RestoredFile, target: Target) -> bool:
+    return not (home := home_of(file.name)) or (target.root / home).is_dir()
 
 
 def _progress(loaded: tuple[RestoredFile, SessionRows]) -> tuple[float, bool, int]:
