@@ -164,7 +164,8 @@ def test_pi_continues_other_formats_as_the_same_session(tmp_path, archive, folde
     report = archive.sync(PI.name, path=pi.root)
     assert (report.sessions_added, list(report.problems)) == (0, [])
     assert 2 <= report.messages_added < 10
-    assert archive.sql("SELECT * FROM messages WHERE superseded OR replayed").num_rows == 0
+    cancelled = "message_id = 'v4-queue-1'"  # a prompt that the user queued and took back
+    assert archive.sql(f"SELECT * FROM messages WHERE (superseded AND NOT {cancelled}) OR replayed").num_rows == 0
 
 
 def test_a_count_that_was_rewritten_as_text_or_a_float_is_still_a_count(archive, tmp_path):

@@ -100,7 +100,6 @@ class RolloutParser(RecordParser):
             timestamp=take_time(value, "timestamp"),
         )
         events.append(message)
-        restored_from = take_str(value, RESTORED_FROM)
         if header:
             self._header(payload, message)
             events.append(Unread("session_meta", self.version))
@@ -115,10 +114,11 @@ class RolloutParser(RecordParser):
                 self._response_usage(payload, message)
             else:
                 self._event(envelope, kind, payload, message, events)
+        restored_from = take_str(value, RESTORED_FROM)
         message.options |= source_options(value)
         messages = [event for event in events if type(event) is Message]
-        for one in messages if restored_from else ():
-            one.copied_from, one.identity = restored_from, None
+        if restored_from:
+            message.copied_from, message.identity = restored_from, None
         for one in messages[1:]:
             self.further = _latest(self.further | {one.id: self.position}, _REMEMBERED_PROMPTS)
         if self.reverted_at is not None and self.position > self.reverted_at and not header:
@@ -172,6 +172,8 @@ class RolloutParser(RecordParser):
             self._locate(next((found[1] for text in texts if (found := _CWD.search(text))), None), events)
         self.replay.identify(kind, message)
         # Codex counts none of what follows as a turn, so neither a rollback nor a fork's identities may.
+        if RESTORED_FROM in value:  # where Pond wrote the lines, what the user typed has a line of its own already
+            return
         if message.role == "assistant":
             self._answered(message)
         elif (goal := typed.goal_in(message)) and goal != self.goal:

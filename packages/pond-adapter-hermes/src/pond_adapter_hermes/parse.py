@@ -55,7 +55,8 @@ def parse(original: Original) -> Iterator[Event]:
         last = message.timestamp or last
         if message.role == "assistant" and not message.copied_from:
             message.model = model_at(message.timestamp, rows.usage) or model
-        further = list(further_messages(message))
+        # Where Pond wrote the rows, what the user typed has a row of its own already.
+        further = [] if restored and message.copied_from else list(further_messages(message))
         yield from _unread(message)
         yield from (message, *further)
         if rewound:
