@@ -40,3 +40,14 @@ def test_blocks_win_over_their_repeat_and_tools_without_ids_are_paired(tmp_path)
     assert [part.file_name for part in messages[0].parts[1:]] == ["n.txt", "cat.png"]
     assert found["empty"].messages == []
     assert not lost_values(read_samples(EXPORT, tmp_path)[0])
+
+
+def test_citations_become_links(tmp_path):
+    cited = {"start_index": 0, "end_index": 4, "details": {"type": "web_search_citation", "url": "https://a.test/x(1)"}}
+    answer = {"sender": "assistant", "content": [{"type": "text", "text": "High at six.", "citations": [cited, cited]}]}
+    (tmp_path / "conversations.json").write_text(json.dumps([{"uuid": "c", "chat_messages": [answer]}]))
+    (message,) = read_transcripts(EXPORT, tmp_path)["c"].messages
+    assert [part.text for part in message.parts] == [
+        "High at six.",
+        "Sources: [https://a.test/x(1)](https://a.test/x%281%29)",
+    ]

@@ -44,14 +44,8 @@ def said(transcript):
         ("<system-reminder>rules</system-reminder>\nfix it", "fix it"),
         ("fix it\n\n<system-reminder>a</system-reminder>\n<system-reminder>b</system-reminder>\n", "fix it"),
         ("<ide_selection>x = 1</ide_selection> explain", "explain"),
-        ("<command-name>/review</command-name>\n  <command-args>the parser</command-args>", "the parser"),
-        ("<command-name>/clear</command-name><command-args></command-args>", None),
-        ("<command-name>/model</command-name><command-args>opus</command-args>", None),
-        ("<bash-input>ls -l</bash-input>", "ls -l"),
-        ("<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>", None),
         ("<task-notification>done</task-notification>\nRead the output file to retrieve the result: /tmp/x", None),
         ("<local-command-stdout>never closed", None),
-        ("[Request interrupted by user]", None),
     ],
 )
 def test_only_what_the_user_typed_is_conversation(read, text, typed):

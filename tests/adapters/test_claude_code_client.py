@@ -63,3 +63,12 @@ def test_a_real_fork_is_paid_for_once(claude, archive):
         (False, True, 10),
         (True, False, 10),
     ]
+
+
+def test_a_real_fork_is_linked_although_its_parent_went_on(claude, archive):
+    claude.run("-p", "SECOND", "--resume", SESSION, "--fork-session")
+    claude.run("-p", "THIRD", "--resume", SESSION)
+    archive.sync("claude-code", path=claude.root)
+    links = archive.sql("SELECT parent_session_id, relation FROM sessions ORDER BY relation").to_pylist()
+    assert {tuple(link.values()) for link in links} == {(SESSION, "fork"), (None, None)}
+    assert archive.transcript(SESSION).session.relation is None

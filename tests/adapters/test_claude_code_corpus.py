@@ -29,9 +29,24 @@ def final_usage(path):
     return usage
 
 
+def usage_outside_answers(folder):
+    """That of the client's own requests, and what parents hold of the subagents whose files are missing."""
+    present = {path.stem.removeprefix("agent-") for path in folder.rglob("agent-*.jsonl")} | {None}
+    usage = {}
+    for record in (json.loads(line) for path in folder.rglob("*.jsonl*") for line in path.read_bytes().splitlines()):
+        result, data = record.get("toolUseResult"), record.get("data", {})
+        if came := record.get("attachment", {}).get("came"):
+            usage[record["uuid"]] = came["usage"]
+        elif isinstance(result, dict) and "usage" in result and result.get("agentId") not in present:
+            usage[record["uuid"]] = result["usage"]
+        elif data.get("agentId") not in present and data["message"]["type"] == "assistant":
+            usage[data["message"]["message"]["id"]] = data["message"]["message"]["usage"]
+    return usage
+
+
 @pytest.mark.parametrize("folder", [SAMPLES, pytest.param(CORPUS, marks=needs_shared)])
 def test_token_sums_equal_an_independent_count(tmp_path, folder):
-    responses = {}
+    responses = usage_outside_answers(folder / "claude-code")
     for path in (folder / "claude-code").rglob("*.jsonl"):
         responses |= final_usage(path)
     with Archive.open(tmp_path) as archive:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Literal
 
+from pond_adapter_claude.citations import cited_links
 from pond_adapter_claude.code.prompts import split_prompt
 from pond_core.adapters import (
     File,
@@ -58,7 +59,7 @@ def _text(block: JsonObject) -> list[Part]:
     if (text := take_text(block, "text")) is None:
         return []
     del block["type"]
-    return [Text(text=text, options=source_options(block))]
+    return [Text(text=text, options=source_options(block)), *cited_links(block)]
 
 
 def _prompt(block: JsonObject) -> list[Part]:
@@ -119,6 +120,8 @@ ASSISTANT_BLOCKS: dict[str | None, Reader] = {
     "web_search_tool_result": _tool_result,
     "web_fetch_tool_result": _tool_result,
     "code_execution_tool_result": _tool_result,
+    "bash_code_execution_tool_result": _tool_result,
+    "text_editor_code_execution_tool_result": _tool_result,
     "tool_search_tool_result": _tool_result,
     "advisor_tool_result": _tool_result,
 }

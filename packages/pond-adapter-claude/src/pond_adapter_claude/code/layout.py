@@ -8,7 +8,8 @@ from attrs import frozen
 AGENT = "claude-code"
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_SESSION_FOLDERS = ("subagents", "tool-results")
+_IN_A_SESSIONS_FOLDER = ("subagents", "tool-results", "audit.jsonl")
+_SET_ASIDE = ".jsonl.superseded-"
 _MAX_SLUG = 200
 _BASE_36 = "0123456789abcdefghijklmnopqrstuvwxyz"
 
@@ -25,13 +26,14 @@ class Place:
     def of(cls, name: str) -> Self:
         parts = name.split("/")
         for index in range(2, len(parts) - 1):
-            if parts[index + 1] in _SESSION_FOLDERS or (index == 2 and _UUID.fullmatch(parts[index])):
+            if parts[index + 1] in _IN_A_SESSIONS_FOLDER or (index == 2 and _UUID.fullmatch(parts[index])):
                 return cls("/".join(parts[:index]), parts[index], "/".join(parts[index + 1 :]))
         return cls("/".join(parts[:-1]), None, parts[-1])
 
     @property
     def stem(self) -> str:
-        return self.rest.rpartition("/")[2].removesuffix(".jsonl").removesuffix(".meta.json")
+        name = self.rest.rpartition("/")[2].partition(_SET_ASIDE)[0]
+        return name.removesuffix(".jsonl").removesuffix(".meta.json")
 
     @property
     def key(self) -> str:
@@ -44,6 +46,26 @@ class Place:
         """Whether it is a subagent's transcript, or the description that goes with one."""
         placed = self.owner is None or self.rest.startswith("subagents/")
         return placed and self.stem.startswith("agent-") and self.rest.endswith((".jsonl", ".meta.json"))
+
+    @property
+    def is_session(self) -> bool:
+        """Whether a transcript is a session's own."""
+        return self.owner is None and not self.is_agent
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether it is an earlier transcript of a session, which Claude Code renamed rather than overwrite."""
+        return _SET_ASIDE in self.rest
+
+    @property
+    def is_model_calls(self) -> bool:
+        """Whether it logs the requests that Claude Code made for itself in a session, as to compact it."""
+        return self.rest == "subagents/model-calls/calls.jsonl.record"
+
+    @property
+    def is_audit(self) -> bool:
+        """Whether it is Cowork's log of a session, standing in for a transcript."""
+        return self.owner is not None and self.rest == "audit.jsonl"
 
     def child_id(self, parent: str) -> str:
         return f"{parent}/{self.rest.removeprefix('subagents/').removesuffix('.jsonl').removesuffix('.meta.json')}"

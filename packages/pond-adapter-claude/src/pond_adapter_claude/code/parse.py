@@ -1,266 +1,236 @@
 """A Claude Code transcript as events: one message for each record."""
 
 from collections.abc import Callable, Iterable
-from typing import Self, TypeVar
 
-from attrs import Factory, define, evolve
+from attrs import define, evolve, field
 
 from pond_adapter_claude.code.blocks import ASSISTANT_BLOCKS, PROMPT_BLOCKS, USER_BLOCKS, take_parts
-from pond_adapter_claude.code.layout import AGENT, Place
-from pond_adapter_claude.code.records import body_of, content_of, digest, drop_role, is_warmup
+from pond_adapter_claude.code.commands import read_command
+from pond_adapter_claude.code.known import ATTACHED_TEXTS
+from pond_adapter_claude.code.prompts import INTERRUPTED
+from pond_adapter_claude.code.queue import Queue, Queued, as_queue
+from pond_adapter_claude.code.records import body_of, digest, drop_role, error_text, remember, sole_text, text_in
+from pond_adapter_claude.code.sessions import TITLES, SessionTracker
+from pond_adapter_claude.code.tokens import Tokens, as_tokens
+from pond_adapter_claude.code.tool_results import asked_in, note_spill, typed_in
 from pond_core.adapters import (
     Event,
+    File,
+    FileData,
     JsonObject,
     Message,
-    Original,
     Part,
     Record,
-    RecordParser,
-    Relation,
-    Session,
-    SessionUpdate,
+    Text,
     ToolCall,
     ToolResult,
-    as_count,
-    as_label,
+    Unread,
+    as_list,
     as_object,
     as_str,
+    as_time,
+    iso_time,
     mark_injected,
+    message_after,
+    notice,
     source_options,
     take_str,
     take_text,
     take_time,
 )
 
-RESTORED_FROM = "restoredFrom"
-"""The key with which Pond marks the records that it writes from another client's session."""
-
-_USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_TITLES = {"summary": (1, "summary"), "ai-title": (2, "aiTitle"), "custom-title": (3, "customTitle")}  # rank, key
-_HELPER_AGENTS = ("agent-acompact-", "agent-aprompt_suggestion-")
 _CLIENT_MADE = "<synthetic>"
-_REMEMBERED = 32  # entries in each table of the state
-_REMEMBERED_SIDECHAIN_RECORDS = 128
-
-_Value = TypeVar("_Value")
 
 
 @define
-class TranscriptParser(RecordParser):
-    name: str
-    meta: JsonObject
-    session_id: str | None = None
-    is_agent: bool = False
-    helpers: list[str] = Factory(list)  # sessions that the client runs for itself, in which nothing is conversation
-    has_project: bool = False
-    cwd: str | None = None
-    has_branch: bool = False
-    has_lineage: bool = False
-    title_rank: int = 0
-    summaries: dict[str, str] = Factory(dict)  # by the uuid of a record not seen yet
-    recent: dict[str, None] = Factory(dict)  # uuids that a summary may yet name
-    usage: dict[str, list[int]] = Factory(dict)  # the counts so far, by response
-    tasks: dict[str, list[str | None]] = Factory(dict)  # agent type, title and calling message, by prompt
-    sidechains: dict[str, str] = Factory(dict)  # the inline subagent's name, by record uuid or agent id
-
-    @classmethod
-    def start(cls, original: Original) -> Self:
-        return cls(original.name, original.context)
+class TranscriptParser(SessionTracker):
+    tokens: Tokens = field(factory=Tokens, converter=as_tokens)
+    queue: Queue = field(factory=Queue, converter=as_queue)
+    compacted: bool = False  # and not answered since
+    later: list[Message] = field(factory=list)  # further messages out of the record at hand
 
     def is_record(self, value: JsonObject) -> bool:
-        return "type" in value and any(key in value for key in ("parentUuid", "sessionId", "leafUuid", "snapshot"))
+        marks = ("parentUuid", "sessionId", "leafUuid", "snapshot", "_audit_timestamp")
+        return "type" in value and any(key in value for key in marks)
 
     def convert(self, record: Record) -> Iterable[Event]:
         value = record.value
         events: list[Event] = []
-        session_id = self.session_id or self._open(value, events)
-        if value.get("isSidechain") is True and not self.is_agent:
-            session_id = self._sidechain(record, session_id, events)
-        elif not (self.has_project and self.has_branch):
-            self._locate(value, session_id, events)
-        if (cwd := value.get("cwd")) != self.cwd and self.has_project and as_label(cwd):
-            if not any(type(event) is SessionUpdate and event.project == cwd for event in events):
-                events.append(SessionUpdate(session_id=self.session_id or session_id, project=cwd))
-            self.cwd = cwd
-        uuid = take_str(value, "uuid")
-        message = Message(
-            id=uuid or f"{session_id}:{record.position}",
-            session_id=session_id,
-            role="system",
-            timestamp=take_time(value, "timestamp"),
-            parent_id=take_str(value, "parentUuid") or take_str(value, "logicalParentUuid"),
-        )
-        self._trace(value, message, uuid, events)
-        _READERS.get(as_str(value.get("type")), TranscriptParser._other)(self, value, message, events)
+        self.later.clear()
+        message = self.place(record, events)
+        message.timestamp = take_time(value, "timestamp") or take_time(value, "_audit_timestamp")
+        if self.is_echo(value):
+            events.append(Unread("replay"))
+        else:
+            _READERS.get(as_str(value.get("type")), TranscriptParser._other)(self, value, message, events)
         message.options = source_options(value)
-        events.append(message)
-        if uuid in self.summaries:
-            self._set_title(_TITLES["summary"][0], self.summaries.pop(uuid), events)
+        events += (message, *self.later)
+        self.later.clear()
+        self.follow(message, events)
         return events
-
-    # Sessions
-
-    def _open(self, first: JsonObject, events: list[Event]) -> str:
-        place = Place.of(self.name)
-        session = Session(id=place.stem, source_agent=AGENT)
-        if place.is_agent:
-            parent = place.owner or as_str(first.get("sessionId"))
-            session = _subagent(place.child_id(parent) if parent else place.stem, parent, self.meta.get("agentType"))
-            session.title = self.meta.get("description")
-            session.options = source_options({key: self.meta[key] for key in self.meta.keys() & {"toolUseId"}})
-            self.is_agent, self.has_lineage = True, parent is not None
-            if place.stem.startswith(_HELPER_AGENTS) or is_warmup(first):
-                self.helpers.append(session.id)
-        events.append(session)
-        self.session_id = session.id
-        return session.id
-
-    def _locate(self, value: JsonObject, session_id: str, events: list[Event]) -> None:
-        project = None if self.has_project else as_label(value.get("cwd"))
-        branch = None if self.has_branch else as_label(value.get("gitBranch"))
-        if project or branch:
-            self.has_project |= bool(project)
-            self.has_branch |= bool(branch)
-            events.append(SessionUpdate(session_id=session_id, project=project, git_branch=branch))
-
-    def _sidechain(self, record: Record, parent: str, events: list[Event]) -> str:
-        """The child session of a subagent's record that lies in its parent's file."""
-        value = record.value
-        uuid, above, agent = (as_str(value.get(key)) for key in ("uuid", "parentUuid", "agentId"))
-        name = self.sidechains.get(agent or above or "")
-        if name is None and above and not agent and self.sidechains:  # the record above it is damaged
-            name = next(reversed(self.sidechains.values()))
-        if name is None:
-            name = agent or uuid or record.position
-            events.append(self._open_sidechain(value, f"{parent}/agent-{name}", parent))
-        _remember(self.sidechains, agent or uuid or "", name, _REMEMBERED_SIDECHAIN_RECORDS)
-        return f"{parent}/agent-{name}"
-
-    def _open_sidechain(self, first: JsonObject, child: str, parent: str) -> Session:
-        agent_type, title, caller = self.tasks.pop(digest(content_of(first)), [None, None, None])
-        session = _subagent(child, parent, agent_type)
-        session.title, session.parent_message_id = title, caller
-        session.project, session.git_branch = as_label(first.get("cwd")), as_label(first.get("gitBranch"))
-        if is_warmup(first):
-            self.helpers = [*self.helpers[-_REMEMBERED:], child]
-        return session
-
-    def _trace(self, value: JsonObject, message: Message, uuid: str | None, events: list[Event]) -> None:
-        """Note where a record came from. A fork keeps the uuids of the history that it copies, often with no mark."""
-        written_for = as_str(value.get("sessionId"))
-        if written_for == message.session_id:
-            del value["sessionId"]
-        if RESTORED_FROM in value and (origin := take_str(value, RESTORED_FROM)):
-            message.copied_from = origin
-            self._link(origin, "continuation", events)
-        elif uuid:
-            # The content tells a copy from another record under a reused uuid.
-            message.identity = f"{uuid}:{digest(content_of(value))}"
-            if self.is_agent:
-                self._link(written_for, "subagent", events)
-            elif "forkedFrom" in value:
-                message.copied_from = as_str(as_object(value["forkedFrom"]).get("sessionId"))
-                self._link(message.copied_from, "fork", events)
-            elif written_for and written_for != self.session_id:
-                message.copied_from = written_for
-                self._link(written_for, "continuation", events)
-            else:
-                self.has_lineage = True  # only the records that open a file say what it descends from
-
-    def _link(self, parent: str | None, relation: Relation, events: list[Event]) -> None:
-        if not self.has_lineage and self.session_id and parent and parent != self.session_id:
-            self.has_lineage = True
-            events.append(SessionUpdate(session_id=self.session_id, parent_session_id=parent, relation=relation))
-
-    def _set_title(self, rank: int, title: str, events: list[Event]) -> None:
-        if rank >= self.title_rank and self.session_id:
-            self.title_rank = rank
-            events.append(SessionUpdate(session_id=self.session_id, title=title))
-
-    # Records, by type
 
     def _user(self, value: JsonObject, message: Message, events: list[Event]) -> None:
         body = body_of(value)
+        if self._command(sole_text(body.get("content")), value, message):
+            return
         parts = take_parts(body, "content", USER_BLOCKS)
-        results: list[Part] = [part for part in parts if type(part) is ToolResult]
-        if results and len(results) == len(parts):
-            message.role, message.parts = "tool", parts
-        elif parts:
-            if results:
-                # The results go first and take the derived id, so that the next record's parent is the last of the two.
-                identity = message.identity and f"{message.identity}:results"
-                first = evolve(message, id=f"{message.id}:results", role="tool", parts=results, identity=identity)
-                events.append(first)
-                message.parent_id = first.id
+        _note_unread_blocks(body, value, events)
+        results = [part for part in parts if type(part) is ToolResult]
+        said = [part for part in parts if type(part) is not ToolResult]
+        holder = message
+        if results and said:
+            # The results go first and take the derived id, so that the next record's parent is the last of the two.
+            identity = message.identity and f"{message.identity}:results"
+            holder = evolve(message, id=f"{message.id}:results", identity=identity)
+            events.append(holder)
+            message.parent_id = holder.id
+        if results:
+            holder.role, holder.parts = "tool", [*results]
+            self._results(results, as_object(value.get("toolUseResult") or value.get("tool_use_result")), message)
+        if len(said) == 1 and (text := _text_of(said)).startswith(INTERRUPTED) and text.endswith("]"):
+            message.content = notice("aborted", text)
+            body.update(said[0].options.get("source", {}))
+        elif said:
             message.compaction = value.get("isCompactSummary") is True
-            self._prompt(value, message, [part for part in parts if type(part) is not ToolResult])
+            self.compacted |= message.compaction
+            if self._prompt(value, message, said) and not results and message.session_id == self.session_id:
+                self._flush(self.queue.before_prompt(), message, events)
             drop_role(value, body, "user")
-        _remember(self.recent, message.id, None)
 
-    def _prompt(self, marks: JsonObject, message: Message, parts: list[Part]) -> None:
+    def _command(self, text: str | None, marks: JsonObject, message: Message) -> bool:
+        """Read a command or its output. The text stays in the record, since its wrapping has no other place."""
+        if not text or not (command := read_command(text)):
+            return False
+        if command[0] == "user":
+            self._prompt(marks, message, [command[1]])
+        else:
+            message.role, message.parts = "tool", [command[1]]
+        return True
+
+    def _prompt(self, marks: JsonObject, message: Message, parts: list[Part]) -> bool:
+        """Returns whether the user typed any of it."""
         message.role, message.parts = "user", parts
         if (
             message.compaction
             or marks.get("isMeta") is True
+            or marks.get("isSynthetic") is True
             or marks.get("promptSource") == "system"
             or marks.get("commandMode") == "task-notification"
             or as_object(marks.get("origin")).get("kind") == "task-notification"
             or message.session_id in self.helpers
         ):
             mark_injected(parts)
+        if self.queue.waiting and not message.compaction:
+            self.queue.written(_text_of(parts))
+        return any(part.provenance == "conversational" for part in parts)
+
+    def _results(self, results: list[ToolResult], details: JsonObject, message: Message) -> None:
+        own = details if len(results) == 1 else {}
+        for result in results:
+            note_spill(result, own)
+        if typed := [part for result in results for part in typed_in(result, own)]:
+            self.later.append(answer := message_after(message, "answer"))
+            answer.role, answer.parts = "user", typed
+        agent = as_str(details.get("agentId"))
+        if "totalTokens" in details and (agent in self.sidechains or not self.sidechains):
+            self._borrow(self.tokens.final(agent or "", details, message), agent)
 
     def _assistant(self, value: JsonObject, message: Message, events: list[Event]) -> None:
         body = body_of(value)
-        message.role, message.parts = "assistant", take_parts(body, "content", ASSISTANT_BLOCKS)
+        if message.session_id == self.session_id:
+            self._flush(self.queue.before_answer(_time_of(message)), message, events)
+            self.compacted = False
+        parts = take_parts(body, "content", ASSISTANT_BLOCKS)
+        _note_unread_blocks(body, value, events)
         client_made = body.get("model") == _CLIENT_MADE
-        if client_made or value.get("isApiErrorMessage") is True or message.session_id in self.helpers:
-            mark_injected(message.parts)
         message.response_id = take_str(body, "id")
         if not client_made:
             message.model = take_str(body, "model")
         if usage := as_object(body.get("usage")):
-            self._count(usage, message.response_id or as_str(value.get("requestId")), message)
-        for part in message.parts:
-            if type(part) is ToolCall and part.name == "Task":
-                task = as_object(part.params)
+            response = message.response_id or as_str(value.get("requestId"))
+            self.tokens.count(usage, response, message)
+            self.later += self.tokens.iterations(usage, response, message, as_str(value.get("advisorModel")))
+        failed = value.get("isApiErrorMessage") is True or (client_made and _text_of(parts).startswith("API Error"))
+        if failed and all(type(part) is Text and not part.options for part in parts):
+            message.content = notice("error", _text_of(parts))
+            return
+        message.role, message.parts = "assistant", parts
+        for call in [part for part in parts if type(part) is ToolCall]:
+            self.may_be_warmup = False
+            parts += asked_in(call)
+            if call.name in ("Task", "Agent"):
+                task = as_object(call.params)
                 facts = [as_str(task.get("subagent_type")), as_str(task.get("description")), message.id]
-                _remember(self.tasks, digest(task.get("prompt")), facts)
+                remember(self.tasks, digest(task.get("prompt")), facts)
+        if client_made or failed or self.may_be_warmup or message.session_id in self.helpers:
+            mark_injected(parts)
         drop_role(value, body, "assistant")
-        _remember(self.recent, message.id, None)
-
-    def _count(self, usage: JsonObject, response: str | None, message: Message) -> None:
-        """Each record of a response repeats its usage so far. Keep the increase, so that they add up to the last."""
-        before = self.usage.get(response or "") or [0, 0, 0, 0]
-        counts = [as_count(usage.get(key)) for key in _USAGE]
-        now = [count or earlier for count, earlier in zip(counts, before, strict=True)]
-        message.input_tokens, message.output_tokens, message.cache_read_tokens, message.cache_write_tokens = (
-            None if count is None else total - earlier
-            for count, total, earlier in zip(counts, now, before, strict=True)
-        )
-        if response:
-            _remember(self.usage, response, now)
 
     def _attachment(self, value: JsonObject, message: Message, events: list[Event]) -> None:
         attachment = as_object(value.get("attachment"))
-        if attachment.get("type") == "queued_command" and (parts := take_parts(attachment, "prompt", PROMPT_BLOCKS)):
+        kind = as_str(attachment.get("type"))
+        file = as_object(as_object(attachment.get("content")).get("file")) if kind == "file" else {}
+        if kind == "queued_command" and (parts := take_parts(attachment, "prompt", PROMPT_BLOCKS)):
             self._prompt(attachment, message, parts)
+        elif text := take_str(file, "content"):
+            part = File(file_name=take_str(attachment, "filename"), data=FileData("string", text))
+            # After a compaction, it is the client that attaches the files which were last read.
+            message.role, message.parts = "user", [part]
+            if self.compacted or self.is_agent:
+                mark_injected(message.parts)
+        elif kind in ATTACHED_TEXTS:
+            message.content = text_in([attachment.get(key) for key in ATTACHED_TEXTS[kind]]) or None
+        elif kind == "model_call":
+            self.tokens.model_call(attachment, message)
+            events.append(_unread("attachment/model_call", value))
+        else:
+            events.append(_unread(f"attachment/{kind}", value))
 
     def _system(self, value: JsonObject, message: Message, events: list[Event]) -> None:
-        message.content = take_text(value, "content")
+        kind = as_str(value.get("subtype"))
+        if kind in ("api_error", "api_retry"):
+            message.content = notice("error", error_text(value.get("error")))
+        elif not (kind == "local_command" and self._command(as_str(value.get("content")), value, message)):
+            message.content = take_text(value, "content" if "content" in value else "summary")
+            if message.content is None:
+                events.append(_unread(f"system/{kind}", value))
+
+    def _progress(self, value: JsonObject, message: Message, events: list[Event]) -> None:
+        data = as_object(value.get("data"))
+        if agent := as_str(data.get("agentId")):
+            body = as_object(as_object(data.get("message")).get("message"))
+            self._borrow(self.tokens.relayed(agent, body, message), agent)
+        events.append(_unread(f"progress/{data.get('type')}", value))
+
+    def _borrow(self, counts: Iterable[Message], agent: str | None) -> None:
+        """A subagent's tokens count in its parent only as long as its own records are not archived."""
+        for message in counts:
+            if agent:
+                message.identity = self.agent_identity(agent, message.copied_from)
+                message.copied_from = f"{self.family}/agent-{agent}"
+            self.later.append(message)
+
+    def _queue_operation(self, value: JsonObject, message: Message, events: list[Event]) -> None:
+        self.queue.log(value, message.id, _time_of(message))
+        message.content = take_str(value, "content") if value.get("operation") == "enqueue" else None
+        events.append(_unread("queue-operation", value))
+
+    def _flush(self, prompts: list[Queued], message: Message, events: list[Event]) -> None:
+        """Put prompts that only the queue recorded into the chain, before `message`."""
+        for queued in prompts:
+            prompt = Message(id=f"{queued.id}:prompt", session_id=message.session_id, role="user")
+            prompt.timestamp = as_time(queued.time)
+            prompt.parts = take_parts({"text": queued.text}, "text", PROMPT_BLOCKS)
+            prompt.parent_id, message.parent_id = message.parent_id, message.parent_id and prompt.id
+            events.append(prompt)
 
     def _title(self, value: JsonObject, message: Message, events: list[Event]) -> None:
-        rank, key = _TITLES[value["type"]]
-        message.content = take_text(value, key)
-        if title := as_label(message.content):
-            # A summary is filed under whichever session started next, so it counts only if its leaf is in this file.
-            leaf = as_str(value.get("leafUuid")) if key == "summary" else None
-            if leaf is None or leaf in self.recent:
-                self._set_title(rank, title, events)
-            else:
-                _remember(self.summaries, leaf, title)
+        self.take_title(value, message, events)
+        events.append(_unread("title", value))
 
     def _other(self, value: JsonObject, message: Message, events: list[Event]) -> None:
-        """Bookkeeping, progress and unknown records stay whole in `options`, with any text that they repeat."""
+        """Bookkeeping and unknown records stay whole in `options`, with any text that they repeat."""
+        events.append(_unread(as_str(value.get("type")), value))
 
 
 _READERS: dict[str | None, Callable[[TranscriptParser, JsonObject, Message, list[Event]], None]] = {
@@ -268,18 +238,23 @@ _READERS: dict[str | None, Callable[[TranscriptParser, JsonObject, Message, list
     "assistant": TranscriptParser._assistant,
     "attachment": TranscriptParser._attachment,
     "system": TranscriptParser._system,
-    **dict.fromkeys(_TITLES, TranscriptParser._title),
+    "progress": TranscriptParser._progress,
+    "queue-operation": TranscriptParser._queue_operation,
+    **dict.fromkeys(TITLES, TranscriptParser._title),
 }
 
 
-def _subagent(session_id: str, parent: str | None, agent_type: str | None) -> Session:
-    source_agent = f"{AGENT}/{agent_type or 'subagent'}"
-    return Session(id=session_id, source_agent=source_agent, parent_session_id=parent, relation="subagent")
+def _time_of(message: Message) -> str | None:
+    return iso_time(message.timestamp) if message.timestamp else None
 
 
-def _remember(table: dict[str, _Value], key: str, value: _Value, limit: int = _REMEMBERED) -> None:
-    """Keep the state small: the entry that was written longest ago makes room."""
-    table.pop(key, None)
-    table[key] = value
-    if len(table) > limit:
-        del table[next(iter(table))]
+def _text_of(parts: Iterable[Part]) -> str:
+    return "\n".join(part.text or "" for part in parts if type(part) is Text)
+
+
+def _unread(kind: str | None, record: JsonObject) -> Unread:
+    return Unread(kind, as_str(record.get("version")))
+
+
+def _note_unread_blocks(body: JsonObject, record: JsonObject, events: list[Event]) -> None:
+    events += (_unread(f"block/{as_object(block).get('type')}", record) for block in as_list(body.get("content")))

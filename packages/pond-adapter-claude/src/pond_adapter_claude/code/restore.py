@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 
 from pond_adapter_claude.code.layout import Place, project_folder
-from pond_adapter_claude.code.parse import RESTORED_FROM
+from pond_adapter_claude.code.sessions import RESTORED_FROM
 from pond_core import adapters as pond
 
 
@@ -20,7 +20,9 @@ def relocate(files: Sequence[pond.RestoredFile], cwd: str) -> list[pond.Restored
     folder = project_folder(cwd)
     moved: dict[str, pond.RestoredFile] = {}
     for file in files:
-        name = folder + file.name.removeprefix(Place.of(file.name).folder)
+        name = file.name
+        if name.startswith("projects/"):
+            name = folder + name.removeprefix(Place.of(name).folder)
         if name not in moved or _size(file) > _size(moved[name]):  # of a session's copies, the one that went furthest
             moved[name] = evolve(file, name=name)
     return list(moved.values())

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 
+from pond_adapter_claude.citations import cited_links
 from pond_core import adapters as pond
 
 _ROLES: dict[str | None, pond.Role] = {"human": "user", "assistant": "assistant"}
@@ -11,7 +12,10 @@ _NO_PARENT = "00000000-0000-4000-8000-000000000000"
 
 class ClaudeExportAdapter(pond.ExportAdapter):
     name = "claude-ai-export"
-    version = 1
+    version = 2
+    bookkeeping = ("block/flag", "block/text", "block/token_budget", "header")
+    scaffolding = ("summary", "chat_messages.content.summaries", "chat_messages.content.message")
+    duplicates = ("chat_messages.text", "chat_messages.content.display_content", "chat_messages.content.citations")
     id_keys = ("uuid",)
     messages_key = "chat_messages"
     updated_key = "updated_at"
@@ -25,8 +29,17 @@ class ClaudeExportAdapter(pond.ExportAdapter):
             created_at=pond.take_time(conversation, "created_at"),
             options=pond.source_options(conversation),
         )
-        for position, record in enumerate(records, 1):
-            yield _message(session_id, position, record if type(record) is dict else {"value": record})
+        yield pond.Unread("header")
+        for position, given in enumerate(records, 1):
+            record = given if type(given) is dict else {"value": given}
+            yield (message := _message(session_id, position, record))
+            if message.role == "system":
+                yield pond.Unread(f"sender/{record.get('sender')}")
+                continue
+            for block in pond.as_list(record.get("content")):
+                yield pond.Unread(f"block/{pond.as_object(block).get('type')}")
+            if record.get("stop_reason") == "user_canceled":
+                yield pond.message_after(message, "aborted", content=pond.notice("aborted"))
 
 
 def _message(session_id: str, position: int, record: pond.JsonObject) -> pond.Message:
@@ -52,6 +65,9 @@ def _message(session_id: str, position: int, record: pond.JsonObject) -> pond.Me
         # Later exports give the same message more fields.
         words = pond.dump_json([part.text for part in message.parts if isinstance(part, pond.Text)])
         message.source_hash = int.from_bytes(hashlib.blake2b(words, digest_size=8).digest())
+        message.parts = [
+            piece for part in message.parts for piece in (part, *cited_links(part.options.get("source", {})))
+        ]
     message.options = pond.source_options(record)
     return message
 
@@ -84,7 +100,8 @@ def _pair_tools(message: pond.Message) -> None:
 def _files(record: pond.JsonObject) -> Iterator[pond.File]:
     """Attachments have the text that was extracted from them, and may be listed again in `files`, which have none."""
     names = set()
-    for entry in map(pond.as_object, (*pond.as_list(record.get("attachments")), *pond.as_list(record.get("files")))):
+    listed = (entry for key in ("attachments", "files", "files_v2") for entry in pond.as_list(record.get(key)))
+    for entry in map(pond.as_object, listed):
         text, name = pond.take_text(entry, "extracted_content"), pond.as_str(entry.get("file_name"))
         if text is not None or (name and name not in names):
             names.add(name)

@@ -1,0 +1,130 @@
+"""Which of the files in a root are what."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from attrs import evolve
+
+from pond_adapter_claude.code import cowork
+from pond_adapter_claude.code.layout import Place, project_folder
+from pond_adapter_claude.code.neighbours import facts_in_folder
+from pond_adapter_claude.code.side_files import side_files
+from pond_core import adapters as pond
+
+Found = pond.Source | pond.Skipped | pond.Problem
+
+_ROOT_MARKS = ("settings.json", ".credentials.json", ".claude.json", "history.jsonl", "statsig", "shell-snapshots")
+_AGENT_FACTS = ("agentType", "description", "toolUseId")
+
+
+def discover(path: Path) -> Iterator[Found]:
+    if task := cowork.task_around(path):
+        yield from _task(task, path)
+    elif (path / "projects").is_dir():
+        yield from _claude_code(path, pond.find_files(path, "projects"))
+    elif not _is_root(path):
+        tasks = list(cowork.tasks_below(path))
+        for task in tasks:
+            yield from _task(task, task)
+        if cowork.FOLDER not in path.parts:
+            taken = {*tasks, *map(cowork.description_of, tasks)}
+            files = pond.find_files(path, "projects")
+            yield from _claude_code(path, (file for file in files if not (taken and _is_among(file, taken))))
+
+
+def _is_root(path: Path) -> bool:
+    return path.name == ".claude" or any((path / mark).exists() for mark in _ROOT_MARKS)
+
+
+def _is_among(file: pond.FoundFile | pond.Problem, paths: set[Path]) -> bool:
+    return isinstance(file, pond.FoundFile) and not paths.isdisjoint((file.path, *file.path.parents))
+
+
+def _claude_code(given: Path, files: Iterable[pond.FoundFile | pond.Problem]) -> list[Found]:
+    """The files below `projects/`, and the side files of each root that lies within the `given` path."""
+    listed = list(files)
+    names = {file.name for file in listed if isinstance(file, pond.FoundFile)}
+    found: list[Found] = []
+    folders: dict[str, list[tuple[pond.FoundFile, pond.Source]]] = defaultdict(list)
+    for file in listed:
+        if isinstance(file, pond.Problem):
+            found.append(file)
+        elif file.name.endswith(".zst") and file.name.removesuffix(".zst") in names:
+            found.append(pond.Skipped(str(file.path), "a compressed copy of the file beside it"))
+        else:
+            found.append(item := _classify(_from_innermost_root(file)))
+            if isinstance(item, pond.Source) and not item.sidecar_of and Place.of(item.name).is_session:
+                folders[file.name.rpartition("/")[0]].append((file, item))
+    roots: dict[Path, dict[str, Path]] = defaultdict(dict)
+    for members in folders.values():
+        facts = facts_in_folder([file for file, _ in members])
+        for file, source in members:
+            source.context.update(facts[file.path])
+        projects = members[0][0].path.parent.parent
+        if projects.name == "projects" and projects.parent.is_relative_to(given):
+            roots[projects.parent] |= {Place.of(source.name).stem: source.path for _, source in members}
+    beside = [item for root, sessions in roots.items() for item in side_files(root, sessions)]
+    twice = {str(item.path) for item in beside} if roots.keys() - {given} else ()
+    return [*(item for item in found if not twice or str(item.path) not in twice), *beside]
+
+
+def _task(task: Path, given: Path) -> Iterator[Found]:
+    """A Cowork task's sessions are named as Claude Code's own, so that a restored one opens in Claude Code."""
+    description = pond.read_object(cowork.description_of(task))
+    root, facts = task / ".claude", cowork.facts(description)
+    within = given if given.is_relative_to(root / "projects") else root
+    found = _claude_code(within, pond.find_files(within, "projects")) if (root / "projects").is_dir() else []
+    parsed = [item for item in found if isinstance(item, pond.Source) and not item.sidecar_of]
+    for source in parsed:
+        source.context.update(facts)
+    yield from found
+    if within != root:
+        return
+    places = {place.stem: place for source in parsed if (place := Place.of(source.name)).is_session}
+    owner = pond.as_str(description.get("cliSessionId")) or task.name.removeprefix("local_")
+    owner = owner if owner in places or not places else min(places)
+    folder = places[owner].folder if places else project_folder(pond.as_str(description.get("cwd")) or "/")
+    for path in (cowork.description_of(task), *sorted(task.iterdir())):
+        if path.parent == task and path.name not in (cowork.AUDIT, "uploads"):
+            if path != root:
+                yield pond.Skipped(str(path), "a Cowork task's outputs, keys or settings")
+            continue
+        for file in pond.find_files(path, path.name):
+            if isinstance(file, pond.Problem):
+                yield file
+            elif file.name == cowork.AUDIT and not places:  # the only record of the conversation
+                name = f"{owner}/{cowork.AUDIT}"
+                yield evolve(file, name=f"{folder}/{name}").source(name, context=facts)
+            else:
+                name = f"{owner}/cowork/{file.name}"
+                yield evolve(file, name=f"{folder}/{name}").source(name, sidecar_of=owner)
+
+
+def _from_innermost_root(file: pond.FoundFile) -> pond.FoundFile:
+    """Names a file by its own root, where a folder of backups holds whole roots."""
+    above, nested, below = file.name.partition("/projects/")
+    is_root = nested and "/" in below and Place.of(above + nested).owner is None
+    return evolve(file, name=f"projects/{below}") if is_root else file
+
+
+def _classify(file: pond.FoundFile) -> Found:
+    name = file.name.removesuffix(".zst")
+    place = Place.of(name)
+    key = place.key
+    if file.path.name.startswith("."):
+        return pond.Skipped(str(file.path), "a hidden file")
+    if place.is_agent and name.endswith(".jsonl"):
+        meta = pond.read_object(file.path.with_name(f"{place.stem}.meta.json")) if place.owner else {}
+        return file.source(key, context={fact: meta[fact] for fact in _AGENT_FACTS if pond.as_str(meta.get(fact))})
+    if place.is_audit or place.is_model_calls:
+        return file.source(key)
+    if place.owner:
+        return file.source(key, sidecar_of=place.child_id(place.owner) if place.is_agent else place.owner)
+    if "/memory/" in name and not name.endswith(".jsonl"):
+        return pond.Skipped(str(file.path), "project memory, which belongs to no session")
+    if place.rest == "history.jsonl" or ".jsonl" not in place.rest:
+        return pond.Skipped(str(file.path), "not a transcript")
+    if name.endswith(".jsonl") or place.is_set_aside:
+        return file.source(key)
+    return pond.Problem("unknown kind of transcript; name it <session id>.jsonl to archive it", path=str(file.path))

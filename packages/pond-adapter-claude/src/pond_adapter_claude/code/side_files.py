@@ -1,0 +1,61 @@
+"""A session's files outside `projects/`, which Claude Code deletes along with its transcript."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from pond_adapter_claude.code.neighbours import tail
+from pond_core import adapters as pond
+
+PLANS, _PASTES = "plans", "paste-cache"
+_FOLDERS = ("file-history", "image-cache", "tasks", "todos", "uploads", PLANS, _PASTES)
+_PLAN = re.compile(rb'"slug": ?"([\w-]+)"|"planFilePath": ?"[^"]*?([^"/\\]+)\.md"')
+
+Owners = Mapping[str, set[str]]
+
+
+def side_files(root: Path, sessions: Mapping[str, Path]) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
+    """The files of the sessions with these transcripts. One that several share is archived with each.
+
+    A file of no session is left out, since neither an exclusion nor an erase could reach it.
+    """
+    tables: dict[str, Callable[[], Owners]] = {
+        PLANS: cache(lambda: _plan_owners(sessions)),
+        _PASTES: cache(lambda: _paste_owners(root / "history.jsonl")),
+    }
+    present = [folder for folder in _FOLDERS if (root / folder).is_dir()]
+    for file in pond.find_files(root, *present) if present else ():
+        if isinstance(file, pond.Problem):
+            yield file
+            continue
+        if file.path.name.endswith(".lock"):
+            continue
+        folder, name = file.name.split("/")[:2]
+        name = name.partition(".")[0].partition("-agent-")[0]
+        named = tables[folder]().get(name, ()) if folder in tables else (name,)
+        owners = sorted(owner for owner in named if owner in sessions)
+        yield from (file.source(f"{owner}/../{file.name}", sidecar_of=owner) for owner in owners)
+        if not owners:
+            yield pond.Skipped(str(file.path), "belongs to no transcript that is still there")
+
+
+def _plan_owners(sessions: Mapping[str, Path]) -> Owners:
+    """A plan is named after the `slug` that a session's records carry from then on."""
+    owners = defaultdict(set)
+    for session_id, path in sessions.items():
+        for slug, named in set(_PLAN.findall(tail(path))):
+            owners[(slug or named).decode(errors="replace")].add(session_id)
+    return owners
+
+
+def _paste_owners(history: Path) -> Owners:
+    """A paste is named after its hash, which only the history of prompts ties to a session."""
+    owners = defaultdict(set)
+    with suppress(OSError), history.open("rb") as lines:
+        for entry in (pond.load_object(line) or {} for line in lines if b'"contentHash"' in line):
+            for paste in pond.as_object(entry.get("pastedContents")).values():
+                owners[str(pond.as_object(paste).get("contentHash"))].add(str(entry.get("sessionId")))
+    return owners
