@@ -119,3 +119,42 @@ def test_a_file_whose_name_another_export_has_taken_is_accounted_for(tmp_path, s
 def test_what_is_no_export_is_reported(tmp_path, name, content, reason):
     (tmp_path / name).write_text(content)
     assert any(isinstance(found, Problem) and reason in found.reason for found in CHATGPT.discover(tmp_path))
+
+
+def test_an_export_wrapped_in_another_zip_is_read_with_the_files_of_its_other_parts(tmp_path):
+    inner = zipped(tmp_path / "inner.zip", [chat("a", "Is file-Sketch0001 to scale?")])
+    with zipfile.ZipFile(tmp_path / "more.zip", "w") as more:
+        more.writestr("file-Sketch0001-plan.txt", "one to fifty")
+    with zipfile.ZipFile(tmp_path / "portal.zip", "w", zipfile.ZIP_DEFLATED) as outer:
+        outer.write(inner, "Activity/Conversations__9f-chatgpt-0001.zip")
+        outer.write(tmp_path / "more.zip", "Activity/Conversations__9f-chatgpt-0002.zip")
+        outer.writestr("Activity/torn.zip", b"PK")
+    assert [type(found) for found in CHATGPT.discover(tmp_path / "portal.zip")] == [Problem, Source, Source]
+    conversation, file = read_samples(CHATGPT, tmp_path / "portal.zip")
+    assert b"to scale" in conversation.data
+    assert (file.source.sidecar_of, file.data) == ("a", b"one to fifty")
+
+
+def marker(*fields):
+    return "\ue200" + "\ue202".join(fields) + "\ue201"
+
+
+CITE, LINK = marker("cite", "turn1view0"), "([Tides](https://tides.example))"
+PAGE = {"title": "Tides", "url": "https://tides.example"}
+
+
+@pytest.mark.parametrize(
+    ("text", "metadata", "shown"),
+    [
+        (f"Noon. {CITE}", {"content_references": [{"matched_text": CITE, "alt": LINK}]}, f"Noon. {LINK}"),
+        (f"Noon. {CITE}", {"content_references": [{"matched_text": CITE, "items": [PAGE]}]}, f"Noon. {LINK}"),
+        (f"\ue203Noon.\ue204{CITE}", {"content_references": [{"matched_text": "Noon.", "alt": "x"}]}, "Noon."),
+        ("In " + marker("entity", '["city","Brest","France"]') + ".", {}, "In Brest."),
+        ("🌊 Noon【4†source】", {"citations": [{"start_ix": 7, "metadata": PAGE}]}, f"🌊 Noon {LINK}"),
+        ("Noon【4†source】", {}, "Noon【4†source】"),
+    ],
+)
+def test_citation_markers_become_links_and_names(tmp_path, text, metadata, shown):
+    mapping = {"reply": node(None, "assistant", text, metadata=metadata)}
+    (message,) = read_transcripts(CHATGPT, zipped(tmp_path / "e.zip", [{"id": "c", "mapping": mapping}]))["c"].messages
+    assert message.parts[0].text == shown

@@ -9,7 +9,16 @@ from pond_core import adapters as pond
 
 class ChatGPTAdapter(pond.ExportAdapter):
     name = "chatgpt-export"
-    version = 1
+    version = 2
+    bookkeeping = (
+        "header",
+        "content/text",
+        "content/thoughts",
+        "content/*_editable_context",
+        "part/*_asset_pointer",
+    )  # where they are empty
+    scaffolding = ("mapping.*.message.metadata._cite_metadata", "mapping.*.message.metadata.citations")
+    duplicates = ("mapping.*.message.metadata.user_context_message_data",)
     id_keys = ("conversation_id", "id")
     messages_key = "mapping"
     updated_key = "update_time"
@@ -24,6 +33,8 @@ class ChatGPTAdapter(pond.ExportAdapter):
             created_at=pond.take_time(conversation, "create_time"),
             options=pond.source_options(conversation),
         )
+        if not any(node.get("message") for node in nodes.values()):
+            yield pond.Unread("header")
         # A result names no call: it hangs below it, or below another of its results.
         open_calls: dict[str | None, str | None] = {}
         for key in _in_order(nodes, pond.as_str(conversation.get("current_node"))):
@@ -34,6 +45,19 @@ class ChatGPTAdapter(pond.ExportAdapter):
             elif message.role in ("tool", "system"):
                 open_calls[key] = call_id
             yield message
+            yield from _remarks(message, pond.as_object(nodes[key].get("message")))
+
+
+def _remarks(message: pond.Message, rest: pond.JsonObject) -> Iterator[pond.Event]:
+    """What there is to say of the `rest` of a record, which gave no part."""
+    content, metadata = pond.as_object(rest.get("content")), pond.as_object(rest.get("metadata"))
+    is_read = message.content or any(getattr(part, "result", True) is not None for part in message.parts)
+    if not is_read and any(value for key, value in content.items() if key != "content_type"):
+        yield pond.Unread(f"content/{content.get('content_type', 'text')}")
+    for block in filter(pond.as_object, pond.as_list(content.get("parts"))):
+        yield pond.Unread(f"part/{block.get('content_type')}")
+    if pond.as_object(metadata.get("finish_details")).get("type") == "interrupted":
+        yield pond.message_after(message, "aborted", content=pond.notice("aborted"))
 
 
 def _in_order(nodes: dict[str, pond.JsonObject], current: str | None) -> list[str]:

@@ -1,5 +1,6 @@
 """One node of a ChatGPT conversation as a message. Each function takes what it uses out of the node."""
 
+from pond_adapter_chatgpt.citations import with_links
 from pond_core.adapters import (
     File,
     FileData,
@@ -54,6 +55,8 @@ def convert_node(session_id: str, key: str, node: JsonObject, call_id: str | Non
         message.parts += _said(content)
         if metadata.get("is_visually_hidden_from_conversation") is True or content.get("content_type") in _INJECTED:
             mark_injected(message.parts)
+        if role == "assistant":
+            _link_citations(message.parts, metadata)
         message.parts += _attachments(metadata, message.parts)
     elif len(parts := as_list(content.get("parts"))) == 1 and as_str(parts[0]):
         message.content = content.pop("parts")[0]
@@ -66,6 +69,17 @@ def convert_node(session_id: str, key: str, node: JsonObject, call_id: str | Non
     return message
 
 
+def _link_citations(parts: list[Part], metadata: JsonObject) -> None:
+    for part in parts:
+        if (
+            isinstance(part, Text | Reasoning)
+            and part.text
+            and (linked := with_links(part.text, metadata)) != part.text
+        ):
+            part.options = source_options(as_object(part.options.get("source")) | {"text": part.text})
+            part.text = linked
+
+
 def _body(content: JsonObject) -> Json:
     """What went to a tool, or came from one."""
     if parts := as_list(content.get("parts")):
@@ -76,7 +90,8 @@ def _body(content: JsonObject) -> Json:
 
 def _thoughts(content: JsonObject) -> list[Part]:
     thoughts = map(as_object, as_list(content.get("thoughts")))
-    return [Reasoning(text=text) for thought in thoughts if (text := take_str(thought, "content"))]
+    texts = ("\n".join(filter(None, (take_str(each, "summary"), take_str(each, "content")))) for each in thoughts)
+    return [Reasoning(text=text) for text in texts if text]
 
 
 def _said(content: JsonObject) -> list[Part]:

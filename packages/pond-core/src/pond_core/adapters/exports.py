@@ -1,13 +1,15 @@
 """Data exports of chat products: one large JSON array of conversations, in a ZIP, a folder or a file."""
 
+import os
 import re
+import shutil
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, ClassVar
 from urllib.parse import quote
@@ -28,6 +30,8 @@ from pond_core.model.records import Session
 _CONVERSATIONS = re.compile(r"conversations(?:[-_ ].*)?\.json")
 _FILE_ID = re.compile(r"file[-_][A-Za-z0-9]{8,}")
 _FILES = "files"
+_PART = re.compile(r".+__.+-\d{4}.*\.zip")  # of an export that comes as several ZIPs, some of which hold only files
+_MAX_DEPTH = 3
 _UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)  # RuntimeError: it is encrypted
 
 
@@ -144,19 +148,19 @@ def _source(path: Path, session_id: str, text: str) -> Source:
 
 @frozen
 class _Member:
-    """A file of an export: the one at `path`, or the one called `entry` in the ZIP at `path`."""
+    """A file of an export: the one at `path`, or the last of `entries`, each of which lies in the ZIP before it."""
 
     path: Path
-    entry: str | None
+    entries: tuple[str, ...]
     size: int
     fingerprint: str
 
     def __str__(self) -> str:
-        return str(self.path / self.entry if self.entry else self.path)
+        return str(self.path.joinpath(*self.entries))
 
     @property
     def parts(self) -> tuple[str, ...]:
-        return (*self.path.parts, *PurePosixPath(self.entry or "").parts)
+        return (*self.path.parts, *PurePosixPath(*self.entries).parts)
 
     def after(self, folder: str) -> tuple[str, ...]:
         """Its path below the innermost folder of that name; with none, its own name."""
@@ -164,12 +168,15 @@ class _Member:
         return self.parts[start:]
 
     def is_array(self, root: Path) -> bool:
-        return bool(_CONVERSATIONS.fullmatch(self.parts[-1])) or (self.path == root and not self.entry)
+        return bool(_CONVERSATIONS.fullmatch(self.parts[-1])) or (self.path == root and not self.entries)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        if self.entry:
-            with zipfile.ZipFile(self.path) as archive, archive.open(self.entry) as stream:
+        if len(self.entries) > 1:
+            with _inner_zip(self.path, self.entries[:-1]).open(self.entries[-1]) as stream:
+                yield stream
+        elif self.entries:
+            with zipfile.ZipFile(self.path) as archive, archive.open(self.entries[0]) as stream:
                 yield stream
         else:
             with self.path.open("rb") as stream:
@@ -180,35 +187,76 @@ class _Member:
             return stream.read()
 
 
+def _inner_zip(path: Path, entries: tuple[str, ...]) -> zipfile.ZipFile:
+    # A forked worker must not share its parent's position in the copy.
+    return _unpacked(path, entries, (file_fingerprint(path), os.getpid())).archive
+
+
+class _UnpackedZip:
+    """A nameless copy of a ZIP that lies in another, where each seek would unpack it again from its start."""
+
+    def __init__(self, member: _Member) -> None:
+        import tempfile  # an idle sync loads this module
+        import weakref
+
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        with member.open() as stream:
+            shutil.copyfileobj(stream, copy)
+        self.archive = zipfile.ZipFile(copy)
+
+
+@lru_cache(maxsize=8)
+def _unpacked(path: Path, entries: tuple[str, ...], _state: object) -> _UnpackedZip:
+    return _UnpackedZip(_Member(path, entries, 0, ""))
+
+
 def _files(root: Path) -> Iterator[FoundFile | Problem]:
     return find_files(root, ".pond-export")  # an export has no session folder, so all of it is taken as stray
 
 
 def _members(root: Path) -> tuple[list[_Member], list[Problem]]:
-    members, problems = [], []
+    members: list[_Member] = []
+    problems: list[Problem] = []
     for found in _files(root):
         if isinstance(found, Problem):
             problems.append(found)
-        elif found.path.suffix.lower() == ".zip" or (found.path == root and zipfile.is_zipfile(root)):
-            try:
-                members += _entries(found)
-            except _UNREADABLE as error:
-                problems.append(
-                    Problem(f"cannot read the ZIP (is it fully downloaded?): {error}", path=str(found.path))
-                )
-        else:
-            members.append(_Member(found.path, None, found.size, found.fingerprint))
+            continue
+        member = _Member(found.path, (), found.size, found.fingerprint)
+        is_zip = found.path.suffix.lower() == ".zip" or (found.path == root and zipfile.is_zipfile(root))
+        members += _opened(member, problems) if is_zip else [member]
     return members, problems
 
 
-def _entries(file: FoundFile) -> list[_Member]:
-    with zipfile.ZipFile(file.path) as archive:
-        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+def _opened(packed: _Member, problems: list[Problem]) -> list[_Member]:
+    """The files in a ZIP that is an export, wraps one or is part of one. Any other ZIP stays one file."""
+    try:
+        if packed.entries:
+            listed = _inner_zip(packed.path, packed.entries).infolist()
+        else:
+            with zipfile.ZipFile(packed.path) as archive:
+                listed = archive.infolist()
+    except _UNREADABLE as error:
+        problems.append(Problem(f"cannot read the ZIP (is it fully downloaded?): {error}", path=str(packed)))
+        return []
     members = [
-        _Member(file.path, entry.filename, entry.file_size, f"{entry.file_size}:{entry.CRC}") for entry in entries
+        _Member(packed.path, (*packed.entries, entry.filename), entry.file_size, f"{entry.file_size}:{entry.CRC}")
+        for entry in listed
+        if not entry.is_dir()
     ]
-    is_export = any(_CONVERSATIONS.fullmatch(member.parts[-1]) for member in members)
-    return members if is_export else [_Member(file.path, None, file.size, file.fingerprint)]
+    if _has_conversations(members) or _PART.fullmatch(packed.parts[-1]):
+        return members
+    if len(packed.entries) < _MAX_DEPTH and not _FILE_ID.match(packed.parts[-1]):  # else someone uploaded it
+        members = [inner for each in members for inner in (_opened(each, problems) if _is_zip(each) else [each])]
+    return members if _has_conversations(members) else [packed]
+
+
+def _is_zip(member: _Member) -> bool:
+    return member.parts[-1].lower().endswith(".zip") and "__MACOSX" not in member.parts
+
+
+def _has_conversations(members: Iterable[_Member]) -> bool:
+    return any(_CONVERSATIONS.fullmatch(member.parts[-1]) for member in members)
 
 
 class _Attachments:
