@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve
@@ -16,7 +17,13 @@ Found = pond.Source | pond.Skipped | pond.Problem
 
 class OpencodeAdapter:
     name = parse.AGENT
-    version = 1
+    version = 2
+    bookkeeping = (
+        *("header", "idle", "agent-switched", "model-switched", "location-switched"),
+        *("row/session_*", "row/blob*", "row/todo", "row/file"),
+        *(f"part/{kind}" for kind in ("step-*", "snapshot", "patch", "compaction", "agent", "retry")),
+    )
+    scaffolding = ()
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         root = Path(env.get("XDG_DATA_HOME") or pond.home_dir(env) / ".local" / "share") / "opencode"
@@ -25,7 +32,7 @@ class OpencodeAdapter:
         return [root, chosen] if is_elsewhere else [root]
 
     def fingerprint(self, root: Path) -> str:
-        return pond.file_fingerprint(*_databases(root), *_files(root))
+        return pond.file_fingerprint(*_databases(root), *_files(root), *_side_files(root))
 
     def discover(self, root: Path) -> Iterator[Found]:
         """Of a session's copies only the first is parsed. Each has its own key, so none ever replaces a newer one."""
@@ -40,6 +47,7 @@ class OpencodeAdapter:
                 yield evolve(found, sidecar_of=session_id)
             else:
                 yield pond.Skipped(str(found.path), "another copy of this session is read")
+        yield from _tool_output(root)
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         return parse.parse(read_stored(original.stream.read()), original.key.partition("/")[0])
@@ -74,6 +82,26 @@ def _copies(root: Path) -> Iterator[Found]:
         yield pond.Problem(
             "unknown layout, from before opencode 0.6; a later opencode converts it on start", path=str(path)
         )
+
+
+def _side_files(root: Path) -> list[pond.FoundFile | pond.Problem]:
+    folders = [folder for folder in ("tool-output", "shell") if (root / folder).is_dir()]
+    return list(pond.find_files(root, *folders)) if folders else []
+
+
+def _tool_output(root: Path) -> Iterator[Found]:
+    """Output that was too long for a result. Only that result says whose it is."""
+    found = _side_files(root)
+    files = [file for file in found if isinstance(file, pond.FoundFile)]
+    yield from (problem for problem in found if isinstance(problem, pond.Problem))
+    owners: dict[str, str] = {}
+    for path in _databases(root) if files else ():
+        with suppress(sqlite3.Error, OSError):  # reported with the database's sessions
+            oldest = min(file.path.stat().st_mtime_ns for file in files) // 10**6
+            owners = database.side_file_owners(path, oldest) | owners
+    for file in files:
+        owner = owners.get(file.path.name)
+        yield file.source(file.name, sidecar_of=owner) if owner else pond.Skipped(str(file.path), "no result names it")
 
 
 def _databases(root: Path) -> list[Path]:

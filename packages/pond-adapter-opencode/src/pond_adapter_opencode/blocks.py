@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from pond_adapter_opencode.stored import SIDE_FILE
 from pond_core.adapters import (
     File,
     FileData,
@@ -14,6 +15,9 @@ from pond_core.adapters import (
     as_object,
     as_str,
     file_from_url,
+    mark_spilled,
+    shell_input,
+    slash_command,
     source_options,
     take_str,
     take_text,
@@ -43,7 +47,12 @@ def _reasoning(record: JsonObject) -> list[Part]:
 def _subtask(record: JsonObject) -> list[Part]:
     """A command that the user ran in a subagent; its prompt comes from the command's template."""
     text = take_text(record, "prompt")
-    return [] if text is None else [Text(text=text, provenance="injected")]
+    typed: list[Part] = [slash_command(name)] if (name := as_str(record.get("command"))) else []
+    return [] if text is None else [*typed, Text(text=text, provenance="injected")]
+
+
+def _shell(record: JsonObject) -> list[Part]:
+    return [shell_input(command)] if (command := as_str(record.get("command"))) else []
 
 
 def _file(record: JsonObject) -> list[Part]:
@@ -61,12 +70,16 @@ def _tool(record: JsonObject) -> list[Part]:
     if state.get("status") not in ("completed", "error"):
         return [call]
     failed = state["status"] == "error"
-    result = state.pop("error" if failed else "output", None)
-    return [call, ToolResult(call_id=call.call_id, name=call.name, is_failure=failed, result=result)]
+    output = state.pop("error" if failed else "output", None)
+    result = ToolResult(call_id=call.call_id, name=call.name, is_failure=failed, result=output)
+    named = SIDE_FILE.findall(as_str(output) or "") if as_object(state.get("metadata")).get("truncated") else []
+    if path := as_str(as_object(state.get("metadata")).get("outputPath")) or "".join(named[-1:]):
+        mark_spilled(result, path)
+    return [call, result]
 
 
 _BY_ROLE: dict[str, dict[str | None, Callable[[JsonObject], list[Part]]]] = {
-    "user": {"text": _text, "file": _file, "subtask": _subtask},
+    "user": {"text": _text, "file": _file, "subtask": _subtask, "shell": _shell},
     "assistant": {"text": _text, "file": _file, "reasoning": _reasoning, "tool": _tool},
     "system": {},
 }

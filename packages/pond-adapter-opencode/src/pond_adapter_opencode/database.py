@@ -7,22 +7,34 @@ from pathlib import Path
 
 import xxhash
 
-from pond_adapter_opencode.stored import IMPORTS
+from pond_adapter_opencode.stored import IMPORTS, SIDE_FILE
 from pond_core.adapters import Json, JsonObject, Problem, Snapshot, Source, dump_json, json_lines, sqlite_snapshot
 
 # The allow-list. Other tables hold account tokens and the secrets of shared sessions.
-_TABLES = ("message", "part", "session_message", "session_input", "todo")
-_NEEDED = {"session": {"id"}, "message": {"id", "session_id", "data"}, "part": {"id", "session_id", "data"}}
+_SESSIONS = ("session", "session_v2")
+_TABLES = (
+    *("message", "part", "session_message", "session_part", "blob_ref"),
+    *("session_input", "session_pending", "session_inbox", "todo"),
+)
+_ROW = {"id", "session_id", "data"}
+_LAYOUTS = ({"session": {"id"}, "message": _ROW, "part": _ROW}, {"session_v2": {"id"}, "session_message": _ROW})
+_BLOBS = "SELECT * FROM blob WHERE hash IN (SELECT hash FROM blob_ref WHERE session_id = ?) ORDER BY hash"
+_SIDE_FILES_KEPT_MS = 8 * 86_400_000  # opencode deletes them after a week
 
 
 def sources(path: Path) -> list[Source | Problem]:
     with sqlite_snapshot(path) as database:
-        if unknown := [table for table, columns in _NEEDED.items() if not columns <= set(database.columns(table))]:
-            return [Problem(f"unknown layout: no usable table named {', '.join(unknown)}", path=str(path))]
+        lacking = [
+            [table for table, columns in layout.items() if not columns <= set(database.columns(table))]
+            for layout in _LAYOUTS
+        ]
+        if all(lacking):
+            return [Problem(f"unknown layout: no usable table named {', '.join(lacking[0])}", path=str(path))]
         marks: dict[str, list[Json]] = defaultdict(list)
         sizes: dict[str, int] = defaultdict(int)
-        for row in database.rows("SELECT * FROM session ORDER BY id"):
-            marks[str(row["id"])].append(row)
+        for table in filter(database.columns, _SESSIONS):
+            for row in database.rows(f"SELECT * FROM {table} ORDER BY id"):
+                marks[str(row["id"])].append(row)
         for table in _tables(database):
             for row in _summaries(database, table):
                 marks[str(row["session_id"])].append([table, row])
@@ -47,12 +59,30 @@ def read(path: Path, session_id: str) -> bytes:
             table: list(database.rows(f"SELECT * FROM {table} WHERE session_id = ? ORDER BY 1, 2", (session_id,)))
             for table in _tables(database)
         }
-        rows["session"] = list(database.rows("SELECT * FROM session WHERE id = ?", (session_id,)))
+        if rows.get("blob_ref"):
+            rows["blob"] = list(database.rows(_BLOBS, (session_id,)))
+        for table in filter(database.columns, _SESSIONS):
+            rows[table] = list(database.rows(f"SELECT * FROM {table} WHERE id = ?", (session_id,)))
     if not any(rows.values()):
         raise FileNotFoundError(f"the session {session_id} has just been deleted")
-    talk = [{table: row} for table in ("message", "part") for row in rows.pop(table)]
+    talk = [{table: row} for table in ("message", "part") for row in rows.pop(table, [])]
     talk.sort(key=_message_id)
     return json_lines([*talk, *({table: row} for table, found in rows.items() for row in found)])
+
+
+def side_file_owners(path: Path, oldest_ms: int) -> dict[str, str]:
+    """The session that first names each file of tool output. Only rows that could name a file so new are searched."""
+    owners: dict[str, str] = {}
+    with sqlite_snapshot(path) as database:
+        for table in ("part", "session_message", "session_part"):
+            if {"data", "time_updated"} <= set(database.columns(table)):
+                query = f"""SELECT session_id, data FROM {table}
+                    WHERE time_updated >= min(?, (SELECT max(time_updated) FROM {table})) - ?
+                    AND (instr(data, 'saved to') OR instr(data, 'outputPath')) ORDER BY rowid"""
+                for row in database.rows(query, (oldest_ms, _SIDE_FILES_KEPT_MS)):
+                    for name in SIDE_FILE.findall(str(row["data"])):
+                        owners.setdefault(name, str(row["session_id"]))
+    return owners
 
 
 def _message_id(record: JsonObject) -> str:

@@ -4,25 +4,38 @@ from collections.abc import Iterator
 
 import attrs
 
-from pond_adapter_opencode import blocks
-from pond_adapter_opencode.stored import Stored, created
+from pond_adapter_opencode import blocks, v2
+from pond_adapter_opencode.stored import SIDE_FILE, SOURCE, Stored, created
 from pond_core.adapters import (
     Event,
+    Json,
     JsonObject,
     Message,
     Part,
     Retract,
     Role,
     Session,
+    SessionUpdate,
+    Text,
+    ToolCall,
     ToolResult,
+    Unread,
     as_count,
+    as_list,
     as_object,
     as_str,
+    as_time,
+    command_output,
     json_hash,
     mark_injected,
+    mark_spilled,
+    message_after,
+    notice,
+    shell_input,
     source_options,
     take_str,
     take_time,
+    unpack_json,
 )
 
 AGENT = "opencode"
@@ -30,43 +43,127 @@ ORIGIN = "pondOrigin"
 COPIED = "Pond"
 """Follows the twelve hex digits in the id of a copied message. An import drops any field that it does not know."""
 
+_RAN_BY_USER = "The following tool was executed by the user"
+_QUEUES = {"session_inbox": "payload", "session_pending": "data", "session_input": "prompt"}
 _ROLES: dict[str | None, Role] = {"user": "user", "assistant": "assistant"}
 
 
 def parse(stored: Stored, key: str) -> Iterator[Event]:
     yield from stored.problems
-    if not (stored.info or stored.messages or stored.parts or stored.others):
+    if not (stored.info or stored.messages or stored.parts or stored.entries or stored.others):
         return
-    revert = as_object(stored.info.get("revert"))
+    revert, version = as_object(stored.info.get("revert")), as_str(stored.info.get("version"))
     session = _session(stored.info, key)
     yield session
+    yield Unread("header", version)
     origin = session.parent_session_id if session.relation == "continuation" else None
+    delivered = {info["id"] for info in (*stored.messages, *stored.entries)}
     reverted: list[str] = []
-    undone, first_kept = False, None
-    for info in stored.messages:
+    undone, first_kept, by_user = False, None, False
+    for info, records in _history(stored):
+        if records is None:
+            yield from _bookkeeping(session.id, info, version)
+            continue
         is_revert_point = info["id"] == revert.get("messageID")
         undone = undone or (is_revert_point and not revert.get("partID"))
-        records = stored.parts.pop(info["id"], [])
+        if info.get("type") == "compaction":
+            first_kept = as_str(as_object(info.get("metadata")).get("keepID"))
         for record in records:
             if record.get("type") == "compaction":  # the request, which the summary answers
                 first_kept = as_str(record.get("tail_start_id"))
-        for message in _messages(session.id, info, records, origin):
+        answers = [answer for record in records for answer in _answers(record)]
+        found = _messages(session.id, info, records, origin)
+        found = [*(_typed_command(found[0]) if by_user else ()), *found, *_sequels(found[0], info, answers)]
+        by_user = any(isinstance(part, Text) and part.text == _RAN_BY_USER for part in found[0].parts)
+        for message in found:
             if message.compaction and first_kept:
                 message.options["first_kept_id"] = first_kept
             reverted += [message.id] * undone
             yield message
+        yield from (Unread(f"part/{record['type']}", version) for record in records if "type" in record)
+        if found[0].role == "system":
+            yield Unread(f"message/{info.get('role')}", version)
         undone = undone or is_revert_point
     if reverted:
         yield Retract(session.id, tuple(reverted))
     orphans = [{"part": part} for parts in stored.parts.values() for part in parts]
     for record in (*stored.others, *orphans):
-        # Such rows have no order, and some no id.
-        yield Message(
-            id=f"{session.id}:{json_hash(record):016x}",
-            session_id=session.id,
-            role="system",
-            options={"source": record},
-        )
+        message, table = _kept(session.id, record), next(iter(record), "")
+        row = as_object(record.get(table))
+        queued = as_str(as_object(unpack_json(row.get(_QUEUES.get(table, "")))).get("text"))
+        if queued and row.get("type", "user") == "user" and as_str(row.get("id")) not in delivered:
+            message.role, message.parts = "user", [Text(text=queued)]
+            message.timestamp = as_time(row.get("time_created"))
+        yield message
+        if not message.parts:
+            yield Unread(f"row/{table}", version)
+
+
+def _history(stored: Stored) -> Iterator[tuple[JsonObject, list[JsonObject] | None]]:
+    """Each message with its parts, or with None if it is not conversation or an upgrade copied it."""
+    old_ids = {info["id"] for info in stored.messages}
+    old_times = {created(info) for info in stored.messages}
+    old_times |= {as_count(as_object(info.get(SOURCE)).get("time_created")) for info in stored.messages}
+    for info in stored.messages:
+        yield info, stored.parts.pop(info["id"], [])
+    for entry in stored.entries:
+        # The upgrade keeps ids, except where it splits injected text off a prompt.
+        is_copy = entry["id"] in old_ids or (entry.get("type") == "synthetic" and created(entry) in old_times - {None})
+        if is_copy or as_str(entry.get("type")) not in v2.TYPES:
+            yield entry, None
+            continue
+        if row := as_object(entry.get(SOURCE)).get("session_message"):
+            entry[SOURCE] = {column: value for column, value in row.items() if column != "data"}
+        yield entry, v2.reshape(entry)
+
+
+def _kept(session_id: str, record: Json) -> Message:
+    """Such rows have no order, and some no id."""
+    name = f"{session_id}:{json_hash(record):016x}"
+    return Message(id=name, session_id=session_id, role="system", options={"source": record})
+
+
+def _bookkeeping(session_id: str, entry: JsonObject, version: str | None) -> Iterator[Event]:
+    message, kind = _kept(session_id, entry.get(SOURCE) or entry), as_str(entry.get("type"))
+    if kind == "idle" and entry.get("outcome") == "interrupted":
+        message.content, message.timestamp = notice("aborted"), as_time(created(entry))
+    yield message
+    yield Unread("row/session_message" if kind in v2.TYPES else kind, version)
+    if kind == "location-switched":
+        yield SessionUpdate(session_id=session_id, project=as_str(as_object(entry.get("location")).get("directory")))
+
+
+def _answers(record: JsonObject) -> list[str]:
+    """What the user replied to the `question` tool."""
+    given = as_object(as_object(record.get("state")).get("metadata")).get("answers")
+    asked = record.get("tool") == "question"
+    return [text for answer in as_list(given) if asked and (text := ", ".join(filter(as_str, as_list(answer))))]
+
+
+def _typed_command(reply: Message) -> Iterator[Message]:
+    """opencode 1 records a `!` command as a call that the assistant made."""
+    for call in (part for part in reply.parts[:1] if isinstance(part, ToolCall)):
+        if command := as_str(as_object(call.params).get("command")):
+            typed = message_after(reply, "command")
+            yield attrs.evolve(typed, role="user", parts=[shell_input(command)], source_hash=json_hash(command))
+
+
+def _sequels(first: Message, info: JsonObject, answers: list[str]) -> Iterator[Message]:
+    """What follows a message and its results: the user's answers, a `!` command's output, or how the turn failed."""
+    if answers:
+        answer = message_after(first, "answer")
+        yield attrs.evolve(answer, role="user", parts=[Text(text=text) for text in answers])
+    output = as_str(info.get("output")) or as_str(as_object(info.get("output")).get("output"))
+    if info.get("type") == "shell" and output:
+        result = command_output(output, failed=bool(info.get("exit")))
+        for name in SIDE_FILE.findall(output)[-1:]:
+            mark_spilled(result, name)
+        yield attrs.evolve(message_after(first, "output"), role="tool", parts=[result], source_hash=json_hash(output))
+    if error := as_object(info.get("error")):
+        kind = as_str(error.get("name")) or as_str(error.get("type"))
+        text = as_str(as_object(error.get("data")).get("message")) or as_str(error.get("message")) or kind
+        said = notice("aborted" if kind in ("MessageAbortedError", "aborted") else "error", text)
+        yield message_after(first, "error", content=said)
 
 
 def _session(info: JsonObject, key: str) -> Session:
@@ -74,7 +171,7 @@ def _session(info: JsonObject, key: str) -> Session:
         id=take_str(info, "id") or key,
         source_agent=AGENT,
         created_at=take_time(as_object(info.get("time")), "created"),
-        project=take_str(info, "directory"),
+        project=take_str(info, "directory") or take_str(as_object(info.get("location")), "directory"),
         title=take_str(info, "title"),
     )
     # A fork inherits the metadata, so the mark also names the session that it was made for.
@@ -82,6 +179,8 @@ def _session(info: JsonObject, key: str) -> Session:
     if parent := take_str(info, "parentID"):
         session.source_agent = f"{AGENT}/{as_str(info.get('agent')) or 'subagent'}"
         session.parent_session_id, session.relation = parent, "subagent"
+    elif fork := as_str(as_object(info.get(SOURCE)).get("fork_session_id")):
+        session.parent_session_id, session.relation = fork, "fork"
     elif origin:
         session.parent_session_id, session.relation = origin, "continuation"
     session.options = source_options(info)
@@ -145,18 +244,22 @@ def _steps(records: list[JsonObject], message: Message) -> tuple[list[list[Part]
 def _count_usage(message: Message, info: JsonObject, bookkeeping: list[JsonObject]) -> None:
     """`step-finish` repeats the message's tokens, but a message of several steps has only its last step's."""
     steps = [record["tokens"] for record in bookkeeping if record.get("type") == "step-finish" and record.get("tokens")]
-    counts = [_usage(tokens) for tokens in (steps if len(steps) > 1 else [info.get("tokens")]) if type(tokens) is dict]
+    counts = [
+        _usage(tokens, is_v2="type" in info)
+        for tokens in (steps if len(steps) > 1 else [info.get("tokens")])
+        if type(tokens) is dict
+    ]
     if counts:
         sums = map(sum, zip(*counts, strict=True))
         message.input_tokens, message.output_tokens, message.cache_read_tokens, message.cache_write_tokens = sums
 
 
-def _usage(tokens: JsonObject) -> list[int]:
+def _usage(tokens: JsonObject, *, is_v2: bool) -> list[int]:
     cache = as_object(tokens.get("cache"))
     given = (tokens.get("input"), tokens.get("output"), cache.get("read"), cache.get("write"))
     counts = [as_count(count) or 0 for count in given]
     reasoning = as_count(tokens.get("reasoning")) or 0
-    if tokens.get("total") == sum(counts) + reasoning:  # else the output includes it
+    if is_v2 or tokens.get("total") == sum(counts) + reasoning:  # else the output includes it
         counts[1] += reasoning
     return counts
 

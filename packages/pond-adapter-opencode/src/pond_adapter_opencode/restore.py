@@ -1,5 +1,6 @@
 """Giving opencode its own sessions back, through `opencode import`."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from attrs import evolve
@@ -15,11 +16,13 @@ _REQUIRED: dict[str | None, JsonObject] = {
     "assistant": {"agent": "build", "mode": "build", "cost": 0, "tokens": NO_TOKENS, **UNKNOWN_MODEL},
     "step-finish": {"reason": "unknown", "cost": 0, "tokens": NO_TOKENS},
 }
+_DELEGATES = re.compile(rb'"tool":"task"|"name":"(?:task|subagent)"')
 
 
 def restore(files: Sequence[RestoredFile], target: Target) -> Iterator[RestoredFile]:
     """An import file. With `exact`, also the rows as archived; or in its place the files of the JSON tree."""
-    copies = [(file, read_stored(file.read())) for file in files]
+    yield from (file for file in files if not file.name.startswith(IMPORTS))  # tools' output
+    copies = [(file, read_stored(file.read())) for file in files if file.name.startswith(IMPORTS)]
     file, latest = max(copies, key=lambda copy: _recency(copy[1]))
     if target.exact:
         tree = {name: data for _, stored in copies for name, data in stored.files.items()}
@@ -27,16 +30,18 @@ def restore(files: Sequence[RestoredFile], target: Target) -> Iterator[RestoredF
         if not latest.files:
             yield evolve(file, name=_name(latest, target, ".json" if latest.is_export else ".jsonl"))
     if not target.exact or not (latest.files or latest.is_export):
-        yield _import_file(latest, target)
+        yield (_v2_import_file if latest.is_v2 else _import_file)(latest, target)
 
 
 def resume_command(files: Sequence[RestoredFile], target: Target, *, is_default: bool) -> str:
     session_id = next((file.session_id for file in files if file.session_id), target.session_id)
     imports = [file for file in files if file.name.startswith(IMPORTS) and file.name.endswith(".json")]
-    commands = [["opencode", "import", str(target.root / file.name)] for file in imports]
-    if any(b'"tool":"task"' in file.read() for file in imports):
+    is_v2 = any(read_stored(file.read()).is_v2 for file in imports)
+    importer = ["opencode", "session", "import"] if is_v2 else ["opencode", "import"]
+    commands = [[*importer, str(target.root / file.name)] for file in imports]
+    if any(_DELEGATES.search(file.read()) for file in imports):
         subagents = ["-path", f"*/{session_id}/*.json"]
-        commands.append(["find", str(target.root / IMPORTS), *subagents, "-exec", "opencode", "import", "{}", ";"])
+        commands.append(["find", str(target.root / IMPORTS), *subagents, "-exec", *importer, "{}", ";"])
     env = {}
     if not is_default and target.root.name == "opencode":
         env["XDG_DATA_HOME"] = str(target.root.parent)
@@ -79,6 +84,16 @@ def _import_file(stored: Stored, target: Target) -> RestoredFile:
             del info["parentID"]
     content = dump_json({"info": info, "messages": messages}) + b"\n"
     return RestoredFile(name=_name(stored, target, ".json"), content=content, changes=tuple(changes))
+
+
+def _v2_import_file(stored: Stored, target: Target) -> RestoredFile:
+    """The import puts the session in the folder that it is run in."""
+    kept = ("projectID", "parentID", "title", "agent", "model", "cost", "tokens", "time", "location", "metadata")
+    info = {"id": target.session_id} | {key: stored.info[key] for key in kept if key in stored.info}
+    info.setdefault("location", {"directory": stored.info.get("directory")})
+    messages = [{key: value for key, value in entry.items() if key != SOURCE} for entry in stored.entries]
+    content = dump_json({"info": info, "messages": messages}) + b"\n"
+    return RestoredFile(name=_name(stored, target, ".json"), content=content)
 
 
 def _fill(record: JsonObject, defaults: JsonObject) -> list[str]:

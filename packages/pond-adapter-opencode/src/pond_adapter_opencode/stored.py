@@ -1,17 +1,20 @@
 """One session in the shape of `opencode export`, from whichever of its three archived forms."""
 
 import base64
+import re
 from collections import defaultdict
 from contextlib import suppress
 
 from attrs import Factory, define
 
-from pond_core.adapters import Json, JsonObject, Problem, as_list, as_object, as_str, load_json, load_object
+from pond_core.adapters import Json, JsonObject, Problem, as_count, as_list, as_object, as_str, load_json, load_object
 
 IMPORTS = "pond-imports"
 """The folder below the root for files that wait for `opencode import`."""
 SOURCE = "$source"
 """The key for what the database or the tree knows about a record, and an export does not."""
+SIDE_FILE = re.compile(r'(?:saved to:? |outputPath": ?")[^\n"]{0,1000}?[/\\](tool_\w+|sh_\w+\.out)\b')
+"""Finds the name of the file that has a tool's whole output."""
 
 _IDS = {"id": "id", "session_id": "sessionID", "message_id": "messageID"}
 _SESSION_COLUMNS = {
@@ -29,7 +32,10 @@ _JSON_COLUMNS = {"summary_diffs", "model", "metadata", "revert", "permission"}
 
 @define
 class Stored:
-    """`others` are records that an export has no place for, and `files` those of the JSON tree, by name."""
+    """`others` are records that an export has no place for, and `files` those of the JSON tree, by name.
+
+    `entries` are the messages of opencode 2, as its export has them. `is_v2` says that it has written this session.
+    """
 
     info: JsonObject = Factory(dict)
     messages: list[JsonObject] = Factory(list)
@@ -38,6 +44,8 @@ class Stored:
     files: dict[str, bytes] = Factory(dict)
     problems: list[Problem] = Factory(list)
     is_export: bool = False
+    entries: list[JsonObject] = Factory(list)
+    is_v2: bool = False
 
     @property
     def id(self) -> str | None:
@@ -69,6 +77,7 @@ def read_stored(data: bytes) -> Stored:
                 break  # a torn export, whose other lines are no records either
         elif not (_add_file if "file" in record else _add_row)(stored, record, number):
             stored.others.append(record)
+    _join_v2(stored)
     # Ids start with a time that wraps round every two years, so they only break ties.
     stored.messages.sort(key=lambda message: (created(message) or 0, message["id"]))
     for parts in stored.parts.values():
@@ -84,7 +93,11 @@ def created(record: JsonObject) -> float | None:
 
 def _add_export(stored: Stored, export: JsonObject) -> None:
     stored.info, stored.is_export = export.pop("info"), True
+    stored.is_v2 = "location" in stored.info
     for entry in as_list(export.get("messages")):
+        if stored.is_v2 and as_str(as_object(entry).get("id")):
+            stored.entries.append(entry)
+            continue
         info, parts = as_object(entry).get("info"), as_object(entry).get("parts")
         if type(parts) is list and all(type(part) is dict for part in parts) and stored.add("message", as_object(info)):
             stored.parts[entry.pop("info")["id"]] += entry.pop("parts")
@@ -108,6 +121,48 @@ def _add_row(stored: Stored, record: JsonObject, line: int) -> bool:
         return False
     value |= {key: row.pop(column) for column, key in _IDS.items() if column in row}
     return stored.add(table, value | {SOURCE: row}, value.get("messageID"))
+
+
+def _join_v2(stored: Stored) -> None:
+    """Put opencode 2's rows together. An upgrade copies a session into them, and leaves the old rows as they were."""
+    tables: dict[str, list[JsonObject]] = defaultdict(list)
+    for record in stored.others:
+        for table, row in record.items() if len(record) == 1 else ():
+            tables[table] += [row] if type(row) is dict else []
+    # Late releases of opencode 1 also wrote `session_message`, as a second copy under other ids.
+    if not tables["session_v2"] and stored.messages:
+        return
+    used = tables["session_v2"][:1]
+    if used:
+        earlier = {"$before_upgrade": stored.info} if stored.info else {}
+        stored.info, stored.is_v2 = _session_info(used[0] | earlier), True
+    blobs = {f"media:{row.get('hash')}": as_object(row.get("data")).get("$base64") for row in tables["blob"]}
+    for row in sorted(tables["session_message"], key=lambda row: as_count(row.get("seq")) or 0):
+        entry = load_object(row.get("data"))
+        if entry is None or not as_str(row.get("id")) or not as_str(row.get("type")):
+            stored.problems.append(Problem(f"cannot read session_message {row.get('id')}"))
+            continue
+        entry |= {"id": row["id"], "type": row["type"], SOURCE: {"session_message": row}}
+        streamed = [part for part in tables["session_part"] if part.get("message_id") == row["id"]]
+        if streamed:  # where a reply's content is until it ends
+            streamed.sort(key=lambda part: as_count(part.get("ordinal")) or 0)
+            entry["content"] = [load_object(part.get("data")) for part in streamed]
+        _inline_media(entry, blobs)
+        stored.entries.append(entry)
+        used.append(row)
+    taken = set(map(id, used))
+    stored.others = [record for record in stored.others if id(next(iter(record.values()), None)) not in taken]
+
+
+def _inline_media(entry: JsonObject, blobs: dict[str, Json]) -> None:
+    for file in map(as_object, as_list(entry.get("files"))):
+        if data := blobs.get(str(file.get("uri"))):
+            file["data"] = data
+            del file["uri"]
+    for block in map(as_object, as_list(entry.get("content"))):
+        for file in map(as_object, as_list(as_object(block.get("state")).get("content"))):
+            if data := blobs.get(str(file.get("uri"))):
+                file["uri"] = f"data:{file.get('mime')};base64,{data}"
 
 
 def _session_info(row: JsonObject) -> JsonObject:

@@ -1,0 +1,148 @@
+"""The tables of opencode 2, and what a person saw or typed outside plain prompts and replies."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from pond_adapter_opencode import OpencodeAdapter
+from pond_core import Archive
+from pond_core.adapters import File, Unread
+from pond_core.testing import exchanges, read_samples, read_transcripts
+
+OPENCODE = OpencodeAdapter()
+THEN = 1790000000000
+TOKENS = {"input": 400, "output": 30, "reasoning": 5, "cache": {"read": 60, "write": 0}}
+NEW = """
+CREATE TABLE session_v2 (id, fork_session_id, directory, title, version, time_created);
+CREATE TABLE session_message (id, session_id, type, seq, time_updated, data);
+CREATE TABLE session_part (message_id, session_id, ordinal, time_updated, data);
+CREATE TABLE session_inbox (id, session_id, type, payload);
+CREATE TABLE blob (hash, data);
+CREATE TABLE blob_ref (session_id, hash);
+INSERT INTO session_v2 VALUES ('ses_a', NULL, '/work/app', 'Tides', '2.2.5', 1790000000000);
+"""
+OLD = """
+CREATE TABLE session (id, title);
+CREATE TABLE message (id, session_id, data);
+CREATE TABLE part (id, message_id, session_id, time_updated, data);
+INSERT INTO session VALUES ('ses_a', 'Before');
+"""
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "opencode.db", isolation_level=None)) as connection:
+        connection.executescript(NEW)
+        yield connection
+
+
+def entry(database, seq, kind, session="ses_a", **data):
+    row = (f"msg_{session}{seq}", session, kind, seq, THEN, json.dumps({"time": {"created": THEN + seq}} | data))
+    database.execute("INSERT INTO session_message VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def reply(database, seq, *content, **more):
+    blocks = [{"type": "text", "text": each} if isinstance(each, str) else each for each in content]
+    entry(database, seq, "assistant", model={"id": "m"}, content=blocks, tokens=TOKENS, **more)
+
+
+def old(database, seq, role, *parts, **more):
+    info = {"role": role, "time": {"created": THEN + seq}} | more
+    database.execute("INSERT INTO message VALUES (?, 'ses_a', ?)", (f"msg_ses_a{seq}", json.dumps(info)))
+    for part in parts:
+        row = (f"prt_{seq}", f"msg_ses_a{seq}", THEN, json.dumps(part))
+        database.execute("INSERT INTO part VALUES (?, ?, 'ses_a', ?, ?)", row)
+
+
+def tool(name, text, **metadata):
+    state = {"status": "completed", "input": {}, "content": [{"type": "text", "text": text}], "metadata": metadata}
+    return {"type": "tool", "id": "c1", "name": name, "state": state}
+
+
+def said(root):
+    messages = read_transcripts(OPENCODE, root)["ses_a"].messages
+    texts = (
+        (m.role, m.content or "".join(getattr(p, "text", None) or getattr(p, "result", "") for p in m.parts))
+        for m in messages
+    )
+    return [(role, text) for role, text in texts if text]
+
+
+def test_an_upgraded_session_goes_on_and_its_migrated_messages_count_once(tmp_path, database):
+    database.executescript(OLD)
+    old(database, 1, "user", {"type": "text", "text": "When?"})
+    old(database, 2, "assistant", {"type": "text", "text": "Noon."}, tokens=TOKENS)
+    entry(database, 1, "user", text="When?")
+    reply(database, 2, "Noon.")
+    entry(database, 9, "user", text="Where?")
+    reply(database, 10, "Brest.")
+    found = read_transcripts(OPENCODE, tmp_path)["ses_a"]
+    assert [text for _, text in exchanges(found.messages)] == ["When?", "Noon.", "Where?", "Brest."]
+    assert (found.session.title, found.session.project) == ("Tides", "/work/app")
+    assert sum(message.input_tokens or 0 for message in found.messages) == 800
+
+
+def test_a_new_database_gives_commands_answers_failures_and_waiting_prompts(tmp_path, database):
+    entry(database, 1, "shell", command="date", output={"output": "Monday"})
+    reply(database, 2, tool("question", "Answered.", answers=[["Brest"]]))
+    reply(database, 3, error={"type": "provider.error", "message": "Overloaded"})
+    database.execute(
+        """INSERT INTO session_part VALUES ('msg_ses_a3', 'ses_a', 0, 1, '{"type":"text","text":"It is"}')"""
+    )
+    entry(database, 4, "idle", outcome="interrupted")
+    database.execute("""INSERT INTO session_inbox VALUES ('msg_q', 'ses_a', 'user', '{"text":"Go on"}')""")
+    assert said(tmp_path) == [
+        *[("user", "! date"), ("tool", "Monday"), ("tool", "Answered."), ("user", "Brest"), ("assistant", "It is")],
+        *[("system", "[API error] Overloaded"), ("system", "[Interrupted]"), ("user", "Go on")],
+    ]
+
+
+def test_opencode_1_gives_commands_and_aborted_turns(tmp_path, database):
+    database.executescript(OLD)
+    old(database, 1, "user", {"type": "text", "text": "The following tool was executed by the user", "synthetic": True})
+    state = {"status": "completed", "input": {"command": "date"}, "output": "Monday"}
+    old(database, 2, "assistant", {"type": "tool", "tool": "bash", "callID": "c", "state": state})
+    old(database, 3, "assistant", error={"name": "MessageAbortedError", "data": {"message": "Stopped"}})
+    assert said(tmp_path)[1:] == [("user", "! date"), ("tool", "Monday"), ("system", "[Interrupted] Stopped")]
+
+
+def test_a_compaction_has_its_summary_model_and_tokens(tmp_path, database):
+    entry(database, 1, "compaction", status="completed", summary="So far.", model={"id": "small"}, tokens=TOKENS)
+    (message,) = read_transcripts(OPENCODE, tmp_path)["ses_a"].messages
+    assert (message.compaction, message.model, message.input_tokens, message.output_tokens) == (True, "small", 400, 35)
+
+
+def test_an_attachment_gets_its_bytes_from_the_table_of_media(tmp_path, database):
+    entry(database, 1, "user", text="See", files=[{"uri": "media:ab", "mime": "image/png", "name": "a.png"}])
+    database.executescript("INSERT INTO blob VALUES ('ab', x'010203'); INSERT INTO blob_ref VALUES ('ses_a', 'ab')")
+    parts = read_transcripts(OPENCODE, tmp_path)["ses_a"].messages[0].parts
+    assert [(part.file_name, part.data.value) for part in parts if isinstance(part, File)] == [("a.png", "AQID")]
+
+
+def test_a_fork_names_its_parent_and_shares_the_identity_of_what_it_copied(tmp_path, database):
+    database.execute("INSERT INTO session_v2 VALUES ('ses_b', 'ses_a', '/work/app', 'Fork', '2.2.5', 1)")
+    reply(database, 1, "Noon.")
+    reply(database, 1, "Noon.", session="ses_b")
+    first, fork = read_transcripts(OPENCODE, tmp_path).values()
+    assert (fork.session.relation, fork.session.parent_session_id) == ("fork", "ses_a")
+    assert fork.messages[0].identity == first.messages[0].identity is not None
+
+
+def test_an_unknown_type_is_named_with_the_release_that_wrote_it(tmp_path, database):
+    entry(database, 1, "hologram")
+    assert Unread("hologram", "2.2.5") in read_samples(OPENCODE, tmp_path)[0].parse()
+
+
+def test_long_output_is_archived_with_the_session_that_names_it_and_restored(tmp_path, database):
+    (tmp_path / "shell/p").mkdir(parents=True)
+    for name in ("sh_1.out", "sh_2.out"):
+        (tmp_path / "shell/p" / name).write_text("all of it")
+    reply(database, 1, tool("shell", "[full output saved to /elsewhere/shell/p/sh_1.out]", truncated=True))
+    with Archive.open(tmp_path / "store") as archive:
+        archive.sync("opencode", path=tmp_path)
+        response = archive.resume("ses_a", out_dir=tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out/shell/p").iterdir()] == ["sh_1.out"]
+    assert "opencode session import" in repr(response)
+    assert said(tmp_path / "out") == said(tmp_path)
