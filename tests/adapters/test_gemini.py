@@ -233,3 +233,52 @@ def test_thoughts_in_a_users_record_are_kept_beside_it(tmp_path):
     [message] = replay(tmp_path, said("u", "user", content, thoughts=[{"subject": "hm"}])).messages
     assert [part.text for part in message.parts] == ["asked"]
     assert message.options["source"].items() >= {"content": content[1:], "thoughts": [{"subject": "hm"}]}.items()
+
+
+def test_sessions_of_the_sandbox_are_found_by_default(tmp_path):
+    write(tmp_path / ".cache/.gemini", HEADER, said("a", "user", "When?"))
+    roots = [root for root in GEMINI.default_roots({"HOME": str(tmp_path)}) if root.exists()]
+    assert [texts(read_transcripts(GEMINI, root)[ID]) for root in roots] == [["When?"]]
+
+
+def test_a_patch_reorders_messages_and_a_rewind_follows_the_new_order(tmp_path):
+    records = [*(said(name, "user", name) for name in "abc"), {"$patch": {"orderIds": ["c", "a", "b"]}}]
+    assert texts(replay(tmp_path, *records)) == ["c", "a", "b"]
+    assert texts(replay(tmp_path, *records, {"$rewindTo": "a"})) == ["c"]
+
+
+@pytest.mark.parametrize("wrap", [lambda history: history, lambda history: {"history": history}])
+def test_a_saved_chat_is_a_session_named_by_its_tag(tmp_path, wrap):
+    history = [{"role": "user", "parts": [{"text": "When?"}]}, {"role": "model", "parts": [{"text": "Noon."}]}]
+    write(tmp_path, wrap(history), name="tmp/app/checkpoint-high%20water.json")
+    (found,) = read_transcripts(GEMINI, tmp_path).values()
+    assert (found.session.title, exchanges(found.messages)) == (
+        "high water",
+        [("user", "When?"), ("assistant", "Noon.")],
+    )
+    with Archive.open(tmp_path / "store") as archive:
+        archive.sync("gemini-cli", path=tmp_path)
+        assert "/chat resume high water" in repr(archive.resume(found.session.id, out_dir=tmp_path / "out"))
+
+
+def test_commands_answers_and_failures_are_in_the_conversation(tmp_path):
+    write(tmp_path, [{"sessionId": ID, "message": "/stats", "timestamp": THEN}], name="tmp/app/logs.json")
+    ran = (
+        "I ran the following shell command:\n```sh\ndate\n```\n\nThis produced the following result:\n```\nMonday\n```"
+    )
+    answer = {"functionResponse": {"response": {"output": '{"answers":{"0":"Brest"}}'}}}
+    messages = replay(
+        tmp_path,
+        said("a", "user", ran),
+        said("b", "user", "Review it all.", displayContent=[{"text": "/review"}]),
+        said("c", "gemini", "", toolCalls=[{"id": "q", "name": "ask_user", "result": [answer]}]),
+        said("d", "error", "Quota"),
+        said("e", "info", "Request cancelled."),
+    ).messages
+    typed = [part for message in messages if message.role == "user" for part in message.parts]
+    assert [part.text for part in typed if part.provenance != "injected"] == ["/stats", "! date", "/review", "Brest"]
+    assert [each.parts[0].result for each in messages if each.id == "a:output"] == ["Monday"]
+    assert [each.content for each in messages if each.content] == [
+        "[API error] Quota",
+        "[Interrupted] Request cancelled.",
+    ]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,13 +17,17 @@ _SIDECAR = re.compile(rf"(?:tool-outputs/session-)?({_UUID})/.+")
 
 class GeminiAdapter:
     name = parse.AGENT
-    version = 1
+    version = 2
+    bookkeeping = ("header", "$set", "$patch", "$rewindTo")
+    scaffolding = ("*toolCalls.description",)
+    duplicates = ("*toolCalls.resultDisplay",)  # the result, laid out for the screen
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
-        return [Path(env.get("GEMINI_CLI_HOME") or pond.home_dir(env)) / ".gemini"]
+        home = Path(env.get("GEMINI_CLI_HOME") or pond.home_dir(env))
+        return [home / ".gemini", home / ".cache" / ".gemini"]  # the second is for the sandbox of macOS
 
     def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
-        projects = cache(known_projects)
+        projects, commands = cache(known_projects), cache(_commands)
 
         @cache
         def context(folder: Path) -> pond.JsonObject:
@@ -37,7 +42,12 @@ class GeminiAdapter:
             key, inside = file.name, "/".join(file.name.split("/")[2:])
             if inside.startswith("chats/") and inside.endswith((".json", ".jsonl")):
                 folder = next((above.parent for above in file.path.parents[:2] if above.name == "chats"), None)
-                yield file.source(key, context=context(folder) if folder else None)
+                typed = commands(folder).get(file.path.stem[-8:]) if folder else None
+                yield file.source(
+                    key, context=(context(folder) if folder else {}) | ({"commands": typed} if typed else {})
+                )
+            elif parse.SAVED.fullmatch(inside):
+                yield file.source(key, context=context(file.path.parent))
             elif sidecar := _SIDECAR.fullmatch(inside):
                 yield file.source(key, sidecar_of=sidecar[1])
             elif inside.startswith("chats/") and not file.path.name.startswith("."):
@@ -57,10 +67,12 @@ class GeminiAdapter:
         return files if target.exact else render.restore(files, target)
 
     def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
-        return render.resume_command(files, target, is_default=target.root in self.default_roots(os.environ))
+        return render.resume_command(
+            files, target, is_default=target.root == next(iter(self.default_roots(os.environ)))
+        )
 
     def advise(self, root: Path) -> Iterable[str]:
-        if not (root / "tmp").is_dir():
+        if not (root / "tmp").is_dir() or root.parent.name == ".cache":
             return []
         settings = pond.read_object(root / "settings.json", jsonc=True)
         retention = pond.as_object(pond.as_object(settings.get("general")).get("sessionRetention"))
@@ -71,6 +83,16 @@ class GeminiAdapter:
             f"Gemini CLI deletes sessions older than {retention.get('maxAge') or '30d'}{limit}; sync more often than "
             f"that, or set general.sessionRetention.enabled to false in {root / 'settings.json'}"
         ]
+
+
+def _commands(folder: Path) -> dict[str, list[pond.Json]]:
+    """Each slash command's time and text, which only the history of prompts has, by the start of a session's id."""
+    found: dict[str, list[pond.Json]] = {}
+    with suppress(OSError, ValueError):
+        for entry in map(pond.as_object, pond.as_list(pond.load_json((folder / "logs.json").read_bytes()))):
+            if (text := pond.as_str(entry.get("message"))) and text.startswith("/"):
+                found.setdefault(str(entry.get("sessionId"))[:8], []).append([entry.get("timestamp"), text])
+    return found
 
 
 def _find_below(path: Path) -> Iterator[pond.FoundFile | pond.Problem]:
@@ -84,6 +106,10 @@ def _find_below(path: Path) -> Iterator[pond.FoundFile | pond.Problem]:
             if "chats" in parts[-3:-1]:
                 name = "/".join(("tmp", *parts[-3 if parts[-2] == "chats" else -4 :]))
                 found = pond.FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
+            elif parse.SAVED.fullmatch(found.path.name):
+                found = pond.FoundFile(
+                    found.path.absolute(), "/".join(("tmp", *parts[-2:])), found.size, found.fingerprint
+                )
             elif found.path == path or found.path.name.startswith("session-"):
                 name = f"tmp/{found.path.absolute().parent.name or 'project'}/chats/{found.path.name}"
                 found = pond.FoundFile(found.path.absolute(), name, found.size, found.fingerprint)

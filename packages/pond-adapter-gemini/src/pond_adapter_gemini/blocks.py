@@ -17,11 +17,17 @@ from pond_core.adapters import (
     as_list,
     as_object,
     as_str,
+    mark_spilled,
     source_options,
     take_str,
 )
 
 SUMMARY = re.compile(r"\s*(?:<scratchpad>.*?</scratchpad>\s*)?(?:```xml\s*)?<state_snapshot>", re.DOTALL)
+SHELL = re.compile(
+    r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced the following result:\n```\n(.*)\n```",
+    re.DOTALL,
+)
+_SAVED = re.compile(r"(?:For full output see|Full output saved to|Full output available at): (.+?\.txt)")
 _INJECTED = (
     "<session_context>",
     "<hook_context>",
@@ -79,12 +85,15 @@ def take_response(response: JsonObject, *, failed: bool = False) -> ToolResult:
     """A `functionResponse`, whose body is `{"output": …}`, `{"error": …}` or anything that a tool chose."""
     body = response.pop("response", None)
     keys = list(as_object(body))
-    return ToolResult(
+    result = ToolResult(
         call_id=take_str(response, "id"),
         name=take_str(response, "name"),
         is_failure=failed or "error" in keys,
         result=body[keys[0]] if keys in (["output"], ["error"]) else body,
     )
+    if saved := _SAVED.search(as_str(result.result) or ""):
+        mark_spilled(result, saved[1])
+    return result
 
 
 def take_result(call: JsonObject) -> ToolResult | None:

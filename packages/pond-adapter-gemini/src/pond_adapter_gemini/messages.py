@@ -22,19 +22,26 @@ from pond_core.adapters import (
     Text,
     ToolCall,
     ToolResult,
+    Unread,
     as_list,
     as_object,
     as_str,
     as_time,
+    command_output,
     json_hash,
+    message_after,
+    notice,
+    shell_input,
     source_options,
     take_str,
     take_time,
+    unpack_json,
 )
 
 ORIGIN = "pondOrigin"
 ESCAPED = "pondEscaped"
 ESCAPE = "\u200b"
+_NOTICES = ("info", "warning", "error")
 _ROLES: dict[str | None, Role] = {"user": "user", "gemini": "assistant"}
 
 
@@ -87,7 +94,9 @@ class History:
             main = self._words(entry, record, text)
         usage = self._usage(entry, record, main)
         tools = [*self._listed_tools(entry, record), *self._inline_tools(entry, record)]
-        found = [message for message in (main, usage, *tools) if message]
+        found = [message for message in (main, usage, *_shell_output(main), *tools, *_answers(tools)) if message]
+        if main and entry.role == "system" and record.get("type") not in _NOTICES:
+            yield Unread(as_str(record.get("type")))
         if main and main.role != "system" and not main.parts:
             main.role = "system"  # only calls or results, which follow it
         if main:
@@ -104,6 +113,12 @@ class History:
 
     def __contains__(self, message_id: str) -> bool:
         return message_id in self._entries
+
+    def reorder(self, ids: list[str]) -> None:
+        """Like the client, move these behind all others, which decides what a later rewind takes back."""
+        for id in ids:
+            if id in self and self._entries[id].role != "system":
+                self._entries[id] = self._entries.pop(id)
 
     def rewind(self, message_id: str) -> Iterator[Retract]:
         """Take back a message and all after it. Like the client, take back everything if there is no such message."""
@@ -142,7 +157,7 @@ class History:
         if entry.role == "system" or (self._compacting and entry.words in self._said):
             message = self._message(entry, entry.id, "system", [], entry.words)
             if entry.role == "system":
-                message.content = take_str(record, "content")
+                message.content = _notice(record.get("type"), take_str(record, "content") or text or None)
             elif text.strip() and (first_kept := self._first_kept(entry)):
                 message.options["first_kept_id"] = first_kept
             return message
@@ -165,6 +180,11 @@ class History:
         parts = blocks.take_parts(record, thinks=entry.role == "assistant")
         if record.get(ESCAPED) and (first := next((part for part in parts if isinstance(part, Text)), None)):
             first.text = (first.text or "").removeprefix(ESCAPE)
+        typed = blocks.spoken(record.get("displayContent")) if entry.role == "user" else ""
+        if typed.startswith("/"):  # a custom command, whose content is the prompt that it stands for
+            parts = [Text(text=typed), *(evolve(part, provenance="injected") for part in parts)]
+        elif typed.strip() and typed.strip() not in text:
+            parts.insert(0, Text(text=typed))
         if entry.copied_from:
             parts = [evolve(part, provenance="conversational") for part in parts]
         return self._message(entry, entry.id, entry.role, parts, text)
@@ -235,6 +255,34 @@ class History:
             copied_from=entry.copied_from,
             source_hash=json_hash(essence),
         )
+
+
+def _notice(kind: Json, text: str | None) -> str | None:
+    if kind == "error":
+        return notice("error", text)
+    return notice("aborted", text) if text in ("Request cancelled.", "User cancelled the request.") else text
+
+
+def _shell_output(message: Message | None) -> Iterator[Message]:
+    """Split the client's account of a `!` command into the command, which stays in the message, and its output."""
+    first = message.parts[0] if message and message.role == "user" and message.parts else None
+    if (
+        message
+        and isinstance(first, Text)
+        and first.provenance == "injected"
+        and (ran := blocks.SHELL.match(first.text or ""))
+    ):
+        message.parts.insert(0, shell_input(ran[1]))
+        yield evolve(message_after(message, "output"), role="tool", parts=[command_output(ran[2])])
+
+
+def _answers(tools: list[Message]) -> Iterator[Message]:
+    """What the user replied to `ask_user`."""
+    for message in tools:
+        if isinstance(part := message.parts[0], ToolResult) and part.name == "ask_user":
+            given = as_object(as_object(unpack_json(part.result)).get("answers"))
+            if parts := [Text(text=text) for text in given.values() if as_str(text)]:
+                yield evolve(message_after(message, "answer"), role="user", parts=list(parts))
 
 
 def _words_hash(text: str) -> int:

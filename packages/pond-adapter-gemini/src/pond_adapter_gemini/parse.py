@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Self
+from urllib.parse import unquote
 
 from attrs import define, evolve
 
@@ -20,15 +21,18 @@ from pond_core.adapters import (
     Problem,
     Record,
     RecordParser,
+    Retract,
     Session,
     SessionUpdate,
     Text,
     ToolCall,
+    Unread,
     as_list,
     as_object,
     as_str,
     as_time,
     dump_json,
+    json_hash,
     load_json,
     source_options,
     take_str,
@@ -37,6 +41,9 @@ from pond_core.adapters import (
 )
 
 AGENT = "gemini-cli"
+SAVED = re.compile(r"checkpoint-([^/]+)\.json")
+"""The file of a chat that was saved under a tag."""
+
 _LISTED_FOLDER = re.compile(r"^ *- (\S.*)$|working in the directory: (.+)$", re.MULTILINE)
 _MAX_PATH = 4096
 
@@ -50,12 +57,74 @@ def parse(original: Original) -> Iterator[Event]:
             if data.strip():
                 yield Problem(f"invalid JSON ({error})")
             return
+        if saved := SAVED.fullmatch(PurePosixPath(original.name).name):
+            document = _as_session(document, original.name, unquote(saved[1]))
         if "messages" not in as_object(document):
             yield Problem("not a Gemini CLI session: it has no messages")
             return
         original = evolve(original, stream=io.BytesIO(dump_json(document) + b"\n"))
     # No checkpoints: any line may refer to any earlier message, so the state would be as long as the session.
-    yield from (event for event in LogParser.parse(original) if not isinstance(event, Checkpoint))
+    events: list[Event] = []
+    for event in LogParser.parse(original):
+        record = as_object(event.options.get("source")) if isinstance(event, Message) else {}
+        if order := as_list(as_object(record.get("$patch")).get("orderIds")):
+            _reorder(events, list(filter(as_str, order)))
+        if not isinstance(event, Checkpoint):
+            events.append(event)
+    yield from _with_commands(events, as_list(original.context.get("commands")))
+
+
+def _as_session(saved: Json, name: str, tag: str) -> JsonObject:
+    """A saved chat is the model's history, without ids or times. Early releases wrote the bare list."""
+    rest = {"history": saved} if type(saved) is list else as_object(saved)
+    if type(rest.get("history")) is not list:
+        return {}
+    session_id = f"saved-{json_hash(name):016x}"
+    messages = []
+    for number, turn in enumerate(map(as_object, rest.pop("history")), 1):
+        kind = "gemini" if turn.get("role") == "model" else turn.get("role")
+        content = turn.pop("parts", None)
+        messages.append(turn | {"id": f"{session_id}-{number}", "type": kind, "content": content})
+    return rest | {"sessionId": session_id, "summary": tag, "messages": messages}
+
+
+def _reorder(events: list[Event], order: list[str]) -> None:
+    """Put the events of the listed messages in that order, among the places that they have."""
+    ranks = {name: rank for rank, name in enumerate(order)}
+
+    def rank(event: Event) -> int | None:
+        ids = event.message_ids if isinstance(event, Retract) else (event.id,) if isinstance(event, Message) else ()
+        return ranks.get(ids[0], ranks.get(ids[0].partition(":")[0])) if len(ids) == 1 else None
+
+    places = [at for at, event in enumerate(events) if rank(event) is not None]
+    moved = sorted((events[at] for at in places), key=lambda event: rank(event) or 0)
+    for at, event in zip(places, moved, strict=True):
+        events[at] = event
+
+
+def _with_commands(events: list[Event], commands: list[Json]) -> Iterator[Event]:
+    """Each slash command goes before the first later message, unless the log has it as a prompt."""
+    session = next((event for event in events if isinstance(event, Session)), None)
+    prompts = (event for event in events if isinstance(event, Message) and event.role == "user")
+    logged = {part.text for prompt in prompts for part in prompt.parts if isinstance(part, Text)}
+    waiting = [
+        Message(
+            id=f"{session.id}:command:{written}",
+            session_id=session.id,
+            role="user",
+            timestamp=as_time(written),
+            parts=[Text(text=text)],
+            source_hash=json_hash(text),
+        )
+        for written, text in commands
+        if session and text not in logged
+    ]
+    for event in events:
+        time = event.timestamp if isinstance(event, Message) else None
+        while time and waiting and (waiting[0].timestamp or time) <= time:
+            yield waiting.pop(0)
+        yield event
+    yield from waiting
 
 
 @define
@@ -83,6 +152,8 @@ class LogParser(RecordParser):
                 return
         assert self.history and self.session_id
         changes = as_object(value.get("$set"))
+        if not _id(value):
+            yield Unread("header" if "sessionId" in value else as_str(value.get("type")) or next(iter(value), None))
         if target := as_str(value.get("$rewindTo")):
             yield from self.history.rewind(target)
         elif patch := as_object(value.get("$patch")):
@@ -90,6 +161,7 @@ class LogParser(RecordParser):
             yield from self._state(known)
             if removed := [id for id in as_list(patch.get("removeIds")) if as_str(id)]:
                 yield from self.history.remove(removed)
+            self.history.reorder(list(filter(as_str, as_list(patch.get("orderIds")))))
         elif _id(value):
             yield from self._state([value])
         elif type(changes.get("messages")) is list:
@@ -122,6 +194,7 @@ class LogParser(RecordParser):
         session.created_at = take_time(header, "startTime")
         session.options = source_options(header)
         yield session
+        yield Unread("header")
         yield from self._state(messages)
         for index, rest in enumerate(messages):
             if rest != {}:

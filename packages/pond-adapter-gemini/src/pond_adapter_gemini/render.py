@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from urllib.parse import unquote
 
 from attrs import evolve
 
 from pond_adapter_gemini.messages import ESCAPE, ESCAPED, ORIGIN
+from pond_adapter_gemini.parse import SAVED
 from pond_adapter_gemini.projects import MARKER, folder_for, project_hash
 from pond_core import adapters as pond
 
@@ -59,11 +61,13 @@ def restore(files: Sequence[pond.RestoredFile], target: pond.Target) -> Iterator
 
 def resume_command(files: Sequence[pond.RestoredFile], target: pond.Target, *, is_default: bool) -> str:
     chats = [file.name for file in files if file.name.split("/")[2:3] == ["chats"]]
-    name = max(chats, key=lambda name: (bool(_MAIN_FILE.fullmatch(name)), name.endswith(".jsonl")))
+    saved = [unquote(found[1]) for file in files if (found := SAVED.fullmatch(file.name.rpartition("/")[2]))]
+    name = max(chats, key=lambda name: (bool(_MAIN_FILE.fullmatch(name)), name.endswith(".jsonl")), default="")
     can_be_root = target.root.name == ".gemini"
     env = {"GEMINI_CLI_HOME": str(target.root.parent)} if can_be_root and not is_default else None
     listed = can_be_root and target.cwd and name.startswith(f"tmp/{folder_for(target.root, target.cwd)}/chats/session-")
     choice = ["--resume", target.session_id] if listed else ["--session-file", str(target.root / name)]
+    choice = choice if chats else ["--prompt-interactive", f"/chat resume {saved[0]}"]
     return pond.shell_command(["gemini", *choice], cwd=target.cwd, env=env)
 
 
