@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -6,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from pond_adapter_cursor import CursorAdapter
-from pond_core.adapters import Problem, json_lines
+from pond_core.adapters import json_lines
 from pond_core.testing import AdapterSuite, exchanges, read_samples, read_transcripts
 from support.environment import CORPUS, all_roots, needs_shared
 
@@ -85,10 +86,81 @@ def test_only_the_query_of_a_prompt_was_typed(home):
     assert [part.text for part in message.parts if part.provenance == "conversational"] == ["Why </user_query>?"]
 
 
-def test_sessions_that_only_the_cli_store_has_are_reported(home):
-    (home / ".cursor/chats/md5/id").mkdir(parents=True)
-    (home / ".cursor/chats/md5/id/store.db").touch()
-    assert [type(found) for found in CURSOR.discover(home / ".cursor")] == [Problem]
+@pytest.mark.parametrize(
+    ("written", "time"),
+    [
+        ("Friday, Mar 6, 2026, 12:05 AM (UTC-8)", "2026-03-06T08:05"),
+        ("Friday, March 6, 2026, 12:05\u202fPM (UTC+5:30)", "2026-03-06T06:35"),
+        ("Friday, Mar 6, 2026, 18:05 (UTC)", "2026-03-06T18:05"),
+        ("Monday, Feb 30, 2026, 1:05 PM (UTC)", None),
+    ],
+)
+def test_a_prompt_has_the_time_in_its_tag(home, written, time):
+    transcribe(home, "t", f"<timestamp>{written}</timestamp>\n<user_query>\nWhy?\n</user_query>")
+    (message,) = read_transcripts(CURSOR, home / ".cursor")["t"].messages
+    assert (message.timestamp and f"{message.timestamp:%Y-%m-%dT%H:%M}") == time
+
+
+def test_a_transcript_in_plain_text_is_read(home):
+    (folder := home / ".cursor/projects/app/agent-transcripts").mkdir(parents=True)
+    (folder / "t.txt").write_text("user:\n<user_query>\nWhen?\n</user_query>\n\nassistant:\nNoon.\n")
+    assert words(read_transcripts(CURSOR, home / ".cursor")["t"]) == ["When?", "Noon."]
+
+
+def test_selected_text_and_errors_are_in_an_editor_chat(editor, put):
+    put("bubbleId:c:1", type=1, text="Why?", context={"terminalSelections": [{"text": "exit 3"}]})
+    put("bubbleId:c:2", type=2, errorDetails={"message": "Overloaded"})
+    found = read_transcripts(CURSOR, editor)["c"]
+    assert (words(found), found.messages[-1].content) == (["Why?", "exit 3"], "[API error] Overloaded")
+
+
+def field(number, data):
+    return bytes([number << 3 | 2, len(data)]) + data
+
+
+@pytest.fixture
+def cli_chat(home):
+    (folder := home / ".cursor/chats/md5/c").mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "store.db")) as database, database:
+        database.executescript("CREATE TABLE blobs (id, data); CREATE TABLE meta (key, value)")
+
+        def blob(data):
+            database.execute("INSERT INTO blobs VALUES (?, ?)", (hashlib.sha256(data).hexdigest(), data))
+            return hashlib.sha256(data).digest()
+
+        def said(role, content):
+            return field(1, blob(json.dumps({"role": role, "content": content}).encode()))
+
+        named = {"toolCallId": "1", "toolName": "Read"}
+        said("user", "<user_query>Rewound</user_query>")
+        root = said("tool", [{"type": "tool-result", "result": "12:00"} | named])
+        root = said("assistant", [{"type": "tool-call", "args": {}} | named]) + root
+        root += field(13, blob(said("user", "<user_query>When?</user_query>"))) + field(9, b"file:///work/my%20app")
+        root += field(8, blob(field(2, field(1, blob(field(1, b"date"))) + field(2, blob(field(1, b"Monday"))))))
+        meta = {"latestRootBlobId": blob(b"\x50\x81\x01" + root).hex(), "name": "Tides", "blobEncryptionKey": "hunter2"}
+        database.execute("INSERT INTO meta VALUES ('0', ?)", (json.dumps(meta).encode().hex(),))
+    return home / ".cursor"
+
+
+def words(transcript):
+    parts = [part for message in transcript.messages if not message.superseded for part in message.parts]
+    typed = [part for part in parts if not (hasattr(part, "text") and part.provenance == "injected")]
+    return [getattr(part, "text", None) or getattr(part, "result", None) or part.name for part in typed]
+
+
+def test_a_chat_of_the_cli_is_read_in_the_order_of_its_root(cli_chat):
+    found = read_transcripts(CURSOR, cli_chat)["c"]
+    assert words(found) == ["! date", "Monday", "When?", "Read", "12:00"]
+    assert (found.session.title, found.session.project) == ("Tides", "/work/my app")
+    (sample,) = read_samples(CURSOR, cli_chat)
+    assert b"hunter2" not in sample.data and b"Tides" in sample.data
+
+
+def test_a_store_adds_only_what_the_transcript_of_its_chat_lacks(home, cli_chat):
+    transcribe(home, "c", "When?")
+    found = read_transcripts(CURSOR, cli_chat)["c"]
+    assert words(found) == ["When?", "! date", "Monday", "12:00"]
+    assert (found.messages[0].id, found.session.title) == ("c:1", "Tides")
 
 
 @needs_shared

@@ -1,4 +1,4 @@
-"""Where Cursor keeps its sessions: agent transcripts in `~/.cursor`, and the editor's database."""
+"""Where Cursor keeps its sessions: agent transcripts and the CLI's stores in `~/.cursor`, and the editor's database."""
 
 import re
 import sqlite3
@@ -9,11 +9,12 @@ from pathlib import Path
 
 from attrs import evolve
 
-from pond_adapter_cursor import composer, database
-from pond_adapter_cursor.transcript import AGENT, TranscriptParser
+from pond_adapter_cursor import composer, database, store
+from pond_adapter_cursor.transcript import AGENT, TranscriptParser, parse_text
 from pond_core import adapters as pond
 
 _TRANSCRIPTS = "agent-transcripts"
+_RESTORED = (database.FOLDER, store.FOLDER)
 _FROM_THE_ROOT = re.compile(r"(?:Users|Volumes|home|root|mnt|media|opt|srv|tmp|var|workspaces?|[A-Za-z])-")
 _APP_DATA = {"darwin": "Library/Application Support", "win32": "AppData/Roaming", "linux": ".config"}
 _DATABASE = Path("User", "globalStorage", "state.vscdb")
@@ -21,7 +22,18 @@ _DATABASE = Path("User", "globalStorage", "state.vscdb")
 
 class CursorAdapter:
     name = AGENT
-    version = 1
+    version = 2
+    bookkeeping = (
+        "header",
+        "turn_ended",
+        "block/text",
+        "block/redacted-reasoning",
+        "messageRequestContext",
+        "checkpointId",
+        "codeBlock*",
+    )
+    scaffolding = ("value.gitStatusRaw", "value.originalFileStates")
+    duplicates = ("value.codeBlocks", "value.richText")
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         chosen = {"win32": env.get("APPDATA"), "darwin": None}.get(sys.platform, env.get("XDG_CONFIG_HOME"))
@@ -29,8 +41,7 @@ class CursorAdapter:
         return [pond.home_dir(env) / ".cursor", app_data / "Cursor"]
 
     def fingerprint(self, root: Path) -> str:
-        read = pond.file_fingerprint(*_databases(root), *_editor_databases(root), *_files(root))
-        return "\n".join([read, *map(str, root.glob("chats/*/*/store.db"))])  # which are only counted
+        return pond.file_fingerprint(*_databases(root), *_editor_databases(root), *_files(root), *_stores(root))
 
     def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         for path in _databases(root):
@@ -47,13 +58,18 @@ class CursorAdapter:
             if isinstance(found, pond.FoundFile):
                 transcribed.add(found.path.stem)
             yield found if isinstance(found, pond.Problem) else _classify(found, in_editor)
-        if unread := [path for path in root.glob("chats/*/*/store.db") if path.parent.name not in transcribed]:
-            reason = f"unknown layout: {len(unread)} CLI session(s) have a store.db and no agent transcript"
-            yield pond.Problem(reason, path=str(root / "chats"))
+        for path in _stores(root):
+            with suppress(FileNotFoundError):  # the client has just removed it
+                chat = store.source(path, transcribed=path.parent.name in transcribed)
+                yield evolve(chat, sidecar_of=path.parent.name) if path.parent.name in in_editor else chat
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         if original.name.startswith(f"{database.FOLDER}/"):
             return composer.parse(original)
+        if original.name.startswith(f"{store.FOLDER}/"):
+            return store.parse(original)
+        if original.name.endswith(".txt"):
+            return parse_text(original)
         return TranscriptParser.parse(original, state)
 
     def project_slug(self, name: str) -> str | None:
@@ -70,6 +86,14 @@ def _databases(root: Path) -> list[Path]:
     return [path for path in places if path.is_file()]
 
 
+def _stores(root: Path) -> list[Path]:
+    """The CLI's `chats/<hash of the project>/<id>/store.db`, from a root at any of those levels."""
+    if root.is_file():
+        return [root] if root.name == "store.db" else []
+    places = ("chats/*/*/store.db", "acp-sessions/*/store.db", "*/*/store.db", "*/store.db", "store.db")
+    return sorted({path for place in places for path in root.glob(place)})
+
+
 def _editor_databases(root: Path) -> list[Path]:
     """The editor's databases in the home folder that a root of transcripts lies in."""
     homes = [above.parent for above in (root, *root.parents) if above.name == ".cursor"]
@@ -79,11 +103,11 @@ def _editor_databases(root: Path) -> list[Path]:
 def _files(root: Path) -> Iterator[pond.FoundFile | pond.Problem]:
     """Only the folders of transcripts: beside them lie the credentials of MCP servers."""
     folders = [*sorted(root.glob(f"projects/*/{_TRANSCRIPTS}")), *sorted(root.glob(f"*/{_TRANSCRIPTS}"))]
-    folders += [root / name for name in (_TRANSCRIPTS, database.FOLDER) if (root / name).is_dir()]
-    if not folders and ({_TRANSCRIPTS, database.FOLDER} & set(root.parts) or root.suffix == ".jsonl"):
+    folders += [root / name for name in (_TRANSCRIPTS, *_RESTORED) if (root / name).is_dir()]
+    if not folders and ({_TRANSCRIPTS, *_RESTORED} & set(root.parts) or root.suffix == ".jsonl"):
         folders = [root]
     for folder in folders:
-        for found in pond.find_files(folder.absolute(), _TRANSCRIPTS, database.FOLDER):
+        for found in pond.find_files(folder.absolute(), _TRANSCRIPTS, *_RESTORED):
             if isinstance(found, pond.FoundFile) and found.name.startswith(_TRANSCRIPTS):
                 project = next((above.parent.name for above in found.path.parents if above.name == _TRANSCRIPTS), "")
                 name = f"projects/{project or 'unknown'}/{found.name}"
@@ -93,8 +117,8 @@ def _files(root: Path) -> Iterator[pond.FoundFile | pond.Problem]:
 
 def _classify(file: pond.FoundFile, in_editor: set[str]) -> pond.Source | pond.Skipped | pond.Problem:
     session_id = file.path.stem
-    if file.name.startswith(database.FOLDER):  # rows that a restore wrote, which must not replace newer ones
-        key = f"{database.FOLDER}/restored/{session_id}"
+    if file.name.startswith(_RESTORED):  # rows that a restore wrote, which must not replace newer ones
+        key = f"{file.name.partition('/')[0]}/restored/{session_id}"
         copy = evolve(file.source(key), name=f"{key}.jsonl")
         return pond.Skipped(str(file.path), "the editor has this chat") if session_id in in_editor else copy
     key = file.name.split("/", 2)[2]
@@ -103,7 +127,6 @@ def _classify(file: pond.FoundFile, in_editor: set[str]) -> pond.Source | pond.S
     if file.path.suffix == ".jsonl":
         return file.source(key)
     if file.path.suffix == ".txt":
-        return pond.Problem(
-            "unknown layout: a transcript in plain text, of a chat that the editor lacks", path=str(file.path)
-        )
+        newer = (file.path.with_suffix(".jsonl"), file.path.with_suffix("") / f"{session_id}.jsonl")
+        return file.source(key, sidecar_of=session_id if any(path.exists() for path in newer) else None)
     return pond.Skipped(str(file.path), "not a transcript")

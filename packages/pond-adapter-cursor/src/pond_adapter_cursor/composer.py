@@ -1,11 +1,9 @@
 """A chat of the editor: a composer, which lists its bubbles. Each function takes what it uses out of the record."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import PurePosixPath
-from urllib.parse import unquote, urlsplit
 
-from pond_adapter_cursor.database import BUBBLE, COMPOSER
+from pond_adapter_cursor.database import BUBBLE, COMPOSER, folder_of
 from pond_adapter_cursor.transcript import AGENT
 from pond_core.adapters import (
     Event,
@@ -20,6 +18,7 @@ from pond_core.adapters import (
     Text,
     ToolCall,
     ToolResult,
+    Unread,
     as_count,
     as_list,
     as_object,
@@ -27,6 +26,8 @@ from pond_core.adapters import (
     as_time,
     json_hash,
     load_object,
+    message_after,
+    notice,
     source_options,
     take_str,
     take_time,
@@ -57,6 +58,7 @@ def parse(original: Original) -> Iterator[Event]:
         return
     listed = _take_order(composer, bubbles, chat_id)
     yield _session(chat_id, composer, _project(composer, bubbles, others))
+    yield Unread("header")
     # Editing a prompt drops the later bubbles from the list, and leaves their rows.
     unlisted = sorted(bubbles.keys() - set(listed), key=lambda key: (str(bubbles[key].get("createdAt")), key))
     model = None
@@ -64,10 +66,13 @@ def parse(original: Original) -> Iterator[Event]:
         model = as_str(as_object(bubbles[bubble_id].get("modelInfo")).get("modelName")) or model
         messages = _messages(chat_id, bubble_id, bubbles[bubble_id], model)
         yield from messages
+        if messages[0].role == "system":
+            yield Unread(f"bubble/{bubbles[bubble_id].get('type')}")
         if listed and bubble_id in unlisted:
             yield Retract(chat_id, tuple(message.id for message in messages))
     for key, row in others.items():
         yield Message(id=key, session_id=chat_id, role="system", options={"source": row})
+        yield Unread(key.partition(":")[0])
 
 
 def _take_order(composer: JsonObject, bubbles: dict[str, JsonObject], chat_id: str) -> list[str]:
@@ -103,9 +108,8 @@ def _project(composer: JsonObject, bubbles: dict[str, JsonObject], others: dict[
         return folder
     for record in (*bubbles.values(), *(as_object(row["value"]) for row in others.values())):
         for uri in filter(as_str, as_list(record.get("workspaceUris"))):
-            with suppress(ValueError):
-                path = unquote(urlsplit(uri).path)
-                return (path[1:] if path[2:3] == ":" else path) or None
+            if folder := folder_of(uri):
+                return folder
         for layout in as_list(record.get("projectLayouts")):
             if folder := as_str(_dig(unpack_json(layout), "listDirV2Result", "directoryTreeRoot", "absPath")):
                 return folder
@@ -127,6 +131,9 @@ def _messages(chat_id: str, bubble_id: str, bubble: JsonObject, model: str | Non
         message.parts.append(
             Text(text=text, provenance="injected" if bubble.get("isSimulatedMsg") else "conversational")
         )
+    for kind in ("selections", "terminalSelections") if message.role == "user" else ():
+        attached = (take_str(as_object(each), "text") for each in as_list(_dig(bubble, "context", kind)))
+        message.parts += [Text(text=text) for text in attached if text]
     if message.role == "assistant" and (name := take_str(tool := as_object(bubble.get("toolFormerData")), "name")):
         call_id = take_str(tool, "toolCallId") or bubble_id
         params = unpack_json(take_str(tool, "rawArgs") or take_str(tool, "params"))
@@ -148,6 +155,8 @@ def _messages(chat_id: str, bubble_id: str, bubble: JsonObject, model: str | Non
         each.source_hash = json_hash([said, each.input_tokens, each.output_tokens])
         if each.timestamp and each.parts:  # a duplicated chat has the same bubbles
             each.identity = f"cursor:{each.timestamp}:{each.source_hash:016x}"
+    if error := as_str(_dig(bubble, "errorDetails", "message")):
+        found.append(message_after(message, "error", content=notice("error", error)))
     return found
 
 

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
-from pond_core.adapters import JsonObject, Problem, Skipped, Snapshot, Source, as_str, json_lines, sqlite_snapshot
+from pond_core.adapters import Json, JsonObject, Problem, Skipped, Snapshot, Source, as_str, json_lines, sqlite_snapshot
 
 FOLDER = "editor-chats"
 COMPOSER, BUBBLE = "composerData", "bubbleId"
@@ -61,10 +62,20 @@ def read(path: Path, chat_id: str) -> bytes:
         rows += _composer(database, chat_id)
     if not rows:
         raise FileNotFoundError(f"the chat {chat_id} has just been deleted")
-    for row in rows:
-        if as_str(row["value"]):
-            row["value"] = _ENCRYPTION_KEY.sub(r"\1null", row["value"])
-    return json_lines(rows)
+    return json_lines(row | {"value": without_keys(row["value"])} for row in rows)
+
+
+def without_keys(value: Json) -> Json:
+    """JSON text with null for each encryption key."""
+    return _ENCRYPTION_KEY.sub(r"\1null", value) if as_str(value) else value
+
+
+def folder_of(uri: str) -> str | None:
+    try:
+        path = unquote(urlsplit(uri).path)
+    except ValueError:
+        return None
+    return (path[1:] if path[2:3] == ":" else path) or None
 
 
 def _starting_with(database: Snapshot, prefix: str, columns: str) -> Iterator[JsonObject]:

@@ -1,7 +1,8 @@
-"""An agent transcript: lines of `{role, message}`, without ids, times or the results of tools."""
+"""An agent transcript: lines of `{role, message}`, without ids or the results of tools."""
 
 import re
 from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Self
 
@@ -13,15 +14,20 @@ from pond_core.adapters import (
     Message,
     Original,
     Part,
+    Problem,
     Record,
     RecordParser,
     Session,
     SessionUpdate,
     Text,
     ToolCall,
+    Unread,
     as_list,
     as_object,
     as_str,
+    as_time,
+    json_hash,
+    notice,
     source_options,
     take_str,
     take_text,
@@ -30,6 +36,12 @@ from pond_core.adapters import (
 AGENT = "cursor"
 _QUERY = re.compile(r"(.*?<user_query>\n?)(.*?)(\n?</user_query>(?!.*</user_query>).*)", re.DOTALL)
 _CONTEXT = re.compile(r"\s*<([a-z]+(?:_[a-z]+)+|rules|timestamp)>.*</\w+>\s*", re.DOTALL)
+_TIME = re.compile(
+    r"<timestamp>\s*(?:\w+, )?([A-Za-z]{3})\w*\.? (\d+), (\d{4}),?(?: at)? (\d+):(\d\d)(?::(\d\d))?\s*([AP]M)?"
+    r"\s*\((?:UTC|GMT)(?:([-+\u2212])(\d\d?):?(\d\d)?)?\)"
+)
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_SPEAKER = re.compile(r"^(user|assistant):\r?\n", re.MULTILINE)
 _MAX_PATH = 4096
 
 
@@ -39,6 +51,7 @@ class TranscriptParser(RecordParser):
     parent: str | None
     slug: str | None  # the project's folder as a name, until the folder is found
     started: bool = False
+    time: str | None = None  # of the turn
 
     @classmethod
     def start(cls, original: Original) -> Self:
@@ -62,21 +75,66 @@ class TranscriptParser(RecordParser):
         if record.value.get("role") in ("user", "assistant"):
             message.role = record.value.pop("role")
             message.parts = _take_parts(as_object(record.value.get("message")), message.role)
-        message.options = source_options(record.value)
+        elif record.value.get("type") == "turn_ended" and record.value.get("status") in ("error", "aborted"):
+            error = as_str(record.value.get("error"))
+            is_abort = record.value["status"] == "aborted" or "aborted" in (error or "")
+            message.content = notice("aborted" if is_abort else "error", error)
+        if message.role == "user" and any(part.provenance != "injected" for part in message.parts):
+            time = prompt_time(message.parts)
+            if time and not self.time:
+                yield SessionUpdate(session_id=self.session_id, created_at=time)
+            self.time = time.isoformat() if time else None
+        message.timestamp, message.options = as_time(self.time), source_options(record.value)
         yield message
+        if message.role == "system":
+            yield Unread(as_str(record.value.get("type")) or as_str(record.value.get("role")))
+        for block in as_list(as_object(record.value.get("message")).get("content")):
+            yield Unread(f"block/{as_object(block).get('type')}")
         if self.slug and (project := _project(message.parts, self.slug)):
             self.slug = None
             yield SessionUpdate(session_id=self.session_id, project=project)
 
 
+def parse_text(original: Original) -> Iterator[Event]:
+    """The earlier form of a transcript: plain text, with a line `user:` or `assistant:` above each turn."""
+    before, *turns = _SPEAKER.split(original.stream.read().decode(errors="replace"))
+    if before.strip():
+        yield Problem("the text before the first `user:` line is archived, but not read", 1)
+    parser = TranscriptParser.start(original)
+    for number, (role, text) in enumerate(zip(turns[::2], turns[1::2], strict=True), 1):
+        record = Record({"role": role, "message": {"content": text.rstrip()}}, number, f"turn:{number}")
+        for event in parser.convert(record):
+            if isinstance(event, Message):
+                event.source_hash = json_hash([role, text.rstrip()])
+            yield event
+
+
+def prompt_time(parts: list[Part]) -> datetime | None:
+    """The time that the client put before a prompt, as in `Monday, Oct 5, 2026, 2:15 PM (UTC+2)`."""
+    added = (part.text or "" for part in parts if isinstance(part, Text) and part.provenance == "injected")
+    if not (found := next(filter(None, map(_TIME.search, added)), None)):
+        return None
+    month, day, year, hour, minute, second, half, sign, hours, minutes = found.groups()
+    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+    try:
+        clock = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+        zone = timezone(offset if sign == "+" else -offset)
+        local = datetime(
+            int(year), _MONTHS.index(month) + 1, int(day), clock, int(minute), int(second or 0), tzinfo=zone
+        )
+    except ValueError:
+        return None
+    return as_time(local.isoformat())
+
+
 def _take_parts(body: JsonObject, role: str) -> list[Part]:
     if (text := take_text(body, "content")) is not None:
-        return _split(text, role)
+        return split_text(text, role)
     parts, rest = [], []
     for block in as_list(body.get("content")):
         kind = as_object(block).get("type")
         if kind == "text" and (text := take_str(block, "text")):
-            found = _split(text, role)
+            found = split_text(text, role)
         elif kind == "tool_use" and role == "assistant":
             found = [
                 ToolCall(call_id=take_str(block, "id"), name=take_str(block, "name"), params=block.pop("input", None))
@@ -92,7 +150,7 @@ def _take_parts(body: JsonObject, role: str) -> list[Part]:
     return parts
 
 
-def _split(text: str, role: str) -> list[Part]:
+def split_text(text: str, role: str) -> list[Part]:
     """What was written, apart from what the client put around it."""
     before, written, after = "", text, ""
     if role == "user" and (query := _QUERY.fullmatch(text)):
