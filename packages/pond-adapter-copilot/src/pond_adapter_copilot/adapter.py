@@ -1,10 +1,27 @@
 """Where Copilot CLI keeps its sessions."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from attrs import evolve
+
+from pond_adapter_copilot import history, store, usage
 from pond_adapter_copilot.parse import AGENT, EventParser
-from pond_core.adapters import Event, FoundFile, Json, Original, Problem, Skipped, Source, find_files, home_dir
+from pond_core.adapters import (
+    Checkpoint,
+    Event,
+    FoundFile,
+    Json,
+    JsonObject,
+    Original,
+    Problem,
+    Skipped,
+    Source,
+    file_fingerprint,
+    find_files,
+    home_dir,
+)
 
 _SESSIONS = "session-state"
 _IN_USE = (".lock", ".db", ".db-wal", ".db-shm", ".db-journal")
@@ -12,24 +29,72 @@ _IN_USE = (".lock", ".db", ".db-wal", ".db-shm", ".db-journal")
 
 class CopilotAdapter:
     name = AGENT
-    version = 1
+    version = 2
+    bookkeeping = (
+        *("header", "assistant.turn_*", "tool.execution_start", "tool_search.activated", "external_tool.*", "hook.*"),
+        *("permission.*", "subagent.*", "model.*", "session.canvas.*", "session.fusion_*", "session.schedule_*"),
+        *(f"session.{name}" for name in ("start", "resume", "shutdown", "truncation", "compaction_*", "usage_*")),
+        *(f"session.{name}" for name in ("model_*", "*_changed", "auto_mode_resolved", "context_cleared", "idle")),
+        *(f"session.{name}" for name in ("task_complete", "completion_receipt", "permission_recovery")),
+    )
+    scaffolding = ("(subagent.started).data.agentDescription",)
+    duplicates = ("(user.message).data.transformedContent",)
 
     def default_roots(self, env: Mapping[str, str]) -> Iterable[Path]:
         return [Path(env.get("COPILOT_HOME") or home_dir(env) / ".copilot")]
 
+    def fingerprint(self, root: Path) -> str:
+        return file_fingerprint(_database(root), *_files(root))
+
     def discover(self, root: Path) -> Iterator[Source | Skipped | Problem]:
-        if any((old := root / "history-session-state").glob("*.json")):
-            yield Problem("unknown layout, from early releases; resuming a session converts it", path=str(old))
-        is_root = root.name == ".copilot" or (root / "config.json").exists()  # which may hold a token
-        if is_root and not (root / _SESSIONS).is_dir():
-            return
-        files = list(find_files(root, _SESSIONS))
+        facts: dict[str, JsonObject] = {}
+        try:
+            facts = store.facts(_database(root)) if _database(root).is_file() else {}
+        except (sqlite3.Error, OSError) as error:
+            yield Problem(f"cannot read the database: {error}", path=str(_database(root)))
+        files = _files(root)
         with_log = {file.path.parent for file in files if isinstance(file, FoundFile) and _is_log(file)}
+        logged = {folder.name for folder in with_log}
+        logged |= {file.path.stem for file in files if isinstance(file, FoundFile) and file.path.suffix == ".jsonl"}
         for file in files:
-            yield file if isinstance(file, Problem) else _classify(file, with_log)
+            if isinstance(file, Problem):
+                yield file
+            elif file.name.startswith(history.FOLDER):
+                yield _classify_old(file, logged)
+            elif isinstance(found := _classify(file, with_log), Source) and not found.sidecar_of:
+                name = store.title(file.path.with_name("workspace.yaml"))
+                known = facts.get(found.key.partition("/")[0].removesuffix(".jsonl"), {})
+                yield evolve(found, context=known | ({"title": name} if name else {}))
+            else:
+                yield found
 
     def parse(self, original: Original, state: Json = None) -> Iterator[Event]:
-        return EventParser.parse(original, state)
+        if original.name.startswith(history.FOLDER):
+            return history.parse(original, AGENT)
+        events = EventParser.parse(original, state)
+        if not any(key.startswith(store.USAGE) for key in original.context):
+            return events
+        return usage.with_database([event for event in events if not isinstance(event, Checkpoint)], original.context)
+
+
+def _database(root: Path) -> Path:
+    inside = next((above for above in (root, *root.parents) if above.name == _SESSIONS), None)
+    return (inside.parent if inside else root) / store.DATABASE
+
+
+def _files(root: Path) -> list[FoundFile | Problem]:
+    is_root = root.name == ".copilot" or (root / "config.json").exists()  # which may hold a token
+    if is_root and not any((root / folder).is_dir() for folder in (_SESSIONS, history.FOLDER)):
+        return []
+    return list(find_files(root, _SESSIONS, history.FOLDER))
+
+
+def _classify_old(file: FoundFile, logged: set[str]) -> Source | Skipped:
+    """Resuming such a session converts it into a log."""
+    if file.path.suffix != ".json":
+        return Skipped(str(file.path), "not a session")
+    session_id = history.session_id(file.path.name)
+    return file.source(file.name, sidecar_of=session_id if session_id in logged else None)
 
 
 def _is_log(file: FoundFile) -> bool:

@@ -1,5 +1,6 @@
 """Copilot CLI's log of events. Each function takes what it uses out of an event's `data`."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Self
@@ -15,9 +16,11 @@ from pond_core.adapters import (
     Message,
     Original,
     Part,
+    Provenance,
     Reasoning,
     Record,
     RecordParser,
+    Role,
     Session,
     SessionUpdate,
     Text,
@@ -25,11 +28,17 @@ from pond_core.adapters import (
     ToolApprovalResponse,
     ToolCall,
     ToolResult,
+    Unread,
     as_count,
     as_list,
     as_object,
     as_str,
     as_time,
+    command_output,
+    mark_spilled,
+    message_after,
+    notice,
+    shell_input,
     source_options,
     take_bool,
     take_str,
@@ -38,6 +47,8 @@ from pond_core.adapters import (
 )
 
 AGENT = "copilot-cli"
+_ANSWER = re.compile(r"User (?:selected|responded): (.+)", re.DOTALL)
+_SAVED = re.compile(r"Output too large to read at once.*?Saved to: (.+?\.txt)")
 
 
 @define
@@ -45,16 +56,20 @@ class EventParser(RecordParser):
     """Subagents write into their parent's log; each becomes a session of its own."""
 
     session_id: str
+    title: str | None = None
+    version: str | None = None
     project: str | None = None
     model: str | None = None
     last_ids: dict[str, str | None] = Factory(dict)  # by session, once it has been yielded
-    output: dict[str, int] = Factory(dict)  # by model, since the last shutdown
+    counted: dict[str, list[int]] = Factory(dict)  # by model, since the last shutdown
+    last_request: dict[str, list[str | None]] = Factory(dict)  # by session: the type of event that counted it, its id
+    questions: list[str | None] = Factory(list)  # calls of `ask_user` that have no answer yet
     totals: dict[str, list[int]] = Factory(dict)  # by model, at the last shutdown
 
     @classmethod
     def start(cls, original: Original) -> Self:
         path = PurePosixPath(original.key)
-        return cls(path.parent.name or path.stem)
+        return cls(path.parent.name or path.stem, as_str(original.context.get("title")))
 
     def is_record(self, value: JsonObject) -> bool:
         return "type" in value and "data" in value
@@ -81,32 +96,56 @@ class EventParser(RecordParser):
             event.pop("parentId", None)
         if fill := _EVENTS.get(kind):
             fill(message, data)
-        if message.parts:  # a forked session starts with copies of these
+        self.model = as_str(data.get("newModel")) or as_str(data.get("selectedModel")) or self.model
+        if kind in ("assistant.message", "session.usage_record") and message.output_tokens is not None:
+            self._count(message, kind, as_str(as_object(data.get("usage", data)).get("apiCallId")))
+        if message.parts or message.output_tokens:  # a forked session starts with copies of these
             message.identity = f"copilot:{message.id}:{message.timestamp}"
         message.options = source_options(event)
-        self.model = as_str(data.get("newModel")) or as_str(data.get("selectedModel")) or self.model
-        if message.role == "assistant" and message.output_tokens is not None:
-            self.model = message.model = message.model or self.model
-            self.output[self.model or ""] = self.output.get(self.model or "", 0) + message.output_tokens
         yield message
+        yield from self._answers(message)
+        if not fill:
+            yield Unread(kind, self.version)
         if kind == "session.shutdown":
             yield from self._usage(message, as_object(data.get("modelMetrics")))
-        elif kind == "session.title_changed" and (title := as_str(data.get("title"))):
+        elif kind == "session.title_changed" and not self.title and (title := as_str(data.get("title"))):
             yield SessionUpdate(session_id=session_id, title=title)
         elif kind in ("session.resume", "session.context_changed"):
             cwd = as_str(as_object(data.get("context", data)).get("cwd"))
             self.project = self.project or cwd
             yield SessionUpdate(session_id=self.session_id, project=cwd)
 
+    def _count(self, message: Message, kind: str | None, request: str | None) -> None:
+        last_kind, last_request = self.last_request.get(message.session_id, (None, None))
+        if request and request == last_request and kind != last_kind:  # a reply and its usage record both have it
+            message.output_tokens = 0
+        else:
+            self.last_request[message.session_id] = [kind, request]
+        self.model = message.model = message.model or self.model
+        self.counted[self.model or ""] = usage.added(self.counted.get(self.model or ""), usage.charged(message))
+
+    def _answers(self, message: Message) -> Iterator[Message]:
+        for part in message.parts:
+            if isinstance(part, ToolCall) and part.name == "ask_user":
+                self.questions.append(part.call_id)
+            elif isinstance(part, ToolResult) and part.call_id in self.questions:
+                self.questions.remove(part.call_id)
+                if said := _ANSWER.fullmatch(as_str(part.result) or ""):
+                    answer = message_after(message, "answer")
+                    answer.role, answer.parts = "user", [Text(text=said[1])]
+                    self.last_ids[message.session_id] = answer.id
+                    yield answer
+
     def _session(self, data: JsonObject) -> Session:
         context = as_object(data.get("context"))
         self.session_id = as_str(data.get("sessionId")) or self.session_id
-        self.project = as_str(context.get("cwd"))
+        self.project, self.version = as_str(context.get("cwd")), as_str(data.get("copilotVersion"))
         self.last_ids[self.session_id] = None
         host, repository = as_str(context.get("repositoryHost")), as_str(context.get("repository"))
         return Session(
             id=self.session_id,
             source_agent=AGENT,
+            title=self.title,
             created_at=as_time(data.get("startTime")),
             project=self.project,
             git_branch=as_str(context.get("branch")),
@@ -119,6 +158,7 @@ class EventParser(RecordParser):
             id=session_id,
             source_agent=f"{AGENT}/{as_str(data.get('agentName')) or 'subagent'}",
             project=self.project,
+            title=as_str(data.get("agentDisplayName")),
             parent_session_id=self.session_id,
             relation="subagent",
         )
@@ -135,10 +175,10 @@ class EventParser(RecordParser):
                 model=model,
                 identity=f"copilot:{shutdown.id}:{shutdown.timestamp}:{model}",
             )
-            usage.charge(message, usage.increase(totals, self.totals.get(model), self.output.get(model, 0)))
+            usage.charge(message, usage.increase(totals, self.totals.get(model), self.counted.get(model)))
             self.totals[model] = totals
             yield message
-        self.output = {}
+        self.counted = {}
 
 
 def _user(message: Message, data: JsonObject) -> None:
@@ -148,16 +188,47 @@ def _user(message: Message, data: JsonObject) -> None:
     message.role = "user"
     if text := take_str(data, "content"):
         message.parts.append(Text(text=text, provenance="conversational" if is_typed else "injected"))
-    message.parts += filter(None, map(_attachment, map(as_object, as_list(data.get("attachments")))))
+    for entry in map(as_object, as_list(data.get("attachments"))):
+        message.parts += _attachment(entry)
 
 
-def _attachment(entry: JsonObject) -> Part | None:
-    payload = take_str(entry, "data")
-    name = take_str(entry, "path") or take_str(entry, "filePath") or take_str(entry, "displayName")
-    if not payload and not name:
-        return None
-    data = FileData("bytes", payload) if payload else None
-    return File(file_name=name, media_type=take_str(entry, "mimeType"), data=data)
+def _attachment(entry: JsonObject) -> Iterator[Part]:
+    payload, url = take_str(entry, "data"), take_str(entry, "url")
+    name = next(filter(None, (take_str(entry, key) for key in ("path", "filePath", "displayName", "title"))), None)
+    if payload or url or name:
+        data = FileData("bytes", payload) if payload else FileData("url", url) if url else None
+        yield File(file_name=name, media_type=take_str(entry, "mimeType"), data=data)
+    if selected := take_str(entry, "text"):
+        yield Text(text=selected)
+
+
+def _asset(message: Message, data: JsonObject) -> None:
+    """The bytes of an image that another event names."""
+    if payload := take_str(data, "data"):
+        file = File(media_type=take_str(data, "mimeType"), data=FileData("bytes", payload), provenance="injected")
+        message.role, message.parts = "user", [file]
+
+
+def _typed_tool(message: Message, data: JsonObject) -> None:
+    if command := as_str(as_object(data.get("arguments")).get("command")):
+        message.role, message.parts = "user", [shell_input(command)]
+
+
+def _said(role: Role, *keys: str, provenance: Provenance = "conversational") -> Callable[[Message, JsonObject], None]:
+    """For an event whose words are simply in some fields."""
+
+    def fill(message: Message, data: JsonObject) -> None:
+        message.parts = [Text(text=text, provenance=provenance) for key in keys if (text := take_str(data, key))]
+        message.role = role if message.parts else "system"
+
+    return fill
+
+
+def _request(message: Message, data: JsonObject) -> None:
+    used = as_object(data.get("usage"))
+    if used and used.get("initiator") != "compaction":  # which its summary counts
+        message.model = as_str(used.get("model"))
+        usage.charge(message, usage.counts(used))
 
 
 def _assistant(message: Message, data: JsonObject) -> None:
@@ -183,7 +254,13 @@ def _tool_result(message: Message, data: JsonObject) -> None:
         result = take_text(as_object(data.get("error")), "message")
     failed = take_bool(data, "success") is False
     message.role = "tool"
-    message.parts = [ToolResult(call_id=take_str(data, "toolCallId"), is_failure=failed, result=result)]
+    if data.get("isUserRequested") is True:
+        part = command_output(result, failed=failed)
+    else:
+        part = ToolResult(call_id=take_str(data, "toolCallId"), is_failure=failed, result=result)
+    if saved := _SAVED.search(result or ""):
+        mark_spilled(part, saved[1])
+    message.parts = [part]
 
 
 def _permission_request(message: Message, data: JsonObject) -> None:
@@ -198,12 +275,18 @@ def _permission_answer(message: Message, data: JsonObject) -> None:
     if request and outcome:
         message.role = "tool"
         message.parts = [ToolApprovalResponse(approval_id=request, approved=outcome.startswith("approved"))]
+        if feedback := take_str(data["result"], "feedback"):
+            message.role, message.parts = "user", [Text(text=feedback)]
 
 
 def _compaction(message: Message, data: JsonObject) -> None:
     if summary := take_str(data, "summaryContent"):
         message.role, message.parts = "user", [Text(text=summary, provenance="injected")]
         message.compaction = data.get("success") is not False
+        if instructions := take_str(data, "customInstructions"):
+            message.parts.insert(0, Text(text=instructions))
+    elif error := take_str(data, "error"):
+        message.content = notice("error", error)
     if used := as_object(data.get("compactionTokensUsed")):  # the totals at shutdown leave these out
         message.model = as_str(used.get("model"))
         usage.charge(message, usage.counts(used))
@@ -213,7 +296,15 @@ def _notice(message: Message, data: JsonObject) -> None:
     message.content = take_str(data, "content") or take_str(data, "message")
 
 
-_NOTICES = ("system.message", "system.notification", "session.info", "session.warning", "session.error")
+def _error(message: Message, data: JsonObject) -> None:
+    message.content = notice("error", take_str(data, "message") or take_str(data, "error"))
+
+
+def _abort(message: Message, data: JsonObject) -> None:
+    message.content = notice("aborted", take_str(data, "reason"))
+
+
+_NOTICES = ("system.message", "system.notification", "session.info", "session.warning", "session.mode_notice_delivered")
 _EVENTS: dict[str | None, Callable[[Message, JsonObject], None]] = {
     "user.message": _user,
     "assistant.message": _assistant,
@@ -222,5 +313,15 @@ _EVENTS: dict[str | None, Callable[[Message, JsonObject], None]] = {
     "permission.requested": _permission_request,
     "permission.completed": _permission_answer,
     "session.compaction_complete": _compaction,
+    "session.usage_record": _request,
+    "session.binary_asset": _asset,
+    "tool.user_requested": _typed_tool,
+    "session.error": _error,
+    "subagent.failed": _error,
+    "abort": _abort,
+    "skill.invoked": _said("user", "content", provenance="injected"),
+    "session.handoff": _said("user", "summary", "context", provenance="injected"),
+    "session.schedule_created": _said("user", "prompt"),
+    "session.task_complete": _said("assistant", "summary"),
     **dict.fromkeys(_NOTICES, _notice),
 }
