@@ -124,6 +124,7 @@ def test_an_identifier_that_exists_is_not_matched_by_its_parts(archive):
 @pytest.mark.parametrize("mode", ["fts", "exact"])
 def test_within_chooses_what_is_searched(archive, word, places, mode):
     every = ("conversation", "tools", "reasoning", "all")
+    places = places | {"all"} if mode == "exact" else places  # which reads injected text too
     assert {within for within in every if archive.search(word, within=within, mode=mode).sessions} == places
 
 
@@ -151,6 +152,6 @@ def test_an_empty_search_tells_of_matching_tool_text(archive, mode):
 def test_any_string_is_a_valid_query(archive, query):
     for mode in ("fts", "exact"):
         response = archive.search(query, mode=mode, within="all", explain=True)
-        assert to_json(response)["searchable_in_scope"] == 622
+        assert to_json(response)["searchable_in_scope"] == 622 + (mode == "exact")
         assert len(response.render().encode()) > 0
     assert archive.recall(query).block.count("</pond-recall>") <= 1

@@ -1,9 +1,14 @@
 """Output that a client spilled to a side file is that tool's result."""
 
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from pond_core.config import Config, SyncConfig
+from pond_core.store.last_sync import LastSync, record_sync
+from pond_core.store.location import Location
+from pond_core.store.store import Store
 from support.notes import append, open_notes, record
 
 CHAT = (record("user", "Build it"), record("call"), record("result", "Too long, exit 2", path="C:\\x\\out.txt"))
@@ -63,6 +68,21 @@ def test_an_old_archive_gains_it_once_the_files_are_gone_and_keeps_it_through_re
         assert_filled(archive)
         other.copy(from_=tmp_path / "store")
         assert_filled(other)
+
+
+@pytest.mark.parametrize(("days", "gains"), [(1, False), (30, True)])
+def test_another_machines_sessions_gain_it_only_if_that_has_stopped_syncing(home, tmp_path, days, gains):
+    append(home, "a", *CHAT)
+    append(home, "a/out.txt", OUTPUT)
+    with open_notes(tmp_path / "store", version=1, config=Config(sync=SyncConfig(host="laptop"))) as old:
+        old.sync()
+    shutil.rmtree(home / "notes")
+    store = Store.open(Location.resolve(str(tmp_path / "store"), Config(), {}))
+    record_sync(store, LastSync(host="laptop", finished_at=datetime.now(UTC) - timedelta(days)))
+    store.close()
+    with open_notes(tmp_path / "store") as archive:
+        archive.sync()
+        assert bool(archive.search("quokka", within="tools").sessions) == gains
 
 
 def test_a_copy_or_a_redaction_that_changes_only_the_side_file_changes_the_result(archive, home, tmp_path):

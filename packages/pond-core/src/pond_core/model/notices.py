@@ -12,6 +12,8 @@ PREVIEW = "spilled_preview"
 """The key, in the options of a result that was filled from its side file, of what the transcript had in its place."""
 SIDE_FILE = "spilled_source"
 """The key, in the same options, of that file's `Head.source`."""
+MAX_SPILLED_BYTES = 64 * 2**20
+"""A larger output stays a side file, which an exact search still reads."""
 
 
 def is_notice(content: str | None) -> bool:

@@ -9,7 +9,7 @@ from pond_core.context import Context
 from pond_core.errors import StorageError
 from pond_core.model.clients import client_of
 from pond_core.model.json import load_json
-from pond_core.model.notices import PREVIEW, SIDE_FILE
+from pond_core.model.notices import MAX_SPILLED_BYTES, PREVIEW, SIDE_FILE
 from pond_core.model.parts import FileData
 from pond_core.model.text import as_text, attached_text, plain_text
 from pond_core.reading.masked_records import masked_value
@@ -72,7 +72,8 @@ def _beside(context: Context, texts: Population, _: str) -> Iterator[Row]:
     shown = {str(load_json(each).get(SIDE_FILE)) for each in parts.scan(["options"], _FILLED)["options"].to_pylist()}
     blocks, chains = load_blocks(context.store, (head.source for head in heads)), {}
     for head in heads:
-        for revision in head.revisions[: -1 if head.source in shown else None]:
+        is_shown = head.source in shown and all(last.size <= MAX_SPILLED_BYTES for last in head.revisions[-1:])
+        for revision in head.revisions[: -1 if is_shown else None]:
             with suppress(StorageError):
                 owner = numbers[head.adapter, f"{head.sidecar_of}"]
                 chains[owner, head.name, revision.tip] = chain(blocks, revision)

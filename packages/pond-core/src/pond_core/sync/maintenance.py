@@ -1,6 +1,7 @@
 """Doing at once what sync spreads out: parsing originals again, and the tables' upkeep."""
 
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 from pond_core.context import Context, Progress
 from pond_core.errors import InvalidRequest
@@ -9,9 +10,12 @@ from pond_core.operations.sync import OptimizeReport, OptimizeRequest, RebuildRe
 from pond_core.parsing.ray import ray_cluster
 from pond_core.store import where
 from pond_core.store.heads import INGEST, STALE, load_heads
+from pond_core.store.last_sync import last_syncs
 from pond_core.store.upkeep import Upkeep, keep_up
 from pond_core.writing.rebuild import adapters_of, rebuild
 from pond_core.writing.recovery import open_gate
+
+_RETIRED = timedelta(days=7)
 
 
 def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
@@ -35,7 +39,9 @@ def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
 def rebuild_outdated(context: Context, progress: Progress | None) -> list[Problem]:
     """Finish a rebuild that was cut short, and redo what an older version of an adapter parsed."""
     gate, adapters = open_gate(context), adapters_of(context)
-    host = where.equals("host", context.config.sync.host)  # another may well have an older adapter
+    # Another host may well have an older adapter, and would undo this. One that is retired never does it itself.
+    active = {sync.host for sync in last_syncs(context.store) if datetime.now(UTC) - sync.finished_at < _RETIRED}
+    host = f"NOT ({where.is_in('host', active - {context.config.sync.host})})"
     older = [
         f"({where.equals('adapter', name)} AND (adapter_version = {STALE} OR ({host} AND adapter_version < {version})))"
         for name, version in ((name, int(adapter.version)) for name, adapter in adapters.items())

@@ -17,7 +17,7 @@ from pond_core.errors import StorageError
 from pond_core.model.clients import client_of
 from pond_core.model.json import dump_json, valid_text
 from pond_core.model.lineage import starter_of, walk, with_descendants
-from pond_core.model.notices import PREVIEW, SIDE_FILE, SPILLED
+from pond_core.model.notices import MAX_SPILLED_BYTES, PREVIEW, SIDE_FILE, SPILLED
 from pond_core.model.parts import Json, ToolResult
 from pond_core.model.records import Session
 from pond_core.model.text import as_text, part_text
@@ -30,7 +30,6 @@ from pond_core.store.rows import part_from_row, part_storage
 from pond_core.store.schema import ACTIVITY, MESSAGES, PARTS, SESSIONS
 from pond_core.store.store import Store
 
-_MAX_BYTES = 64 * 2**20  # a larger output stays a side file, which an exact search still reads
 _BATCH_BYTES = 32 * 2**20
 _MARK = f'"{SPILLED}"'
 
@@ -57,7 +56,7 @@ def fill_spilled(store: Store, session_ids: Iterable[str], heads: Sequence[Head]
     files = {
         (head.adapter, head.sidecar_of, head.name.rpartition("/")[2]): head
         for head in sorted(known, key=lambda head: (head.revisions[-1].size, head.revisions[-1].updated_at))
-        if head.revisions[-1].size <= _MAX_BYTES
+        if head.revisions[-1].size <= MAX_SPILLED_BYTES
     }
     batch: dict[tuple[str, str, str], Head] = {}
     size = 0
