@@ -72,22 +72,22 @@ def test_ccusage_counts_a_response_without_a_request_id_once_for_each_record(bot
     assert theirs["2026-01-01"] == pytest.approx([2 * figure for figure in ours["2026-01-01"]])
 
 
-def test_ccusage_counts_progress_reports_of_a_subagent_whose_own_file_is_missing(both, tmp_path):
+def test_both_count_progress_reports_of_a_subagent_whose_own_file_is_missing(both, tmp_path):
     echo = {"type": "agent_progress", "agentId": "a1", "message": reply(5, "msg_b", requestId="req_b")}
     progress = record(2, type="progress", data=echo)
     del progress["message"]
     write_session(tmp_path, lines(record(0), reply(1, "msg_a", requestId="req_a"), progress))
     theirs, ours = both()
-    assert (theirs["2026-01-01"][0], ours["2026-01-01"][0]) == (200, 100)
+    assert (theirs["2026-01-01"][0], ours["2026-01-01"][0]) == (200, 200)
 
 
-def without_the_two_differences(line):
+def without_the_differences(line):
     try:
         value = json.loads(line)
     except ValueError:
         return line
-    if value.get("type") == "progress":
-        return b""
+    if isinstance(value.get("toolUseResult"), dict):
+        return lines(value | {"toolUseResult": None})
     if value.get("type") == "assistant" and not value.get("requestId") and "id" in value["message"]:
         return lines(value | {"requestId": f"{value['sessionId']}{value['message']['id']}"})
     return line
@@ -100,7 +100,7 @@ def test_every_day_of_the_corpus_agrees_to_the_token_and_the_cent(both, tmp_path
             copy = tmp_path / "projects" / f"{root.name}{source.relative_to(root / 'projects')}"
             copy.parent.mkdir(parents=True, exist_ok=True)
             with source.open("rb") as records:
-                copy.write_bytes(b"".join(without_the_two_differences(x) if b'"usage"' in x else x for x in records))
+                copy.write_bytes(b"".join(without_the_differences(x) if b'"usage"' in x else x for x in records))
     theirs, ours = both()
     assert len(ours) > 50
     assert ours == {day: pytest.approx(figures, rel=0, abs=0.001) for day, figures in theirs.items()}
