@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from pond_adapter_cursor import CursorAdapter
+from pond_core import Archive
 from pond_core.adapters import json_lines
 from pond_core.testing import AdapterSuite, exchanges, read_samples, read_transcripts
 from support.environment import CORPUS, all_roots, needs_shared
@@ -161,6 +162,19 @@ def test_a_store_adds_only_what_the_transcript_of_its_chat_lacks(home, cli_chat)
     found = read_transcripts(CURSOR, cli_chat)["c"]
     assert words(found) == ["When?", "! date", "Monday", "12:00"]
     assert (found.messages[0].id, found.session.title) == ("c:1", "Tides")
+
+
+@pytest.mark.parametrize("has_transcript", [False, True])
+def test_a_restored_chat_of_the_cli_reads_the_same(home, cli_chat, tmp_path, has_transcript):
+    if has_transcript:
+        transcribe(home, "c", "When?")
+    (cli_chat / "chats/md5/unused").mkdir()
+    (cli_chat / "chats/md5/unused/store.db").touch()
+    with Archive.open(tmp_path / "store") as archive:
+        report = archive.sync("cursor", path=cli_chat)
+        archive.resume("c", out_dir=tmp_path / "out")
+    assert (report.problems, report.drift) == ([], [])
+    assert words(read_transcripts(CURSOR, tmp_path / "out")["c"]) == words(read_transcripts(CURSOR, cli_chat)["c"])
 
 
 @needs_shared

@@ -53,11 +53,12 @@ class CursorAdapter:
         for path in _editor_databases(root):
             with suppress(sqlite3.Error, OSError):  # reported when its own root is synced
                 in_editor |= database.chat_ids(path)
-        transcribed = set()
-        for found in _files(root):
-            if isinstance(found, pond.FoundFile):
-                transcribed.add(found.path.stem)
-            yield found if isinstance(found, pond.Problem) else _classify(found, in_editor)
+        files = list(_files(root))
+        transcribed = {
+            file.path.stem for file in files if isinstance(file, pond.FoundFile) and _TRANSCRIPTS in file.name
+        }
+        for found in files:
+            yield found if isinstance(found, pond.Problem) else _classify(found, in_editor, transcribed)
         for path in _stores(root):
             with suppress(FileNotFoundError):  # the client has just removed it
                 chat = store.source(path, transcribed=path.parent.name in transcribed)
@@ -115,11 +116,15 @@ def _files(root: Path) -> Iterator[pond.FoundFile | pond.Problem]:
             yield found
 
 
-def _classify(file: pond.FoundFile, in_editor: set[str]) -> pond.Source | pond.Skipped | pond.Problem:
+def _classify(
+    file: pond.FoundFile, in_editor: set[str], transcribed: set[str]
+) -> pond.Source | pond.Skipped | pond.Problem:
     session_id = file.path.stem
     if file.name.startswith(_RESTORED):  # rows that a restore wrote, which must not replace newer ones
         key = f"{file.name.partition('/')[0]}/restored/{session_id}"
-        copy = evolve(file.source(key), name=f"{key}.jsonl")
+        copy = evolve(
+            file.source(key, context={"transcribed": True} if session_id in transcribed else None), name=f"{key}.jsonl"
+        )
         return pond.Skipped(str(file.path), "the editor has this chat") if session_id in in_editor else copy
     key = file.name.split("/", 2)[2]
     if session_id in in_editor:  # where it also has its times, reasoning and tool results

@@ -38,6 +38,8 @@ def source(path: Path, *, transcribed: bool) -> pond.Source:
 
 def read(path: Path) -> bytes:
     with pond.sqlite_snapshot(path) as database:
+        if not any(database.rows("SELECT name FROM sqlite_master")):  # a chat in which nothing was sent
+            return b""
         rows = list(database.rows("SELECT id, CAST(data AS TEXT) AS data FROM blobs ORDER BY rowid"))
         for row in database.rows("SELECT key, CAST(value AS TEXT) AS value FROM meta ORDER BY key"):
             with suppress(ValueError, TypeError):
