@@ -2,6 +2,7 @@
 
 import pytest
 
+from pond_core.plugins import Registry
 from support.notes import append, open_notes, record
 
 
@@ -46,3 +47,8 @@ def test_a_source_without_conversation_is_named_until_it_has_one(archive, home):
 def test_known_bookkeeping_is_not_mentioned(archive, home):
     append(home, "a", record("header"), record("user", "hi"), record("tick/fast"))
     assert archive.sync().drift == archive.status().drift == []
+
+
+def test_no_bundled_adapter_escapes_the_word_check():
+    adapters = Registry.installed().adapters.values()
+    assert [each.name for each in adapters if not (hasattr(each, "scaffolding") or hasattr(each, "duplicates"))] == []
