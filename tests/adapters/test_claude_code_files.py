@@ -210,3 +210,9 @@ def test_exclusions_reach_side_files_and_the_folders_of_a_cowork_task(tmp_path, 
             data in originals(archive) for data in (b"before the edit", b"# Plan", b"pasted", b"uploaded", b"Logbook")
         ]
     assert kept == [excluded != "/srv/app"] * 3 + [excluded != "/srv/log"] * 2
+
+
+def test_a_session_of_the_desktop_apps_code_tab_has_its_title(tmp_path):
+    write(tmp_path / ".claude", [user("u", "one")])
+    put(tmp_path, {".config/Claude/claude-code-sessions/a/b/local_1.json": {"cliSessionId": SESSION, "title": "Tab"}})
+    assert read_transcripts(CLAUDE, tmp_path / ".claude")[SESSION].session.title == "Tab"

@@ -15,6 +15,17 @@ _MAX_DEPTH = 8
 
 
 def default_roots(env: Mapping[str, str]) -> list[Path]:
+    return _app_folders(env, FOLDER)
+
+
+def code_titles(home: Path) -> dict[str, str]:
+    """By session id, the titles in Claude Desktop's Code tab, whose transcripts lie in the usual root."""
+    folders = _app_folders({"HOME": str(home), "USERPROFILE": str(home)}, "claude-code-sessions")
+    described = (pond.read_object(path) for folder in folders for path in sorted(folder.glob("*/*/local_*.json")))
+    return {str(one.get("cliSessionId")): title for one in described if (title := pond.as_label(one.get("title")))}
+
+
+def _app_folders(env: Mapping[str, str], name: str) -> list[Path]:
     """Those that exist: under WSL or in a copied home, they need not be this system's."""
     home = pond.home_dir(env)
     places = (
@@ -23,7 +34,7 @@ def default_roots(env: Mapping[str, str]) -> list[Path]:
         Path(env.get("APPDATA") or home / "AppData/Roaming"),
         Path(env.get("LOCALAPPDATA") or home / "AppData/Local", _WINDOWS_PACKAGE),
     )
-    roots = (place / app / FOLDER for place in places for app in ("Claude", "Claude-3p"))
+    roots = (place / app / name for place in places for app in ("Claude", "Claude-3p"))
     return [root for root in roots if os.path.isdir(root)]  # noqa: PTH112 - which does not raise where access is denied
 
 

@@ -24,7 +24,7 @@ def discover(path: Path) -> Iterator[Found]:
     elif (path / "projects").is_dir():
         yield from _claude_code(path, pond.find_files(path, "projects"))
     elif not _is_root(path):
-        tasks = list(cowork.tasks_below(path))
+        tasks = list(cowork.tasks_below(path)) if path.name != "projects" else []
         for task in tasks:
             yield from _task(task, task)
         if cowork.FOLDER not in path.parts:
@@ -64,6 +64,10 @@ def _claude_code(given: Path, files: Iterable[pond.FoundFile | pond.Problem]) ->
         projects = members[0][0].path.parent.parent
         if projects.name == "projects" and projects.parent.is_relative_to(given):
             roots[projects.parent] |= {Place.of(source.name).stem: source.path for _, source in members}
+    titles = cowork.code_titles(given.parent) if given.name == ".claude" else {}
+    for _, source in (member for members in folders.values() for member in members) if titles else ():
+        if title := titles.get(Place.of(source.name).stem):
+            source.context["title"] = title
     beside = [item for root, sessions in roots.items() for item in side_files(root, sessions)]
     twice = {str(item.path) for item in beside} if roots.keys() - {given} else ()
     return [*(item for item in found if not twice or str(item.path) not in twice), *beside]

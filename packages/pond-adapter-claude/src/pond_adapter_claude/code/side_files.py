@@ -32,6 +32,7 @@ def side_files(root: Path, sessions: Mapping[str, Path]) -> Iterator[pond.Source
             yield file
             continue
         if file.path.name.endswith(".lock"):
+            yield pond.Skipped(str(file.path), "a lock file")
             continue
         folder, name = file.name.split("/")[:2]
         name = name.partition(".")[0].partition("-agent-")[0]
