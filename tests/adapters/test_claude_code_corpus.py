@@ -18,6 +18,7 @@ COLUMNS = {
 class TestClaudeCode(AdapterSuite):
     adapter = ClaudeCodeAdapter()
     roots = all_roots(adapter.name)
+    made_up_types = ("holo-recap",)
 
 
 def final_usage(path):

@@ -9,7 +9,6 @@ import pytest
 from pond_adapter_opencode import OpencodeAdapter
 from pond_core import Archive
 from pond_core.adapters import Problem, RestoredFile, Source, Target
-from pond_core.parsing.drift import Drift
 from pond_core.testing import AdapterSuite, awkward_conversation, exchanges, read_samples, read_transcripts
 from support.clients import Client, history
 from support.environment import CORPUS, all_roots, needs_shared, pond, pond_json
@@ -31,11 +30,7 @@ class TestOpencode(AdapterSuite):
     adapter = OPENCODE
     roots = all_roots(adapter.name)
     not_sessions = ("storage/*.json",)  # test_the_tree_comes_back_byte_for_byte accounts for these
-
-    def test_every_type_of_record_is_read_or_listed_as_bookkeeping(self, samples):
-        """One database has two made-up types, which no release writes."""
-        unread = {kind for sample in samples for kind, _ in Drift.of(self.adapter, sample.parse()).unread}
-        assert unread <= {"part/flux-marker", "part/turn-capsule"}
+    made_up_types = ("part/flux-marker", "part/turn-capsule")
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 _RECORDS = """
     agent-color agent-setting api-request* artifact-* atis-latch attribution-snapshot block/fallback bridge-session
     call-started content-replacement continued-in cost-state ended-by-model file-history-* fork-context-ref frame-link
-    history-suppression holo-recap isolation-latch last-prompt marble-origami-* memory-mode mode observer-ref
+    history-suppression isolation-latch last-prompt marble-origami-* memory-mode mode observer-ref
     permission-mode pr-link progress/*_progress progress/query_update progress/search_results_received
     progress/waiting_for_task queue-operation rate_limit_event relocated replay result session-owner speculation-accept
     tag task-summary title tool_progress tool_use_summary tools-used worktree-state

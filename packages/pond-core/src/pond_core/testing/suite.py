@@ -36,12 +36,14 @@ class AdapterSuite:
     """Subclass this under a name that starts with `Test`, and set `adapter` and `roots`.
 
     `roots` are folders laid out as the client's root; they are copied before use. `not_sessions` holds `fnmatch`
-    patterns for files in them that the adapter need not mention, such as settings.
+    patterns for files in them that the adapter need not mention, such as settings. `made_up_types` names record types
+    that they hold on purpose although no client writes them.
     """
 
     adapter: ClassVar[Adapter]
     roots: ClassVar[Sequence[Path]]
     not_sessions: ClassVar[Sequence[str]] = ()
+    made_up_types: ClassVar[Sequence[str]] = ()
 
     def unpack(self, record: Json) -> Json:
         """Override this if records hold packed values, such as compressed JSON, to return the record unpacked."""
@@ -129,7 +131,7 @@ class AdapterSuite:
 
     def test_every_type_of_record_is_read_or_listed_as_bookkeeping(self, samples: list[Sample]) -> None:
         unread = {kind for sample in samples for kind, _ in Drift.of(self.adapter, sample.parse()).unread}
-        _assert_none(f"{kind} is not understood" for kind in sorted(unread))
+        _assert_none(f"{kind} is not understood" for kind in sorted(unread.difference(self.made_up_types)))
 
     def test_parsing_in_pieces_cut_at_any_byte_gives_the_same(self, few: list[Sample]) -> None:
         for sample in few:
