@@ -70,7 +70,7 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         unreached=finished.unreached,
         warnings=[
             *(f"{given} was erased already" for given in done),
-            *(f"{name} began elsewhere, and goes whole as it moved into {to}" for name, to in named.items() if to),
+            *(f"{name} has another project, and goes whole as it also worked in {to}" for name, to in named.items() if to),
             *_stranded(sessions, chosen),
             *_other_checkouts(context, request.project),
         ],
@@ -100,7 +100,7 @@ def _other_checkouts(context: Context, project: str | None) -> Iterator[str]:
 def _named(
     context: Context, request: EraseRequest, sessions: Mapping[str, Session], done: list[str], limit: datetime | None
 ) -> dict[str, str | None]:
-    """Each with the folder that it moved into, if only that puts it in the project."""
+    """Each with the folder that it also worked in, if only that puts it in the project."""
     if request.project is not None and not request.project.strip():
         raise InvalidRequest("the project to erase is empty; name one, or leave it out")
     if request.ids and (request.project or request.before):
