@@ -216,3 +216,35 @@ def test_a_session_of_the_desktop_apps_code_tab_has_its_title(tmp_path):
     write(tmp_path / ".claude", [user("u", "one")])
     put(tmp_path, {".config/Claude/claude-code-sessions/a/b/local_1.json": {"cliSessionId": SESSION, "title": "Tab"}})
     assert read_transcripts(CLAUDE, tmp_path / ".claude")[SESSION].session.title == "Tab"
+
+
+@pytest.mark.parametrize("first", [SESSION, OTHER, None])
+def test_a_side_file_that_an_excluded_session_shares_stays_out(tmp_path, first):
+    root, projects = tmp_path / ".claude", {SESSION: "app", OTHER: "secret"}
+    config = from_json(Config, {"sync": {"exclude_projects": ["/srv/secret"]}})
+
+    def begin(name):
+        prompt = user(f"u{name}", "plan", slug="heron", sessionId=name, cwd=f"/srv/{projects[name]}")
+        write(root, [prompt], f"-srv-{projects[name]}/{name}.jsonl")
+
+    def side_files(text):
+        history = json_lines({"pastedContents": {"1": {"contentHash": "0f"}}, "sessionId": name} for name in projects)
+        put(root, {"plans/heron.md": text, "paste-cache/0f.txt": text, "history.jsonl": history})
+
+    with Archive.open(tmp_path / "store", adapters=[CLAUDE], config=config, env={"HOME": str(tmp_path)}) as archive:
+        if first:
+            begin(first)
+            if first == OTHER:
+                side_files(b"SECRET")
+            archive.sync()
+        for name in projects.keys() - {first}:
+            begin(name)
+        if first != OTHER:
+            side_files(b"SECRET")
+        archive.sync()
+        shutil.rmtree(root / "projects/-srv-secret")
+        side_files(b"SECRET, and more")
+        put(root, {f"tasks/{SESSION}/1.json": b"its own"})
+        archive.sync()
+        assert b"SECRET" not in originals(archive)
+        assert b"its own" in originals(archive)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from attrs import evolve
+
 from pond_adapter_claude.code.neighbours import tail
 from pond_core import adapters as pond
 
@@ -38,7 +40,9 @@ def side_files(root: Path, sessions: Mapping[str, Path]) -> Iterator[pond.Source
         name = name.partition(".")[0].partition("-agent-")[0]
         named = tables[folder]().get(name, ()) if folder in tables else (name,)
         owners = sorted(owner for owner in named if owner in sessions)
-        yield from (file.source(f"{owner}/../{file.name}", sidecar_of=owner) for owner in owners)
+        # All claims on a file change together, so that an excluded session's is judged along with the others.
+        claimed = evolve(file, fingerprint=" ".join([file.fingerprint, *owners]))
+        yield from (claimed.source(f"{owner}/../{file.name}", sidecar_of=owner) for owner in owners)
         if not owners:
             yield pond.Skipped(str(file.path), "belongs to no transcript that is still there")
 

@@ -1,7 +1,8 @@
 """Deciding which sources the exclusions keep out, from all that is known of their sessions and before any is written.
 
 A source is archived whole or not at all. So a verdict passes from a session to each source that holds it, from a
-source to its other sessions, and from a session to those that descend from it.
+source to its other sessions, and from a session to those that descend from it. A side file that
+several sessions claim stays out with any of them, but says nothing about the others.
 """
 
 from collections import defaultdict
@@ -46,12 +47,14 @@ class Candidate:
     empty: bool = False
     sessions: set[Key] = Factory(set)
     projects: set[str] = Factory(set)
+    sidecar: Head | None = None
 
     @classmethod
     def of(cls, head: Head, adapter: Adapter | None, *, quiet: bool, empty: bool) -> "Candidate":
         sessions = {key_of(name, head.adapter) for name in filter(None, (*head.sessions, head.sidecar_of))}
         projects = set((head.checkpoint or {}).get("projects", ()))
-        return cls(adapter, head.adapter, head.name, quiet, empty, sessions, projects)
+        sidecar = head if head.sidecar_of else None
+        return cls(adapter, head.adapter, head.name, quiet, empty, sessions, projects, sidecar)
 
 
 class Screen:
@@ -132,7 +135,8 @@ class Screen:
         _spread(verdicts, [*mixed.items(), *self._mixed()], heirs, mates)
         _spread(verdicts, self._unplaced(sessions, parents), heirs, mates)
         judged = ((name, self._verdict(candidate, sessions, verdicts)) for name, candidate in self._candidates.items())
-        return {name: verdict for name, verdict in judged if verdict}
+        found = {name: verdict for name, verdict in judged if verdict}
+        return found | dict(self._side_files(found))
 
     def label_late(self, redactor: Redactor | None, among: Collection[str] | None = None) -> list[str]:
         """Give their projects to the sessions that were archived without one and prove to be excluded.
@@ -154,6 +158,18 @@ class Screen:
             rows = [session_row(evolve(session, project=projects[name])) for name, session in found.items()]
             store.table(SESSIONS).upsert(pa.Table.from_pylist(rows, SESSIONS.schema))
         return sorted(found)
+
+    def _side_files(self, verdicts: dict[str, str]) -> Iterator[tuple[str, str]]:
+        """An earlier verdict counts too, since the session that brought it about may be gone from its client."""
+        files: dict[tuple[str, str], dict[str, Head]] = defaultdict(dict)
+        for name, candidate in self._candidates.items():
+            if head := candidate.sidecar:
+                files[head.host, head.path or name][name] = head
+        for claims in files.values():
+            found = [verdicts[name] for name in claims if name in verdicts]
+            found += (h.withheld for h in claims.values() if h.withheld and self._exclusions.stands(h.withheld))
+            if found:
+                yield from dict.fromkeys(claims, min(found, key=lambda verdict: verdict == WAITING)).items()
 
     def _sessions(self) -> dict[Key, Session]:
         """The candidates' sessions and their ancestors, as stored and as parsed."""

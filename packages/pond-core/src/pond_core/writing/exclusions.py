@@ -16,6 +16,9 @@ from pond_core.model.records import Session
 EXCLUDED, MIXED, WAITING = "excluded", "mixed", "waiting"
 """Why a source is left out. A verdict is `WAITING`, or one of the others with a colon and the mark of the setting."""
 
+STRAY = "stray"
+"""The verdict on a file whose session is neither in its client's folder nor in the archive."""
+
 _QUIET_SECONDS = 3600
 _SLUG_CHARACTERS = 100  # clients cut long ones short
 
