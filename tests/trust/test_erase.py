@@ -271,5 +271,5 @@ def test_a_session_that_moved_into_the_project_goes_with_it(archive, root, then)
         path.write_bytes(start)
         archive.sync()
     report = archive.erase(project="/work/secret")
-    assert report.warnings == ["s1 has another project, and goes whole as it also worked in /work/secret/api"]
+    assert report.warnings == ["s1 is of another project, and goes whole as it also used /work/secret/api"]
     assert (session_ids(archive), files_holding(archive.location, MARKER)) == (["s2"], [])

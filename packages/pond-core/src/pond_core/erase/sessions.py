@@ -70,7 +70,7 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         unreached=finished.unreached,
         warnings=[
             *(f"{given} was erased already" for given in done),
-            *(f"{name} has another project, and goes whole as it also worked in {to}" for name, to in named.items() if to),
+            *(f"{name} is of another project, and goes whole as it also used {to}" for name, to in named.items() if to),
             *_stranded(sessions, chosen),
             *_other_checkouts(context, request.project),
         ],

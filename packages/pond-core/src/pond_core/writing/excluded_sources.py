@@ -135,8 +135,8 @@ class Screen:
         _spread(verdicts, [*mixed.items(), *self._mixed()], heirs, mates)
         _spread(verdicts, self._unplaced(sessions, parents), heirs, mates)
         judged = ((name, self._verdict(candidate, sessions, verdicts)) for name, candidate in self._candidates.items())
-        found = {name: verdict for name, verdict in judged if verdict}
-        return found | dict(self._side_files(found))
+        barred = {name: verdict for name, verdict in judged if verdict}
+        return barred | dict(self._side_files(barred))
 
     def label_late(self, redactor: Redactor | None, among: Collection[str] | None = None) -> list[str]:
         """Give their projects to the sessions that were archived without one and prove to be excluded.
