@@ -7,6 +7,8 @@ from pond_core.model.records import Message
 
 _BINARY_BLOCKS = frozenset({"image", "input_image", "image_url", "audio", "base64"})
 _TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})
+_NO_TEXT = ("image/", "audio/", "video/", "application/pdf")
+_MAX_ATTACHED = 200_000  # characters of one file that count as said
 
 
 def part_text(part: Part) -> str | None:
@@ -18,10 +20,17 @@ def part_text(part: Part) -> str | None:
     if isinstance(part, ToolCall):
         return plain_text(part.params)
     if isinstance(part, File):
-        url = part.data.value if part.data and part.data.kind == "url" else None
-        named = (part.file_name, part.media_type, None if url and url.startswith("data:") else url)
-        return " ".join(filter(None, named)) or None
+        return " ".join(filter(None, (part.file_name, part.media_type, _address(part)))) or None
     return None
+
+
+def _address(file: File) -> str | None:
+    return file.data.value if file.data and file.data.kind == "url" and file.data.value[:5] != "data:" else None
+
+
+def file_text(file: File) -> str | None:
+    """The content of a text file. A picture or a PDF is not even decoded."""
+    return attached_text(file.data) if file.data and not (file.media_type or "").startswith(_NO_TEXT) else None
 
 
 def attached_text(data: FileData) -> str | None:
@@ -50,8 +59,25 @@ def said_texts(message: Message) -> list[str]:
     return [
         text
         for part in (message.parts if message.role in ("user", "assistant") else ())
-        if part.provenance == "conversational" and isinstance(part, (Text, File)) and (text := part_text(part))
+        if part.provenance == "conversational" and (text := _said(part))
     ]
+
+
+def _said(part: Part) -> str | None:
+    if not isinstance(part, File):
+        return part.text if isinstance(part, Text) else None
+    text = file_text(part) or ""
+    if len(text) > _MAX_ATTACHED:
+        # Not within a line or a word, as a piece of a credential could not be masked.
+        end = text.rfind("\n", _MAX_ATTACHED // 2, _MAX_ATTACHED)
+        text = text[: end if end > 0 else max(text.rfind(mark, 0, _MAX_ATTACHED) + 1 for mark in " \n,")]
+    return "\n".join(filter(None, (part.file_name, _address(part), text)))
+
+
+def typed_text(message: Message) -> str:
+    """What was said in a message, without its files."""
+    texts = (part for part in message.parts if isinstance(part, Text) and part.provenance == "conversational")
+    return "\n".join(part.text for part in texts if part.text)
 
 
 def search_text(message: Message) -> str | None:

@@ -21,7 +21,7 @@ from pond_core.model.parts import (
     ToolResult,
 )
 from pond_core.model.records import Role
-from pond_core.model.text import part_text, plain_text
+from pond_core.model.text import file_text, part_text, plain_text
 from pond_core.operations.style import Style, one_line
 
 Show: TypeAlias = Literal["conversation", "activity", "all"]
@@ -143,7 +143,7 @@ def _part(part: Part) -> Iterator[str]:
         yield from _value(part.params if isinstance(part, ToolCall) else part.result)
     elif isinstance(part, File) and part.data:
         encoded = part.data.kind == "bytes" or part.data.value.startswith("data:")
-        yield (
+        yield file_text(part) or (
             f"({len(part.data.value):,} characters of encoded data, in the JSON reply)" if encoded else part.data.value
         )
     elif reason := getattr(part, "reason", None):

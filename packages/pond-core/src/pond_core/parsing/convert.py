@@ -10,6 +10,7 @@ from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionU
 from pond_core.model.json import json_copy
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import PREVIEW_CHARACTERS, Message, Session
+from pond_core.model.text import typed_text
 from pond_core.model.validator import Refusal, Validator
 from pond_core.parsing.capture import Capture, SourceUnreadable
 from pond_core.parsing.drift import Drift
@@ -115,7 +116,13 @@ class _Parse:
     def with_findings(self) -> Json:
         """The checkpoint, with what was not understood. One at offset 0 is never resumed from."""
         kept = {name: value for name, value in (self.checkpoint or {}).items() if name != FINDINGS}
-        if self._has_bytes and self._job.head.adapter != INGEST and (findings := self._drift.findings()):
+        is_begun = kept.get("offset") == 0 and not (self._drift.seen or self._drift.unread)  # half of a first line
+        if (
+            self._has_bytes
+            and not is_begun
+            and self._job.head.adapter != INGEST
+            and (findings := self._drift.findings())
+        ):
             return (kept or {"offset": 0}) | {FINDINGS: findings}
         return kept or None
 
@@ -198,11 +205,12 @@ class _Parse:
             said
             and message.role == "user"
             and message.session_id not in self._opened
-            and not _BARE_COMMAND.fullmatch(said)
+            and (typed := typed_text(message))
+            and not _BARE_COMMAND.fullmatch(typed)
         ):
             self._opened.add(message.session_id)
             steps.append(
-                Opening(message.session_id, " ".join(said[: 4 * PREVIEW_CHARACTERS].split())[:PREVIEW_CHARACTERS])
+                Opening(message.session_id, " ".join(typed[: 4 * PREVIEW_CHARACTERS].split())[:PREVIEW_CHARACTERS])
             )
 
     def _report(self, problem: Problem) -> None:

@@ -10,6 +10,7 @@ from pond_core.context import Context
 from pond_core.model.notices import is_notice
 from pond_core.model.parts import File, Part, Reasoning, Text, ToolApprovalResponse, ToolCall, ToolResult
 from pond_core.model.records import Message
+from pond_core.model.text import file_text
 from pond_core.operations.style import one_line
 from pond_core.operations.transcripts import Block, ToolUse
 from pond_core.reading.tool_blocks import call_blocks, headline, image_block, pretty, result_blocks
@@ -70,7 +71,7 @@ def _file(file: File) -> Block:
     is_encoded = kind == "bytes" or value.startswith("data:")
     if is_encoded and (image := image_block(value, file.file_name)):
         return image
-    return Block("file", "" if is_encoded else value, name, file.file_name)
+    return Block("file", file_text(file) or ("" if is_encoded else value), name, file.file_name)
 
 
 def _tool_use(context: Context, call: ToolCall | None, answers: Sequence[tuple[str, Part]]) -> ToolUse:

@@ -10,7 +10,7 @@ from attrs import evolve, fields
 from pond_core.context import Context
 from pond_core.model.parts import File, FileData, Json, Part
 from pond_core.model.records import PREVIEW_CHARACTERS, Message, Session
-from pond_core.model.text import is_encoded_url
+from pond_core.model.text import attached_text, is_encoded_url
 
 _OF_A_SESSION = ("source_agent", "project", "git_branch", "repository", "host", "options")
 _OF_A_MESSAGE = ("content", "model", "response_id", "options")
@@ -64,7 +64,7 @@ def _masked_file(context: Context, data: FileData) -> FileData:
     try:
         text = b64decode(encoded).decode()
     except ValueError:
-        return data
+        text = attached_text(data) or ""
     masked = context.mask(text)
     return data if masked == text else FileData(data.kind, head + comma + b64encode(masked.encode()).decode())
 

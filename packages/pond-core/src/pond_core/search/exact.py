@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,8 +20,9 @@ from pond_core.operations.search import Within
 from pond_core.reading.masked_columns import masked_part_texts, masked_parts
 from pond_core.search.excerpts import literal_spans
 from pond_core.search.findings import Findings, Marker, Passage, load_parts
+from pond_core.search.leftovers import leftover_texts
 from pond_core.search.population import Integers, Population, distinct, microseconds
-from pond_core.search.unindexed import unindexed_texts
+from pond_core.search.unindexed import attached_texts, unindexed_texts
 from pond_core.store import where
 from pond_core.store.derived.own import runs_commands
 from pond_core.store.schema import PARTS
@@ -55,7 +56,14 @@ def find_exact(context: Context, texts: Population, within: Within, needle: str)
     columns = (*_FOUND_COLUMNS, "data") if context.masked else _FOUND_COLUMNS
     batches = parts_containing(parts, needle, columns, where.all_of(texts.condition, _KINDS[within]))
     counted = [_counted(context, batch, needle) for batch in batches]
-    others = list(_other_passages(context, texts, needle)) if within == "all" else []
+    others: list[tuple[JsonObject, Passage]] = []
+    if within == "conversation":
+        others += _passages(context, attached_texts(context, texts, needle, _SAID), needle)
+    elif within == "all":
+        others += _passages(context, unindexed_texts(context, texts, needle), needle)
+        found = {name for batch in counted for name in batch["session_id"].unique().to_pylist()}
+        found.update(row["session_id"] for row, _ in others)
+        others += _passages(context, leftover_texts(context, texts, needle, found), needle)
     if others:
         rows = [row | {"_rowid": _OTHER + place} for place, (row, _) in enumerate(others)]
         counted.append(pa.RecordBatch.from_pylist(rows, _SCORED))
@@ -63,9 +71,9 @@ def find_exact(context: Context, texts: Population, within: Within, needle: str)
     return _findings_in_parts(context, parts, texts, counted, mark, [passage for _, passage in others])
 
 
-def _other_passages(context: Context, texts: Population, needle: str) -> Iterator[tuple[JsonObject, Passage]]:
+def _passages(context: Context, rows: Iterable[JsonObject], needle: str) -> Iterator[tuple[JsonObject, Passage]]:
     """Each with its row. Only the stretch around the first match is kept, as a side file may be huge."""
-    for row in unindexed_texts(context, texts, needle):
+    for row in rows:
         text = without_own_blocks(context.mask(row.pop("text")))
         if count := _count(context, text, needle):
             session, at = row.pop("session_id"), text.find(needle)

@@ -33,7 +33,7 @@ _FILLED = f"""type = 'tool_result' AND contains(options, '"{SIDE_FILE}"')"""
 
 def unindexed_texts(context: Context, texts: Population, needle: str) -> Iterator[Row]:
     """The texts that hold the needle, not yet masked, each with its `kind` and what a match says of its message."""
-    found = (row for rows in (_system, _attached, _beside) for row in rows(context, texts, needle))
+    found = (row for rows in (_system, attached_texts, _beside) for row in rows(context, texts, needle))
     return (row for row in found if row["text"] and needle in row["text"])
 
 
@@ -43,15 +43,16 @@ def _system(context: Context, texts: Population, needle: str) -> Iterator[Row]:
         yield from ({"text": row.pop("content"), "kind": "text"} | row for row in batch.to_pylist())
 
 
-def _attached(context: Context, texts: Population, _: str) -> Iterator[Row]:
-    condition = where.all_of(texts.condition, "type = 'file'", _NO_MEDIA)
+def attached_texts(context: Context, texts: Population, needle: str, among: str | None = None) -> Iterator[Row]:
+    condition = where.all_of(texts.condition, "type = 'file'", _NO_MEDIA, among)
     parts = context.store.table(PARTS)
     row_ids = parts.scan(["type"], condition, with_row_id=True)["_rowid"].to_pylist()
     for start in range(0, len(row_ids), 64):
         for row in parts.take(row_ids[start : start + 64], (*_OF_THE_MESSAGE, "data", "payload")).to_pylist():
             if payload := row.pop("payload"):
                 text = attached_text(FileData(load_json(row.pop("data"))["data"]["kind"], payload))
-                yield row | {"text": text, "kind": "text"}
+                if text and needle in text:
+                    yield row | {"text": text, "kind": "text"}
 
 
 def _beside(context: Context, texts: Population, _: str) -> Iterator[Row]:

@@ -20,6 +20,7 @@ from pond_core.adapters.protocol import Adapter
 from pond_core.model.parts import File, Json, ToolCall, ToolResult
 from pond_core.model.records import Message
 from pond_core.model.text import as_text, attached_text, part_text
+from pond_core.parsing.declared import declared_fields, field_path
 from pond_core.parsing.drift import Drift
 from pond_core.store.derived.own import is_own_call
 from pond_core.testing.samples import Sample, read_samples, transcripts
@@ -29,7 +30,6 @@ from pond_core.testing.values import json_records
 _RUN = 8
 _HALF = _RUN // 2
 _WORD = re.compile(r"\S*[^\W\d_]\S*")
-_TYPE = re.compile(r"[\w./-]{1,60}")
 
 
 @attrs.frozen
@@ -78,7 +78,7 @@ def _runs(samples: Sequence[Sample], unpack: Callable[[Json], Json]) -> Iterator
         titles = "\n".join(transcript.session.title or "" for transcript in found.values())
         own = "\n".join(text for transcript in found.values() for text in _own_calls(transcript.messages))
         lines = {*searched.splitlines()}
-        declared = _declared(sample.adapter)
+        declared = declared_fields(sample.adapter)
         records = [unpack(record) for record in json_records(sample.data)]
         for path, text in dict.fromkeys(_strings(records, "", declared, searched)):
             if text in titles or not (verdict := _judged(text, searched, lines)):
@@ -123,27 +123,13 @@ def _strings(value: Json, path: str, declared: re.Pattern[str], searched: str) -
     if (inner := unpack_json(value)) is not value and value not in searched:
         value = inner
     if isinstance(value, dict):
-        kind = value.get("type")
-        path += f"({kind})" if isinstance(kind, str) and _TYPE.fullmatch(kind) else ""
         for key, item in value.items():
-            yield from _strings(item, f"{path}.{key}" if path else key, declared, searched)
+            yield from _strings(item, field_path(path, value, key), declared, searched)
     elif isinstance(value, list):
         for item in value:
             yield from _strings(item, path, declared, searched)
     elif isinstance(value, str) and len(value) >= 2 * _RUN - 1 and " " in value and not declared.match(path):
         yield path, value
-
-
-def _declared(adapter: Adapter) -> re.Pattern[str]:
-    """Matches the paths at and below the declared fields. A pattern need not give the types."""
-    any_type = r"(?:\([^)]*\))?"
-
-    def expression(pattern: str) -> str:
-        steps = (re.escape(step).replace(r"\*", ".*") + any_type for step in re.split(r"\.(?![^(]*\))", pattern))
-        return r"(?:\([^)]*\)\.)?" + r"\.".join(steps) + r"(?:\.|\Z)"
-
-    patterns = (*getattr(adapter, "scaffolding", ()), *getattr(adapter, "duplicates", ()))
-    return re.compile("|".join(map(expression, patterns)) or "(?!)", re.DOTALL)
 
 
 def _report(adapter: Adapter, roots: Iterable[Path]) -> Iterator[str]:
