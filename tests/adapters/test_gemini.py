@@ -48,6 +48,15 @@ def texts(transcript, superseded=False):
     return [part.text for message in messages for part in message.parts if isinstance(part, Text)]
 
 
+def test_an_unknown_part_is_reported_and_found_in_the_users_message(tmp_path):
+    write(tmp_path / "root", HEADER, said("u", "user", [{"hologram": {"caption": "a heron"}}]))
+    with Archive.open(tmp_path / "store") as archive:
+        (drift,) = archive.sync(GEMINI.name, path=tmp_path / "root").drift
+        (hit,) = archive.search("heron", mode="exact", within="all").sessions
+    assert [(each.type, each.count) for each in drift.unread] == [("part/hologram", 1)]
+    assert hit.matches[0].role == "user"
+
+
 def test_a_message_stated_again_gives_its_words_call_result_and_usage_once(tmp_path):
     answer = said("a", "gemini", "Reading.")
     transcript = replay(

@@ -40,6 +40,8 @@ _INJECTED = (
     "Got it. Thanks for the context!",
     "Got it. Thanks for the additional context!",
 )
+_KNOWN = {"text", "inlineData", "fileData", "functionCall", "functionResponse"}
+_MARKS = ("thought", "thoughtSignature")
 _REFERENCES_START, _REFERENCES_END = "--- Content from referenced files ---", "--- End of content ---"
 
 
@@ -75,6 +77,13 @@ def take_parts(record: JsonObject, *, thinks: bool) -> list[Part]:
     if rest:
         record["content"] = rest
     return parts
+
+
+def unknown_kinds(content: Json) -> list[str]:
+    """Of the blocks that `take_parts` has left, those that are no calls or results either, each by its first key."""
+    rest = (block for block in blocks(content) if not _KNOWN & as_object(block).keys())
+    named = ([key for key in block if key not in _MARKS] if type(block) is dict else ["value"] for block in rest)
+    return [keys[0] for keys in named if keys]
 
 
 def take_call(call: JsonObject) -> ToolCall:

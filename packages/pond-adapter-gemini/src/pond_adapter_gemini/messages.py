@@ -97,7 +97,9 @@ class History:
         found = [message for message in (main, usage, *_shell_output(main), *tools, *_answers(tools)) if message]
         if main and entry.role == "system" and record.get("type") not in _NOTICES:
             yield Unread(as_str(record.get("type")))
-        if main and main.role != "system" and not main.parts:
+        unknown = blocks.unknown_kinds(record.get("content")) if main else []
+        yield from (Unread(f"part/{kind}") for kind in unknown)
+        if main and main.role != "system" and not main.parts and not unknown:
             main.role = "system"  # only calls or results, which follow it
         if main:
             del record["id"]
