@@ -52,3 +52,20 @@ def test_known_bookkeeping_is_not_mentioned(archive, home):
 def test_no_bundled_adapter_escapes_the_word_check():
     adapters = Registry.installed().adapters.values()
     assert [each.name for each in adapters if not (hasattr(each, "scaffolding") or hasattr(each, "duplicates"))] == []
+
+
+def test_a_first_line_that_is_still_being_written_is_no_drift(archive, home):
+    append(home, "a", '{"type": "user", "te')
+    assert archive.sync().drift == archive.status().drift == []
+    append(home, "a", 'xt": "hi"}\n')
+    assert archive.sync().messages_added == 1
+
+
+def test_the_first_sync_after_an_upgrade_says_that_it_parsed_again(tmp_path, home):
+    append(home, "a", record("user", "hi"))
+    with open_notes(tmp_path / "store", version=1) as archive:
+        archive.sync()
+    with open_notes(tmp_path / "store", version=2) as archive:
+        first, second = archive.sync().render(), archive.sync().render()
+    assert first.startswith("Parsed 1 archived source again") and "Up to date" not in first
+    assert second.startswith("Up to date.")

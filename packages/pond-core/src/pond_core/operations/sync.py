@@ -84,7 +84,8 @@ class SyncReport:
 
     `problems` lists the failures, and damaged records, whose bytes are archived all the same. `waiting` names the
     skipped sources whose project must be known before they can be archived. `drift` tells what is archived of this
-    machine's clients, now or earlier, but not understood.
+    machine's clients, now or earlier, but not understood. `reparsed` counts the archived sources that were parsed
+    again, as after an adapter's upgrade.
     """
 
     sessions_added: int = 0
@@ -93,6 +94,7 @@ class SyncReport:
     archived: int = 0
     unchanged: int = 0
     failed: int = 0
+    reparsed: int = 0
     embedded: int = 0
     skipped: list[Skipped] = Factory(list)
     waiting: list[str] = Factory(list)
@@ -110,7 +112,7 @@ class SyncReport:
         if changed:
             headline = f"Would archive {changes}." if self.dry_run else f"Archived {changes}."
         else:
-            complete = self.unchanged and not (self.failed or self.waiting)
+            complete = self.unchanged and not (self.failed or self.waiting or self.reparsed)
             headline = "Up to date." if complete else "Nothing new was archived."
         counts = {
             "read": self.archived,
@@ -118,6 +120,8 @@ class SyncReport:
             "skipped": len(self.skipped),
             "failed": self.failed,
         }
+        if self.reparsed:
+            headline = f"Parsed {counted(self.reparsed, 'archived source')} again with the current adapters. {headline}"
         lines = [style.strong(headline)]
         if any(counts.values()):
             lines.append(style.faint("Sources: " + ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) + "."))

@@ -51,7 +51,9 @@ def archive_sources(
     if cache.mark is None and not request.dry_run:
         if load_tombstones(context.store).rows:
             tally.failures += finish_pending(context, request.progress).unreached
-        tally.problems += rebuild_outdated(context, request.progress)
+        rebuilt = rebuild_outdated(context, request.progress)
+        tally.problems += rebuilt.failures
+        report.reparsed = rebuilt.archived
     for _ in range(_ATTEMPTS):
         _attempt(context, request, pending, waiting, tally)
         contested = {head.fingerprint for head in tally.contested}

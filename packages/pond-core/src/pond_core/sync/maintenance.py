@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 from pond_core.context import Context, Progress
 from pond_core.errors import InvalidRequest
-from pond_core.model.events import Problem
 from pond_core.operations.sync import OptimizeReport, OptimizeRequest, RebuildReport, RebuildRequest
 from pond_core.parsing.ray import ray_cluster
 from pond_core.store import where
@@ -14,6 +13,7 @@ from pond_core.store.last_sync import last_syncs
 from pond_core.store.upkeep import Upkeep, keep_up
 from pond_core.writing.rebuild import adapters_of, rebuild
 from pond_core.writing.recovery import open_gate
+from pond_core.writing.writer import Tally
 
 _RETIRED = timedelta(days=7)
 
@@ -36,7 +36,7 @@ def rebuild_all(context: Context, request: RebuildRequest) -> RebuildReport:
     )
 
 
-def rebuild_outdated(context: Context, progress: Progress | None) -> list[Problem]:
+def rebuild_outdated(context: Context, progress: Progress | None) -> Tally:
     """Finish a rebuild that was cut short, and redo what an older version of an adapter parsed."""
     gate, adapters = open_gate(context), adapters_of(context)
     # Another host may well have an older adapter, and would undo this. One that is retired never does it itself.
@@ -48,7 +48,7 @@ def rebuild_outdated(context: Context, progress: Progress | None) -> list[Proble
     ]
     heads = (head for head in load_heads(context.store, where.any_of(*older)) if head.revisions)
     outdated = {head.id for head in heads if not head.sidecar_of or head.adapter_version == STALE}
-    return rebuild(context, gate, lambda head: head.id in outdated, progress).failures if outdated else []
+    return rebuild(context, gate, lambda head: head.id in outdated, progress) if outdated else Tally()
 
 
 def is_rebuild_unfinished(context: Context) -> bool:
