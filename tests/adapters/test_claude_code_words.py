@@ -4,6 +4,7 @@ import pytest
 
 from pond_adapter_claude.code import ClaudeCodeAdapter
 from pond_core import Archive
+from pond_core.config import Config
 from pond_core.model.branches import live_branch
 from pond_core.model.text import search_text
 from pond_core.testing import read_transcripts
@@ -59,6 +60,37 @@ def test_a_queued_prompt_is_in_the_conversation_once(read, during, parent, typed
     start = [user("u", "tides?"), assistant("a", call("Bash"), "u"), queue("enqueue", "in metres")]
     messages = read(*start, user("r", result("ok"), "a"), *during, assistant("b", "High.", parent))
     assert said(messages) == ["tides?", *typed, "High."]
+
+
+@pytest.mark.parametrize(
+    ("delivery", "parent"),
+    [
+        ([queue("remove")], "r"),
+        ([queue("remove"), ATTACHED], "q"),
+        ([queue("dequeue"), user("q", "in metres", "r")], "q"),
+    ],
+    ids=["only queued", "attached", "dequeued"],
+)
+def test_a_queued_prompt_shows_once_wherever_the_file_ends(tmp_path, delivery, parent):
+    records = [user("u", "tides?"), assistant("a", call("Bash"), "u"), queue("enqueue", "in metres")]
+    records += [user("r", result("ok"), "a"), *delivery, assistant("b", "High.", parent)]
+    with Archive.open(tmp_path / "store", adapters=[CLAUDE], config=Config(), env={"HOME": str(tmp_path)}) as archive:
+        for end in range(2, len(records) + 1):
+            write(tmp_path / ".claude", records[:end])
+            archive.sync()
+            expected = ["tides?", *["in metres"] * (end > 2), *["High."] * (end == len(records))]
+            assert said(archive.transcript(SESSION).messages) == expected
+
+
+def test_a_queued_prompt_shows_once_if_its_record_lacks_a_newline(tmp_path):
+    path = write(tmp_path, [queue("enqueue", "tides?"), queue("dequeue"), user("u", "tides?")])
+    path.write_bytes(path.read_bytes().rstrip())
+    assert said(read_transcripts(CLAUDE, tmp_path)[SESSION].messages) == ["tides?"]
+
+
+def test_a_plan_that_was_shown_for_approval_is_in_the_conversation(read):
+    messages = read(user("u", "plan it"), assistant("a", call("ExitPlanMode", plan="1. Sound the bay"), "u"))
+    assert said(messages) == ["plan it", "1. Sound the bay"]
 
 
 def test_an_answer_that_is_written_late_does_not_double_a_queued_prompt(read):

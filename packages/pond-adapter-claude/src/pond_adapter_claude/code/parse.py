@@ -1,6 +1,6 @@
 """A Claude Code transcript as events: one message for each record."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from attrs import define, evolve, field
 
@@ -14,11 +14,14 @@ from pond_adapter_claude.code.sessions import TITLES, SessionTracker
 from pond_adapter_claude.code.tokens import Tokens, as_tokens
 from pond_adapter_claude.code.tool_results import asked_in, note_spill, typed_in
 from pond_core.adapters import (
+    Checkpoint,
     Event,
     File,
     FileData,
+    Json,
     JsonObject,
     Message,
+    Original,
     Part,
     Record,
     Text,
@@ -48,6 +51,21 @@ class TranscriptParser(SessionTracker):
     queue: Queue = field(factory=Queue, converter=as_queue)
     compacted: bool = False  # and not answered since
     later: list[Message] = field(factory=list)  # further messages out of the record at hand
+
+    @classmethod
+    def parse(cls, original: Original, state: Json = None) -> Iterator[Event]:
+        """Prompts that are still queued come last. The next parse starts anew, which takes them back or moves them."""
+        session_id, queue = "", Queue()
+        for event in super().parse(original, state):
+            if type(event) is Checkpoint:
+                parser = cls(**event.state["parser"])
+                session_id, queue = parser.session_id or "", parser.queue
+                if queue.unsent():
+                    event = Checkpoint(0, None)
+            elif session_id and type(event) is Message and event.role == "user":  # on an unterminated line
+                queue.written(_text_of(event.parts))
+            yield event
+        yield from (_queued_prompt(queued, "queued", session_id) for queued in queue.unsent())
 
     def is_record(self, value: JsonObject) -> bool:
         marks = ("parentUuid", "sessionId", "leafUuid", "snapshot", "_audit_timestamp")
@@ -120,7 +138,7 @@ class TranscriptParser(SessionTracker):
             or message.session_id in self.helpers
         ):
             mark_injected(parts)
-        if self.queue.waiting and not message.compaction:
+        if self.queue.unsent() and not message.compaction:
             self.queue.written(_text_of(parts))
         return any(part.provenance == "conversational" for part in parts)
 
@@ -218,9 +236,7 @@ class TranscriptParser(SessionTracker):
     def _flush(self, prompts: list[Queued], message: Message, events: list[Event]) -> None:
         """Put prompts that only the queue recorded into the chain, before `message`."""
         for queued in prompts:
-            prompt = Message(id=f"{queued.id}:prompt", session_id=message.session_id, role="user")
-            prompt.timestamp = as_time(queued.time)
-            prompt.parts = take_parts({"text": queued.text}, "text", PROMPT_BLOCKS)
+            prompt = _queued_prompt(queued, "prompt", message.session_id)
             prompt.parent_id, message.parent_id = message.parent_id, message.parent_id and prompt.id
             events.append(prompt)
 
@@ -242,6 +258,12 @@ _READERS: dict[str | None, Callable[[TranscriptParser, JsonObject, Message, list
     "queue-operation": TranscriptParser._queue_operation,
     **dict.fromkeys(TITLES, TranscriptParser._title),
 }
+
+
+def _queued_prompt(queued: Queued, suffix: str, session_id: str) -> Message:
+    prompt = Message(id=f"{queued.id}:{suffix}", session_id=session_id, role="user", timestamp=as_time(queued.time))
+    prompt.parts = take_parts({"text": queued.text}, "text", PROMPT_BLOCKS)
+    return prompt
 
 
 def _time_of(message: Message) -> str | None:

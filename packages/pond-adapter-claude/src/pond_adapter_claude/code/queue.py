@@ -31,6 +31,7 @@ def _entries(saved: list[Json]) -> list[Queued]:
 class Queue:
     waiting: list[Queued] = field(factory=list, converter=_entries)
     dequeued: bool = False  # whether the next prompt comes out of the queue
+    leaving: list[Queued] = field(factory=list, converter=_entries)  # dequeued, and not written again yet
 
     def log(self, record: JsonObject, message_id: str, time: str | None) -> None:
         operation, text = record.get("operation"), _text(record.get("content"))
@@ -43,23 +44,27 @@ class Queue:
                     entry.removed_at = time or ""
         elif operation == "dequeue":
             self.dequeued = True
-            self._drop(inside[:1])
+            self.leaving += self._drop(inside[:1])
         elif operation == "popAll":  # back into the editor
             self._drop(inside)
 
     def written(self, text: str) -> None:
         """A record holds this prompt."""
+        self.leaving = []
         self._drop([entry for entry in self.waiting if entry.text.strip().removeprefix("!").strip() in text][:1])
 
     def before_answer(self, time: str | None) -> list[Queued]:
         """The prompts that only the queue records. Its log runs ahead of the other records, so the times decide."""
-        self.dequeued = False
+        self.dequeued, self.leaving = False, []
         removed = (entry for entry in self.waiting if entry.removed_at is not None)
         return self._drop([entry for entry in removed if not time or time >= (entry.removed_at or "")])
 
     def before_prompt(self) -> list[Queued]:
         """A prompt that did not come out of the queue shows that those in it were never sent."""
         return [] if self.dequeued else self._drop(self.waiting)
+
+    def unsent(self) -> list[Queued]:
+        return [*self.leaving, *self.waiting]
 
     def _drop(self, entries: list[Queued]) -> list[Queued]:
         self.waiting = [entry for entry in self.waiting if entry not in entries]

@@ -39,7 +39,9 @@ def typed_in(result: ToolResult, details: JsonObject) -> list[Part]:
 
 
 def asked_in(call: ToolCall) -> list[Part]:
-    """The questions that a call put to the user, without which the answers make no sense."""
+    """The plan or the questions that a call put to the user, without which the answers make no sense."""
+    if call.name == "ExitPlanMode" and (plan := as_label(as_object(call.params).get("plan"))):
+        return [Text(text=plan)]
     questions = as_list(as_object(call.params).get("questions")) if call.name == "AskUserQuestion" else []
     return [Text(text=text) for question in questions if (text := as_label(as_object(question).get("question")))]
 
