@@ -27,6 +27,7 @@ class Source:
       called in another process, so it must pickle: a `functools.partial` of a module's function does.
     - `context` holds small facts from outside those bytes that `parse` needs. It is archived with them.
     - `sidecar_of` names the session that a file belongs to if it is to be archived and restored, but not parsed.
+    - `orphaned` says that the client no longer has that session. The file is then taken only if the archive has it.
     - `size` is a rough byte count, for progress and for sharing out work.
 
     A `path` that ends in `.zst` is unpacked as it is read, unless `name` ends so too.
@@ -40,6 +41,7 @@ class Source:
     read: Callable[[], bytes] | None = None
     context: JsonObject = Factory(dict)
     sidecar_of: str | None = None
+    orphaned: bool = False
 
 
 @frozen

@@ -16,6 +16,7 @@ from pond_core.operations.requests import LongRequest, OpenRequest, choice
 from pond_core.operations.style import MAX_LISTED, PLAIN, Style, counted, shortlist
 
 WITHHELD = {
+    "stray": "belongs to a session that neither its client nor the archive has",
     "erased": "the session was erased",
     "excluded": "the project is excluded by the configuration",
     "mixed": "part of its work was done in a project that is excluded by the configuration",

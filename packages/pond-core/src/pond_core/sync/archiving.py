@@ -21,10 +21,11 @@ from pond_core.sync.changes import find_changes, tasks
 from pond_core.sync.discovery import Found, source_state
 from pond_core.sync.idle import SyncCache, store_mark
 from pond_core.sync.maintenance import is_rebuild_unfinished, rebuild_outdated
+from pond_core.sync.strays import stray_verdicts
 from pond_core.sync.wrong_adapter import misfit
 from pond_core.wire import to_json
 from pond_core.writing.excluded_sources import Candidate, Screen
-from pond_core.writing.exclusions import WAITING, Exclusions, is_quiet
+from pond_core.writing.exclusions import STRAY, WAITING, Exclusions, is_quiet
 from pond_core.writing.fragments import note_completed_values
 from pond_core.writing.inline_subagents import blank_erased_lines
 from pond_core.writing.recovery import finish_pending, open_gate
@@ -87,7 +88,10 @@ def archive_sources(
     if upkeep.fragments_merged:
         due = time.time() + context.config.maintenance.retention.total_seconds()
     drift = [to_json(evolve(client, paths=[])) for client in report.drift]
-    return evolve(_fresh_cache(context, withheld, cache, due), drift=drift)
+    cache = evolve(_fresh_cache(context, withheld, cache, due), drift=drift)
+    if tally.sessions_added:  # which may be those that stray files belong to
+        cache.sources = {state: verdict for state, verdict in cache.sources.items() if verdict != STRAY}
+    return cache
 
 
 def _attempt(
@@ -111,6 +115,9 @@ def _attempt(
     if gate.exclusions:
         screen = Screen(gate.exclusions, [context.store], include_unknown=request.include_unknown)
         refused, verdicts = _find_excluded(gate.exclusions, screen, jobs)
+    if strays := stray_verdicts(context.store, jobs):
+        refused += (Piece(job=number, outcome=Outcome()) for number in strays.keys() - verdicts.keys())
+        verdicts |= {number: STRAY for number in strays if verdicts.get(number, WAITING) == WAITING}
     writer = Writer(context, gate, tally, dry_run=request.dry_run, screen=screen)
     writer.note_repeats(changes.repeats)
     for job in jobs:
