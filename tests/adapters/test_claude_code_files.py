@@ -127,6 +127,7 @@ def test_a_plan_that_went_on_does_not_block_a_restore(archive, root):
 def test_side_files_belong_to_their_session_also_in_a_folder_of_backups(tmp_path, root):
     for path in (root, tmp_path):
         owners = {found.name: found.sidecar_of for found in CLAUDE.discover(path) if isinstance(found, Source)}
+        assert owners.pop(f"file-history/{OTHER}/x@v1") == OTHER
         assert owners == dict.fromkeys(SIDE_FILES, SESSION) | {f"projects/-srv-app/{SESSION}.jsonl": None}
 
 
@@ -248,3 +249,33 @@ def test_a_side_file_that_an_excluded_session_shares_stays_out(tmp_path, first):
         archive.sync()
         assert b"SECRET" not in originals(archive)
         assert b"its own" in originals(archive)
+
+
+@pytest.mark.parametrize("excluded", [[], ["/srv/secret"]])
+def test_side_files_that_outlast_their_transcript_are_kept_if_the_archive_holds_it(tmp_path, excluded):
+    root, unknown = tmp_path / ".claude", "dddddddd-0000-4000-8000-000000000004"
+    write(root, [user("u", "kept")])
+    write(root, [user("v", "erased", sessionId=OTHER)], f"-srv-app/{OTHER}.jsonl")
+    if excluded:
+        write(root, [user("w", "hidden", sessionId=THIRD, cwd="/srv/secret")], f"-srv-secret/{THIRD}.jsonl")
+    kept = {name: data for name, data in SIDE_FILES.items() if not name.startswith("plans/")}
+    left = {f"file-history/{name}/x@v1": b"LEFT OUT" for name in (OTHER, THIRD, unknown)}
+    config = from_json(Config, {"sync": {"exclude_projects": excluded}})
+    with Archive.open(tmp_path / "store", adapters=[CLAUDE], config=config, env={"HOME": str(tmp_path)}) as archive:
+        archive.sync()
+        archive.erase(OTHER)
+        shutil.rmtree(root / "projects")
+        if excluded:
+            (root / "projects").mkdir()
+        history = {"pastedContents": {"1": {"contentHash": "00ff"}}, "sessionId": SESSION}
+        put(root, kept | left | {"history.jsonl": history})
+        for report in (archive.sync(), archive.sync()):
+            assert {skipped.path for skipped in report.skipped} == {str(root / name) for name in left}
+            assert not report.waiting
+        assert b"LEFT OUT" not in originals(archive)
+        archive.resume(SESSION, out_dir=tmp_path / "out")
+        assert {name: (tmp_path / "out" / name).read_bytes() for name in kept} == kept
+
+        write(tmp_path / "backup", [user("x", "found again", sessionId=unknown)], f"-srv-app/{unknown}.jsonl")
+        archive.sync(adapter=CLAUDE.name, path=tmp_path / "backup")
+        assert len(archive.sync().skipped) == 2

@@ -23,7 +23,9 @@ def discover(path: Path) -> Iterator[Found]:
         yield from _task(task, path)
     elif (path / "projects").is_dir():
         yield from _claude_code(path, pond.find_files(path, "projects"))
-    elif not _is_root(path):
+    elif _is_root(path):
+        yield from side_files(path, {})
+    else:
         tasks = list(cowork.tasks_below(path)) if path.name != "projects" else []
         for task in tasks:
             yield from _task(task, task)
@@ -56,7 +58,7 @@ def _claude_code(given: Path, files: Iterable[pond.FoundFile | pond.Problem]) ->
             found.append(item := _classify(_from_innermost_root(file)))
             if isinstance(item, pond.Source) and not item.sidecar_of and Place.of(item.name).is_session:
                 folders[file.name.rpartition("/")[0]].append((file, item))
-    roots: dict[Path, dict[str, Path]] = defaultdict(dict)
+    roots: dict[Path, dict[str, Path]] = defaultdict(dict, {given: {}} if (given / "projects").is_dir() else {})
     for members in folders.values():
         facts = facts_in_folder([file for file, _ in members])
         for file, source in members:

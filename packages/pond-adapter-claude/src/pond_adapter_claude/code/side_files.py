@@ -20,7 +20,7 @@ Owners = Mapping[str, set[str]]
 
 
 def side_files(root: Path, sessions: Mapping[str, Path]) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
-    """The files of the sessions with these transcripts. One that several share is archived with each.
+    """The side files of a root that has these transcripts. One that several sessions share is archived with each.
 
     A file of no session is left out, since neither an exclusion nor an erase could reach it.
     """
@@ -39,12 +39,13 @@ def side_files(root: Path, sessions: Mapping[str, Path]) -> Iterator[pond.Source
         folder, name = file.name.split("/")[:2]
         name = name.partition(".")[0].partition("-agent-")[0]
         named = tables[folder]().get(name, ()) if folder in tables else (name,)
-        owners = sorted(owner for owner in named if owner in sessions)
+        owners = {owner: owner not in sessions for owner in sorted(named) if owner}
         # All claims on a file change together, so that an excluded session's is judged along with the others.
-        claimed = evolve(file, fingerprint=" ".join([file.fingerprint, *owners]))
-        yield from (claimed.source(f"{owner}/../{file.name}", sidecar_of=owner) for owner in owners)
+        claimed = evolve(file, fingerprint=f"{file.fingerprint} {owners}")
+        for owner, orphaned in owners.items():
+            yield evolve(claimed.source(f"{owner}/../{file.name}", sidecar_of=owner), orphaned=orphaned)
         if not owners:
-            yield pond.Skipped(str(file.path), "belongs to no transcript that is still there")
+            yield pond.Skipped(str(file.path), "nothing says which session it belongs to")
 
 
 def _plan_owners(sessions: Mapping[str, Path]) -> Owners:
@@ -62,5 +63,5 @@ def _paste_owners(history: Path) -> Owners:
     with suppress(OSError), history.open("rb") as lines:
         for entry in (pond.load_object(line) or {} for line in lines if b'"contentHash"' in line):
             for paste in pond.as_object(entry.get("pastedContents")).values():
-                owners[str(pond.as_object(paste).get("contentHash"))].add(str(entry.get("sessionId")))
+                owners[str(pond.as_object(paste).get("contentHash"))].add(pond.as_str(entry.get("sessionId")) or "")
     return owners
