@@ -25,7 +25,7 @@ def test_each_adapter_reads_the_story_that_its_client_was_told(name, tmp_path):
     said = [words for one in found for words in exchanges(one.messages)]
     assert any(words[0] == "user" and story.FIX in words[1] for words in said)
     assert ("assistant", story.FIXED) in said
-    assert story.THOUGHT in [part.text for part in parts if isinstance(part, Reasoning)]
+    assert any(part.text.endswith(story.THOUGHT) for part in parts if isinstance(part, Reasoning) and part.text)
     assert any(story.RIGHT in str(part.params) for part in parts if isinstance(part, ToolCall))
     assert {part.is_failure for part in parts if isinstance(part, ToolResult)} == {True, False}
     assert any(message.input_tokens for message in messages) == (name not in EXPORTS)

@@ -24,7 +24,7 @@ def api(store):
 @pytest.fixture
 def own_archive(store, tmp_path):
     """A copy to change."""
-    with Archive.open(shutil.copytree(store, tmp_path / "store")) as archive:
+    with Archive.open(shutil.copytree(store, tmp_path / "store", ignore=shutil.ignore_patterns("tokens"))) as archive:
         yield archive
 
 

@@ -49,6 +49,8 @@ from .operations.copy import file_kind as file_kind
 from .operations.descriptions import Description as Description
 from .operations.descriptions import choices_of as choices_of
 from .operations.descriptions import describe as describe
+from .operations.drift import ClientDrift as ClientDrift
+from .operations.drift import UnreadRecords as UnreadRecords
 from .operations.erase import ErasedSession as ErasedSession
 from .operations.erase import EraseReport as EraseReport
 from .operations.erase import EraseRequest as EraseRequest

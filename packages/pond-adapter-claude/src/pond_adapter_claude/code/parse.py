@@ -10,7 +10,7 @@ from pond_adapter_claude.code.known import ATTACHED_TEXTS
 from pond_adapter_claude.code.prompts import INTERRUPTED
 from pond_adapter_claude.code.queue import Queue, Queued, as_queue
 from pond_adapter_claude.code.records import body_of, digest, drop_role, error_text, remember, sole_text, text_in
-from pond_adapter_claude.code.sessions import TITLES, SessionTracker
+from pond_adapter_claude.code.sessions import RESTORED_FROM, TITLES, SessionTracker
 from pond_adapter_claude.code.tokens import Tokens, as_tokens
 from pond_adapter_claude.code.tool_results import asked_in, note_spill, typed_in
 from pond_core.adapters import (
@@ -48,6 +48,7 @@ _CLIENT_MADE = "<synthetic>"
 @define
 class TranscriptParser(SessionTracker):
     tokens: Tokens = field(factory=Tokens, converter=as_tokens)
+    restored: bool = False  # Pond wrote this record, so a question or an answer in it is also there as words
     queue: Queue = field(factory=Queue, converter=as_queue)
     compacted: bool = False  # and not answered since
     later: list[Message] = field(factory=list)  # further messages out of the record at hand
@@ -75,6 +76,7 @@ class TranscriptParser(SessionTracker):
         value = record.value
         events: list[Event] = []
         self.later.clear()
+        self.restored = RESTORED_FROM in value
         message = self.place(record, events)
         message.timestamp = take_time(value, "timestamp") or take_time(value, "_audit_timestamp")
         if self.is_echo(value):
@@ -146,7 +148,7 @@ class TranscriptParser(SessionTracker):
         own = details if len(results) == 1 else {}
         for result in results:
             note_spill(result, own)
-        if typed := [part for result in results for part in typed_in(result, own)]:
+        if not self.restored and (typed := [part for result in results for part in typed_in(result, own)]):
             self.later.append(answer := message_after(message, "answer"))
             answer.role, answer.parts = "user", typed
         agent = as_str(details.get("agentId"))
@@ -175,7 +177,7 @@ class TranscriptParser(SessionTracker):
         message.role, message.parts = "assistant", parts
         for call in [part for part in parts if type(part) is ToolCall]:
             self.may_be_warmup = False
-            parts += asked_in(call)
+            parts += () if self.restored else asked_in(call)
             if call.name in ("Task", "Agent"):
                 task = as_object(call.params)
                 facts = [as_str(task.get("subagent_type")), as_str(task.get("description")), message.id]

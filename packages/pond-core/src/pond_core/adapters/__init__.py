@@ -65,6 +65,7 @@ from pond_core.model.events import SessionUpdate as SessionUpdate
 from pond_core.model.events import Unread as Unread
 from pond_core.model.json import dump_json as dump_json
 from pond_core.model.json import load_json as load_json
+from pond_core.model.notices import Notice as Notice
 from pond_core.model.parts import File as File
 from pond_core.model.parts import FileData as FileData
 from pond_core.model.parts import Json as Json
