@@ -54,6 +54,21 @@ def test_a_subagents_output_may_lie_beside_its_parent_but_not_beside_a_stranger(
     assert_filled(archive, session="child")
 
 
+def test_an_erased_subagent_takes_its_output_from_beside_its_parent(archive, home):
+    append(home, "child", CHAT[0] | {"parent": "a"}, *CHAT[1:])
+    append(home, "a", record("user", "Delegate"))
+    append(home, "a/out.txt", OUTPUT)
+    append(home, "a/own.txt", "the parent met a numbat\n")
+    archive.sync()
+    assert_filled(archive, session="child")
+    archive.erase(["child"])
+    for verify in (False, True):
+        assert archive.sync(verify=verify).failed == 0
+        assert not archive.search("quokka", mode="exact", within="all", include_subagents=True).sessions
+        assert archive.search("numbat", mode="exact", within="all").sessions
+    assert archive.verify().damage == []
+
+
 def test_an_old_archive_gains_it_once_the_files_are_gone_and_keeps_it_through_rebuild_and_copy(home, tmp_path):
     append(home, "a", *CHAT)
     append(home, "a/out.txt", OUTPUT)

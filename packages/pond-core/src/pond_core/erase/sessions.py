@@ -23,8 +23,8 @@ from pond_core.model.records import Session
 from pond_core.operations.erase import ErasedSession, EraseReport, EraseRequest
 from pond_core.reading.filters import projects_matching as projects_like
 from pond_core.reading.lookup import find_session, load_sessions
-from pond_core.store.heads import INGEST, Head, load_heads
-from pond_core.store.redaction.redactor import line_tombstone
+from pond_core.store.heads import INGEST, Head, load_heads, select_heads
+from pond_core.store.redaction.redactor import MIN_BYTES, line_tombstone
 from pond_core.store.redaction.scrub import each_source, is_erased
 from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import Tombstone, Tombstones, write_tombstones
@@ -32,6 +32,7 @@ from pond_core.store.vault import StoreVault
 from pond_core.writing.leftovers import would_sweep
 from pond_core.writing.rebuild import adapters_of
 from pond_core.writing.recovery import Finished, finish_pending, open_gate
+from pond_core.writing.spilled import spilled_only_by
 from pond_core.writing.tombstones import session_tombstones, with_subagents
 
 _MAX_NEAR = 5
@@ -50,7 +51,7 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
             chosen = with_subagents(sessions.values(), chosen | copies)
         heads = [head for head in load_heads(store) if head.sidecar_of in chosen or chosen.intersection(head.sessions)]
         shared = [head for head in heads if head.revisions and not is_erased(head, frozenset(chosen))]
-        lines = list(_line_tombstones(context, shared, chosen))
+        lines = [*_line_tombstones(context, shared, chosen), *_output_tombstones(context, chosen)]
         new, finished = session_tombstones((sessions[name] for name in chosen), tombstones), Finished()
         if (chosen or done) and request.dry_run:
             finished = Finished(*would_sweep(context, Tombstones.of([*tombstones.rows, *new])))
@@ -190,6 +191,15 @@ def _line_tombstones(context: Context, shared: Sequence[Head], chosen: Collectio
                 "erase those too"
             )
         yield from (line_tombstone(line, name) for line in lines.values())
+
+
+def _output_tombstones(context: Context, chosen: Collection[str]) -> Iterator[Tombstone]:
+    """A subagent's spilled output may be a side file of its parent, which stays. That file is blanked whole."""
+    sources = spilled_only_by(context.store, chosen) if chosen else ()
+    heads = select_heads(context.store, "source", sources)
+    for source in each_source(StoreVault(context.store), [h for h in heads if h.sidecar_of not in chosen]):
+        outputs = {b"".join(source.read(blocks)) for blocks in source.chains}
+        yield from (line_tombstone(output, source.heads[0].source) for output in outputs if len(output) >= MIN_BYTES)
 
 
 def _described(session: Session) -> ErasedSession:

@@ -32,6 +32,7 @@ from pond_core.store.store import Store
 
 _BATCH_BYTES = 32 * 2**20
 _MARK = f'"{SPILLED}"'
+_MARKED = f"type = 'tool_result' AND contains(options, {where.literal(_MARK)})"
 
 Row = dict[str, Any]
 
@@ -47,9 +48,8 @@ def fill_spilled(store: Store, session_ids: Iterable[str], heads: Sequence[Head]
     if not named:
         return
     starters = _starters(store)
-    marked = f"type = 'tool_result' AND contains(options, {where.literal(_MARK)})"
     columns = ("session_id", "message_id", "id", "source_agent", "options")
-    rows = store.table(PARTS).select("session_id", with_descendants(named, starters), columns, marked).to_pylist()
+    rows = store.table(PARTS).select("session_id", with_descendants(named, starters), columns, _MARKED).to_pylist()
     owners = {row["session_id"]: _owners(row, starters) for row in rows}
     stored = select_heads(store, "sidecar_of", (name for names in owners.values() for name in names))
     known = (head for head in {head.id: head for head in (*stored, *sides)}.values() if head.revisions)
@@ -69,6 +69,15 @@ def fill_spilled(store: Store, session_ids: Iterable[str], heads: Sequence[Head]
                 batch, size = {}, 0
     if batch:
         _fill(store, batch)
+
+
+def spilled_only_by(store: Store, session_ids: Collection[str]) -> set[str]:
+    """The sources of the side files that fill results of these sessions, and of no other."""
+    sources: dict[bool, set[str]] = {True: set(), False: set()}
+    for row in store.table(PARTS).scan(("session_id", "options"), _MARKED).to_pylist():
+        if isinstance(source := unpack_json(row["options"]).get(SIDE_FILE), str):
+            sources[row["session_id"] in session_ids].add(source)
+    return sources[True] - sources[False]
 
 
 def _starters(store: Store) -> dict[str, str | None]:

@@ -141,7 +141,11 @@ class ValueRedactor:
                 for pattern in self._by_anchor[anchor]:
                     start = first + place - pattern.anchor_offset
                     end = start + pattern.length
-                    if start >= 0 and salted_digest(pattern.salt, data[start:end]) == pattern.digest:
+                    if (
+                        start >= 0
+                        and end <= len(data)
+                        and salted_digest(pattern.salt, data[start:end]) == pattern.digest
+                    ):
                         yield from _hit(data, start + pattern.keep, end, pattern)
 
 
