@@ -47,7 +47,6 @@ def resumed(archive, session_id, target, home):
     ("client", "session_id"),
     [
         ("claude-code", "03eb5929"),
-        ("claude-code", "4931d45a"),
         ("claude-code", "033c8aac"),
         ("pi-coding-agent", "019e6d52-a5d5"),
         ("pi-coding-agent", "25f1e2bb"),
@@ -64,6 +63,15 @@ def test_the_live_branch_is_what_the_sessions_own_client_sends(archive, client, 
     for message in messages[branch[last].seq :] if last else messages:
         for _, text in (entry for entry in exchanges([message]) if entry[0] == "assistant" and len(entry[1]) > 80):
             assert (text in heard) == (message in branch), text
+
+
+def test_after_a_cleared_context_the_client_sends_only_the_end_of_the_live_branch(archive, tmp_path):
+    """Nothing was rewound, so Pond keeps what came before."""
+    branch = live_branch(archive.transcript("4931d45a").messages)
+    calls = [part.name for message in branch for part in message.parts if isinstance(part, ToolCall)]
+    theirs = [entry[2] for entry in resumed(archive, "4931d45a", "claude-code", tmp_path) if entry[0] == "call"]
+    assert 0 < len(theirs) < len(calls)
+    assert calls[-len(theirs) :] == theirs
 
 
 @pytest.mark.parametrize(
