@@ -337,6 +337,16 @@ def test_a_subagents_tokens_count_in_its_parent_until_its_file_is_archived(tmp_p
     assert archive.sql(TOTAL).to_pylist() == [{"n": 100}]
 
 
+def test_the_sum_that_a_parent_holds_stands_for_the_rest_of_a_subagent_that_breaks_off(tmp_path, archive):
+    root = tmp_path / "root"
+    child = write(root, header("boss"), []).with_suffix("") / "f00d/run-0/session.jsonl"
+    run = {"agent": "scout", "sessionFile": str(child), "usage": {"input": 270}}
+    write(root, header("boss"), chained(entry(4, role="toolResult", content=[], details={"results": [run]})))
+    lines(child, header("scout"), *chained(said("assistant", "looking", 2), said("user", "go on", 3)))
+    archive.sync(PI.name, path=root)
+    assert archive.sql(TOTAL).to_pylist() == [{"n": 270}]
+
+
 def test_a_file_for_one_session_is_read_and_each_request_in_its_ledger_counts_once(tmp_path, archive):
     (tmp_path / "root/sessions").mkdir(parents=True)
     entries = [

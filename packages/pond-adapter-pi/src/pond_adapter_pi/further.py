@@ -39,7 +39,7 @@ def _mark_spill(message: Message, details: JsonObject) -> None:
 
 
 def _unless_archived(steps: Iterator[Message], file: str) -> Iterator[Message]:
-    """What a parent holds of a subagent counts only as long as the subagent's own file is not archived."""
+    """What a parent holds of a subagent counts only as far as the subagent's own archived file lacks it."""
     for step in steps:
         if run := run_in(file):
             step.identity, step.copied_from = run, step.copied_from or run
@@ -81,5 +81,6 @@ def _run(message: Message, label: str, run: JsonObject, *, has_file: bool) -> It
         if step.get("usage") is not None:
             extra.model = as_str(step.get("model"))
             extra.options = pond.source_options({key: step[key] for key in ("provider", "usage") if key in step})
+            pond.mark_borrowed(extra, is_sum=not itemised)
         if extra.content or extra.options:
             yield extra

@@ -167,11 +167,12 @@ class ChatParser(pond.RecordParser):
                 yield pond.Unread("usage/unknown-keys")
             agent = as_str(event.get("subagent_id"))
             self._count(message, event, _IN_LOG, pairs=not agent)
-            if agent:  # it counts here only until the subagent's own file is archived
+            if agent:  # it counts here only as far as the subagent's own file lacks it
                 owner = message.copied_from or self.context.get("parent") or self.session_id
                 if message.copied_from:
                     message.input_tokens = message.output_tokens = message.cache_read_tokens = None
                 message.identity, message.copied_from = None, subagent_id(owner, agent)
+                pond.mark_borrowed(message)
 
     def _count(self, message: Message, usage: JsonObject, keys: tuple[str, ...], *, pairs: bool = True) -> None:
         """Whichever comes first of a request's log and its answer has the tokens."""

@@ -35,6 +35,7 @@ from pond_core.adapters import (
     as_str,
     as_time,
     iso_time,
+    mark_borrowed,
     mark_injected,
     message_after,
     notice,
@@ -229,11 +230,12 @@ class TranscriptParser(SessionTracker):
         events.append(_unread(f"progress/{data.get('type')}", value))
 
     def _borrow(self, counts: Iterable[Message], agent: str | None) -> None:
-        """A subagent's tokens count in its parent only as long as its own records are not archived."""
+        """A subagent's tokens count in its parent only as far as its own archived records lack them."""
         for message in counts:
             if agent:
                 message.identity = self.agent_identity(agent, message.copied_from)
                 message.copied_from = f"{self.family}/agent-{agent}"
+                mark_borrowed(message)
             self.later.append(message)
 
     def _queue_operation(self, value: JsonObject, message: Message, events: list[Event]) -> None:

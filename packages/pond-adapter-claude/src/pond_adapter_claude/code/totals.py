@@ -120,7 +120,7 @@ def as_totals(saved: Totals | JsonObject) -> Totals:
 def last_state(lines: Iterable[bytes]) -> JsonObject:
     records = (pond.load_object(line) or {} for line in reversed([line for line in lines if b'"cost-state"' in line]))
     state = next((record for record in records if record.get("type") == "cost-state"), None)
-    return {"startTime": state.get("startTime"), "tokens": sums.in_all(sums.of_state(state))} if state else {}
+    return {"startTime": state.get("startTime")} if state else {}
 
 
 def _is_state(message: Message) -> bool:

@@ -34,6 +34,7 @@ from pond_core.adapters.jsonl import RecordParser as RecordParser
 from pond_core.adapters.jsonl import json_lines as json_lines
 from pond_core.adapters.jsonl import unknown_record as unknown_record
 from pond_core.adapters.marks import command_output as command_output
+from pond_core.adapters.marks import mark_borrowed as mark_borrowed
 from pond_core.adapters.marks import mark_doubtful as mark_doubtful
 from pond_core.adapters.marks import mark_remainder as mark_remainder
 from pond_core.adapters.marks import mark_running_total as mark_running_total

@@ -7,6 +7,7 @@ from typing import Literal
 from pond_core.adapters.fields import as_count, as_object, epoch_ms
 from pond_core.model.events import Unread
 from pond_core.model.notices import (
+    BORROWED,
     DOUBTFUL,
     NOTICES,
     REMAINDER,
@@ -95,6 +96,15 @@ def mark_shared_total(message: Message, *, since: datetime | None = None) -> Non
     """
     facts = {"since": since and epoch_ms(since)}
     message.options[SHARED_TOTAL] = {name: getattr(message, name) for name in TOKEN_FIELDS} | facts
+
+
+def mark_borrowed(message: Message, *, is_sum: bool = False) -> None:
+    """Say that a system message's tokens are those of a subagent's response or, with `is_sum`, of its whole run.
+
+    Its `copied_from` names the subagent, or else it shares an `identity` with a message of the subagent's. Pond counts
+    only what the subagent's own archived messages lack.
+    """
+    message.options[BORROWED] = {name: getattr(message, name) for name in TOKEN_FIELDS} | {"is_sum": is_sum}
 
 
 def mark_stand_ins(session: Session, prefix: str) -> None:

@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 IS_SUBAGENT = "(contains(source_agent, '/') OR coalesce(relation, '') = 'subagent')"
 """Whether a row of the sessions table is a subagent's, in SQL that both Lance and DataFusion read."""
+HAS_STARTER = f"(parent_session_id IS NOT NULL AND coalesce(relation, 'subagent') = 'subagent' AND {IS_SUBAGENT})"
+"""Whether `starter_of` gives such a row's parent."""
 
 
 def is_subagent(session: Session) -> bool:

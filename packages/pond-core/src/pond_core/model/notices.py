@@ -23,6 +23,8 @@ REMAINDER = "remainder"
 """The key, in a message's options, of what the furthest copy of its session says of the session's total."""
 SHARED_TOTAL = "shared_total"
 """The key, in a message's options, of its tokens before those of the session's subagents were taken off."""
+BORROWED = "borrowed"
+"""The key, in a message's options, of the tokens that it holds of a subagent, before its own were taken off."""
 STAND_IN = "stand_ins"
 """The key, in a session's options, of how the ids begin of messages that stand in for its conversation."""
 

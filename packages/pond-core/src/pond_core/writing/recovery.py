@@ -35,6 +35,7 @@ from pond_core.store.tombstones import Tombstones, load_tombstones, require_no_l
 from pond_core.store.upkeep import purge
 from pond_core.store.vault import StoreVault
 from pond_core.store.vectors import forget_vectors
+from pond_core.writing.borrowed_tokens import claimants, settle_subagents
 from pond_core.writing.exclusions import Exclusions
 from pond_core.writing.gate import Gate
 from pond_core.writing.leftovers import is_swept, sweep, tell_plugins
@@ -146,6 +147,7 @@ def _delete_rows(store: Store, sessions: Collection[str]) -> None:
     restate(store, messages={key: {"replayed": value} for key, value in changes.items() if key[0] not in sessions})
     for spec in LABELLED_TABLES:
         store.table(spec).delete(listed)
+    settle_subagents(store, set(claimants(store, identities).values()))
 
 
 def blank_rows(store: Store, tombstones: Tombstones) -> set[str]:

@@ -6,7 +6,6 @@ after they are written, and changes nothing the second time.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import pyarrow as pa
 
@@ -20,9 +19,7 @@ from pond_core.model.records import TOKEN_FIELDS
 from pond_core.store.restate import restate
 from pond_core.store.schema import MESSAGES
 from pond_core.store.store import Store
-from pond_core.writing.running_totals import marked_counts, token_counts
-
-Row = dict[str, Any]
+from pond_core.writing.counts import Row, marked_counts, token_counts
 
 _COLUMNS = ("session_id", "message_id", "seq", "timestamp", "role", "part_count", "superseded", *TOKEN_FIELDS)
 

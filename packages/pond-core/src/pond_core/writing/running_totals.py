@@ -11,10 +11,9 @@ from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from attrs import define
 
-from pond_core.adapters.fields import as_count, as_object
+from pond_core.adapters.fields import as_object
 from pond_core.model.days import EPOCH
 from pond_core.model.ids import base_id
 from pond_core.model.json import dump_json, load_json
@@ -24,6 +23,7 @@ from pond_core.store import where
 from pond_core.store.restate import restate
 from pond_core.store.schema import MESSAGES
 from pond_core.store.store import Store
+from pond_core.writing.counts import marked_counts, token_counts
 
 _MARK = f'"{RUNNING_TOTAL}":'
 _MARKED = f"role = 'system' AND contains(options, {where.literal(_MARK)})"
@@ -71,18 +71,6 @@ def spread_totals(store: Store, session_ids: Sequence[str], parsed: pa.Table) ->
                     tokens = {field: count or None for field, count in zip(TOKEN_FIELDS, counts, strict=True)}
                     changes[name, version.row["message_id"]].update(tokens)
     restate(store, messages=changes)
-
-
-def marked_counts(parsed: pa.Table, mark: str) -> pa.Table:
-    """The system messages with tokens whose options may have this key."""
-    counted = pc.is_valid(pc.coalesce(*(parsed[name] for name in TOKEN_FIELDS)))
-    is_system = pc.equal(parsed["role"], "system")
-    systems = parsed.select(["session_id", "message_id", "options"]).filter(pc.and_(counted, is_system))
-    return systems.filter(pc.match_substring(systems["options"], f'"{mark}":'))
-
-
-def token_counts(holder: dict[str, Any]) -> list[int]:
-    return [as_count(holder.get(name)) or 0 for name in TOKEN_FIELDS]
 
 
 def _current(versions: Iterable[_Version]) -> _Version:

@@ -8,6 +8,7 @@ from attrs import evolve, fields_dict
 from pond_common.paths import is_absolute
 from pond_core.model.clients import client_of
 from pond_core.model.events import SessionUpdate
+from pond_core.model.lineage import HAS_STARTER
 from pond_core.model.records import Session
 from pond_core.store.rows import session_from_row
 from pond_core.store.schema import SESSIONS
@@ -19,6 +20,12 @@ _LATE_FIELDS = tuple(name for name in fields_dict(SessionUpdate) if name not in 
 def stored_sessions(store: Store, ids: Collection[str]) -> dict[str, Session]:
     rows = store.table(SESSIONS).select("session_id", ids, SESSIONS.schema.names)
     return {row["session_id"]: session_from_row(row) for row in rows.to_pylist()}
+
+
+def stored_starters(store: Store) -> dict[str, str]:
+    """The session that started each subagent."""
+    links = store.table(SESSIONS).scan(["session_id", "parent_session_id"], HAS_STARTER)
+    return dict(zip(*links.to_pydict().values(), strict=True))
 
 
 def archive_id(sessions: Mapping[str, Session], session_id: str, client: str) -> str:

@@ -9,7 +9,6 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 import pyarrow as pa
 
@@ -21,15 +20,13 @@ from pond_core.model.notices import SHARED_TOTAL
 from pond_core.model.records import TOKEN_FIELDS, Session
 from pond_core.store import where
 from pond_core.store.restate import restate
-from pond_core.store.schema import MESSAGES, SESSIONS
+from pond_core.store.schema import MESSAGES
 from pond_core.store.store import Store
-from pond_core.writing.running_totals import marked_counts, token_counts
-from pond_core.writing.sessions import stored_sessions
-
-Row = dict[str, Any]
+from pond_core.writing.counts import HAS_TOKENS, Row, marked_counts, take_off, token_counts
+from pond_core.writing.sessions import stored_sessions, stored_starters
 
 _COLUMNS = ("session_id", "message_id", "seq", "timestamp", "model", "copied_from", *TOKEN_FIELDS)
-_COUNTED = where.all_of("NOT replayed", where.any_of(*(f"{name} > 0" for name in TOKEN_FIELDS)))
+_COUNTED = where.all_of("NOT replayed", HAS_TOKENS)
 _RESTS = "role = 'system' AND model IS NOT NULL AND input_tokens IS NOT NULL"
 
 
@@ -43,8 +40,7 @@ def take_off_subagents(store: Store, written: Sequence[Session], parsed: pa.Tabl
             rests[row["session_id"]].append(row | {"total": total})
     if not rests:
         return
-    links = store.table(SESSIONS).scan(["session_id", "parent_session_id"], "relation = 'subagent'")
-    parents = dict(zip(*links.to_pydict().values(), strict=True))
+    parents = stored_starters(store)
     families = {name: with_descendants([name], parents) for name in rests}
     spent = defaultdict[str, list[Row]](list)
     for row in table.select("session_id", set().union(*families.values()), _COLUMNS, _COUNTED).to_pylist():
@@ -96,9 +92,7 @@ def _pay(request: Row, left: list[Row], models: set[str]) -> None:
     name = request["model"]
     alike = {name} & models or {model for model in models if name and (name in model or model in name)} or models
     for row in sorted((row for row in left if row["model"] in alike), key=lambda row: -sum(token_counts(row))):
-        for kind in TOKEN_FIELDS:
-            if paid := min(row[kind] or 0, request[kind] or 0):
-                row[kind], request[kind] = row[kind] - paid, request[kind] - paid
+        take_off(row, request)
 
 
 def _in_all(rows: list[Row]) -> int:

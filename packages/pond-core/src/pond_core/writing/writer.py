@@ -27,6 +27,7 @@ from pond_core.store.originals import Block, block_label, write_blocks
 from pond_core.store.schema import MESSAGES, PARTS
 from pond_core.store.tombstones import load_tombstones
 from pond_core.writing.batch import Batch, Run, Share, stored_variants
+from pond_core.writing.borrowed_tokens import settle_borrowed
 from pond_core.writing.commit import delete_sessions, write_batch
 from pond_core.writing.excluded_sources import Screen
 from pond_core.writing.folders import settle_real_folders
@@ -163,8 +164,10 @@ class Writer:
             renew_origins(self._store, admitted, tables[MESSAGES.name])
             spread_totals(self._store, names, tables[MESSAGES.name])
             settle_remainders(self._store, names, tables[MESSAGES.name])
-            take_off_subagents(self._store, [batch.sessions[name] for name in names], tables[MESSAGES.name])
-            retire_stand_ins(self._store, (batch.sessions[name] for name in names))
+            written = [batch.sessions[name] for name in names]
+            settle_borrowed(self._store, written, tables[MESSAGES.name])
+            take_off_subagents(self._store, written, tables[MESSAGES.name])
+            retire_stand_ins(self._store, written)
             retire_queued(self._store, {name: batch.ledgers[name].entries for name in names})
             fill_spilled(self._store, names if has_spilled(tables[PARTS.name]) else (), heads)
             if heads or repeats:
