@@ -1,6 +1,7 @@
 """Prompts sent through the real `pond hook`, in a scratch home, with a server to answer it."""
 
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -10,14 +11,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import POND
+from pond_common.folders import user_dir
 
 POINTER = re.compile(r"^\d+\. .*\(session (.*), message .*\)$", re.MULTILINE)
+MODELS = {"HF_HUB_CACHE": os.environ.get("HF_HUB_CACHE") or str(user_dir("cache", os.environ) / "models")}
+"""For a scratch home to find the embedding model that is here already."""
 _TRIES = 4
 """On a busy machine the hook may give up, which must not count as silence."""
 
 
 @contextmanager
-def hook_on(store: Path) -> Iterator[Callable[[str, str, str], str]]:
+def hook_on(store: Path, *, embeddings: bool) -> Iterator[Callable[[str, str, str], str]]:
     """Gives a function from a prompt, its folder and its session's id to the text that the model would be given."""
 
     def ask(prompt: str, folder: str, session_id: str) -> str:
@@ -30,6 +34,8 @@ def hook_on(store: Path) -> Iterator[Callable[[str, str, str], str]]:
 
     with tempfile.TemporaryDirectory() as home:
         env = {"HOME": home, "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "POND_STORAGE_PATH": str(store.absolute())}
+        if embeddings:
+            env |= {"POND_EMBEDDINGS_ENABLED": "1"} | MODELS
         with subprocess.Popen([POND, "serve", "--transport", "none"], env=env, stderr=subprocess.DEVNULL) as server:
             try:
                 while server.poll() is None and not any(path.is_socket() for path in Path(home).rglob("*")):

@@ -1,6 +1,6 @@
 """Recall through the real hook: how often it points to the right session, and keeps silent when it should.
 
-    python benchmarks/recall.py CORPUS LABELS [--store FOLDER] [--sides tuning]
+    python benchmarks/recall.py CORPUS LABELS [--store FOLDER] [--sides tuning] [--no-embeddings]
 
 LABELS holds recall.json: for each model-labelled `prompt`, its `kind`, its `project` and the right `sessions`. A chore
 is asked as the session that it came `from`. The status is 1 if a target is missed.
@@ -17,9 +17,14 @@ TARGETS = {"right on past work": (("past",), 70), "silent on the rest": (("unrel
 
 
 def main() -> int:
-    arguments = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument(
+        "--no-embeddings", dest="embeddings", action="store_false", help="as `pond init` with this flag"
+    )
+    arguments = parser.parse_args()
     prompts, missed = entries(arguments, "recall", "prompt"), False
-    with corpus_archive(arguments), hook_on(arguments.store) as ask:
+    embeddings = arguments.embeddings
+    with corpus_archive(arguments, embeddings=embeddings), hook_on(arguments.store, embeddings=embeddings) as ask:
         for each in prompts:
             pointed = POINTER.findall(ask(each["prompt"], each["project"], each.get("from") or str(uuid.uuid4())))
             each["good"] = bool({*pointed} & {*each["sessions"]}) if each["kind"] == "past" else not pointed

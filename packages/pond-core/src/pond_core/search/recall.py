@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from pond_core.context import Context
+from pond_core.errors import ModelUnavailable
 from pond_core.model.json import valid_text
 from pond_core.operations.recall import Pointer, RecallRequest, RecallResponse, render_block
 from pond_core.reading.filters import unmatched
@@ -15,6 +16,7 @@ from pond_core.search.population import Population, in_scope, population
 from pond_core.search.postings import Postings, look_up
 from pond_core.search.recall_changes import changed_since
 from pond_core.search.recall_evidence import Lead, leads
+from pond_core.search.recall_meaning import judged
 from pond_core.search.recall_passage import quotation
 from pond_core.search.recall_scope import ambient_filter
 from pond_core.search.recall_subject import subject_of
@@ -37,8 +39,12 @@ def recall(context: Context, request: RecallRequest) -> RecallResponse:
     said = population(context, "conversation", condition)
     found = look_up(context, said, subject.terms)
     proposed = _proposed(said, found, max(request.limit, _CANDIDATES))
-    strong = [lead for lead in leads(context, request, subject, said, found, proposed) if lead.support >= 1]
-    strong.sort(key=lambda lead: -lead.support)
+    weighed = leads(context, request, subject, said, found, proposed)
+    try:
+        weighed = [judged(context, lead, request.text) for lead in weighed]
+    except ModelUnavailable as error:
+        warnings.append(f"Only words were matched: {error.message}.")
+    strong = sorted((lead for lead in weighed if lead.support >= 1), key=lambda lead: -lead.support)
     pointers: dict[str, Pointer] = {}
     for lead in (lead for lead in strong[: request.limit] if lead.support >= _RIVAL * strong[0].support):
         pointer = _pointer(context, lead, condition)
