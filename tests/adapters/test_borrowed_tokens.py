@@ -73,3 +73,17 @@ def test_a_second_run_counts_although_the_first_has_its_answer(spent):
 def test_a_parent_that_counts_in_another_way_adds_nothing_to_a_whole_subagent(spent):
     summed = RESULT | {"toolUseResult": LAST | {"usage": {"input_tokens": 230, "output_tokens": 45}}}
     assert spent([PARENT[0], summed], CHILD) == (230, 45)
+
+
+@pytest.mark.slow
+def test_a_subagent_that_breaks_off_after_some_words_is_not_taken_for_finished(spent):
+    words = assistant("c1", "Let me look", "c0", tokens=(100, 5), isSidechain=True)
+    assert spent(PARENT, [CHILD[0], words]) == (230, 45)
+
+
+@pytest.mark.slow
+def test_a_fork_with_a_subagent_of_its_own_does_not_count_its_parents_again(spent, tmp_path):
+    write(tmp_path / "root", [line | {"sessionId": OTHER} for line in PARENT], f"-srv-app/{OTHER}.jsonl")
+    own = [user("o0", "Go", isSidechain=True), assistant("o1", "Gone", "o0", tokens=(7, 0), isSidechain=True)]
+    write(tmp_path / "root", own, f"-srv-app/{OTHER}/subagents/agent-b1.jsonl")
+    assert spent(PARENT, CHILD) == (237, 45)

@@ -295,3 +295,20 @@ def test_a_cloud_name_in_the_totals_stands_for_its_own_model(tmp_path, spent):
     write(tmp_path, [*START, totals(1, {f"us.anthropic.{SONNET}-v1:0": 105, f"us.anthropic.{HAIKU}-v1:0": 1000})])
     subagent(tmp_path, "a1", 1000, model=HAIKU)
     assert spent() == {SONNET: 100, HAIKU: 1000, f"us.anthropic.{SONNET}-v1:0": 5}
+
+
+@pytest.mark.slow
+def test_a_fork_that_was_archived_before_its_parent_still_takes_off_its_subagent(tmp_path, spent):
+    subagent(tmp_path, "a2", 300, OTHER)
+    session(tmp_path, OTHER, *START, reply("b", 20), totals(2, {SONNET: 425}))
+    spent()
+    session(tmp_path, SESSION, *START, totals(1, {SONNET: 105}))
+    assert spent() == {SONNET: 425}
+
+
+@pytest.mark.slow
+def test_a_run_that_was_killed_before_its_totals_takes_nothing_from_later_requests(tmp_path, spent):
+    killed = [*START, totals(1, {SONNET: 100}), reply("k", 3000, 1)]
+    resumed = [reply("b", 20, 2), totals(2, {SONNET: 120, HAIKU: 7}), totals(3, {SONNET: 125, HAIKU: 7})]
+    write(tmp_path, [*killed, *resumed])
+    assert spent() == {SONNET: 3125, HAIKU: 7}

@@ -342,7 +342,7 @@ def test_the_sum_that_a_parent_holds_stands_for_the_rest_of_a_subagent_that_brea
     child = write(root, header("boss"), []).with_suffix("") / "f00d/run-0/session.jsonl"
     run = {"agent": "scout", "sessionFile": str(child), "usage": {"input": 270}}
     write(root, header("boss"), chained(entry(4, role="toolResult", content=[], details={"results": [run]})))
-    lines(child, header("scout"), *chained(said("assistant", "looking", 2), said("user", "go on", 3)))
+    lines(child, header("scout"), *chained(said("assistant", "looking", 2)))
     archive.sync(PI.name, path=root)
     assert archive.sql(TOTAL).to_pylist() == [{"n": 270}]
 

@@ -1,5 +1,6 @@
 """The further messages of an entry: a command's output, why a turn ended, the user's answers, and subagents' work."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from pond_adapter_pi.layout import is_stamped, run_in, session_id_in
@@ -79,8 +80,13 @@ def _run(message: Message, label: str, run: JsonObject, *, has_file: bool) -> It
         extra.timestamp = pond.as_time(step.get("timestamp")) or message.timestamp
         take_usage(extra, step)
         if step.get("usage") is not None:
-            extra.model = as_str(step.get("model"))
+            extra.model = as_str(step.get("model")) or _model_in(as_str(step.get("resolvedModel")))
             extra.options = pond.source_options({key: step[key] for key in ("provider", "usage") if key in step})
             pond.mark_borrowed(extra, is_sum=not itemised)
         if extra.content or extra.options:
             yield extra
+
+
+def _model_in(selector: str | None) -> str | None:
+    """Of `provider/model`, which may end with how hard the model is to think."""
+    return selector and re.sub(r"^[^/]*/|:(?:off|minimal|low|medium|x?high|max)$", "", selector)

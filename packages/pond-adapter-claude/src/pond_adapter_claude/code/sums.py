@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import product
 
 from pond_adapter_claude.code.tokens import Tokens
 from pond_core.adapters import JsonObject, Message, as_count, as_object, as_str
@@ -55,11 +54,17 @@ def covers(whole: Sums, part: Sums) -> bool:
     return all(all(map(int.__ge__, whole.get(model, NONE), counts)) for model, counts in part.items())
 
 
-def without_debts(left: Sums) -> Sums:
-    """A response may name its model otherwise than the totals do, as on Bedrock, so it is taken off another's."""
-    for (name, owed), at in product(left.items(), range(len(_FIELDS))):
-        for model in sorted(left, key=lambda model: (name not in model, -left[model][at])) if owed[at] < 0 else ():
-            paid = min(-owed[at], max(left[model][at], 0))
-            left[model][at], owed[at] = left[model][at] - paid, owed[at] + paid
-        owed[at] = max(owed[at], 0)
-    return {model: counts for model, counts in left.items() if any(counts)}
+def settled(left: Sums) -> tuple[Sums, Sums]:
+    """What is left for each model, and what the totals lack, as after a run that was killed before it wrote them.
+
+    A response may name its model otherwise than the totals do, as on Bedrock, so it comes off another's that has room.
+    """
+    debts = {name: [max(-count, 0) for count in counts] for name, counts in left.items()}
+    left = {name: [max(count, 0) for count in counts] for name, counts in left.items()}
+    for name in [name for name, owed in debts.items() if any(owed)]:
+        payers = [model for model in left if model != name and (name in model or sum(left[model]) >= sum(debts[name]))]
+        for model in sorted(payers, key=lambda model: (name not in model, -sum(left[model]))):
+            paid = list(map(min, debts[name], left[model]))
+            add(left, {model: paid}, -1)
+            add(debts, {name: paid}, -1)
+    return {model: counts for model, counts in left.items() if any(counts)}, debts

@@ -66,8 +66,9 @@ class Totals:
             sums.add(self.earlier, self._before(as_count(state.get("startTime")) or 0, latest))
         self.run, self.latest = run, latest
         message.identity = f"{_STATE}{run}" if self.inherited is None else f"{_STATE}{run}:{message.session_id}"
-        left = {} if self.last_copied else self._left()
+        left, lacking = ({}, {}) if self.last_copied else self._left()
         sums.add(self.counted, left)
+        sums.add(self.counted, lacking, -1)
         self.stated, self.pauses = dict(self.counted), []
         since = pond.as_time(state.get("startTime"))
         # What is left falls once more of the parent is seen, and only a message of the same id takes it back.
@@ -88,18 +89,18 @@ class Totals:
         unstated, before = dict(self.counted), {}
         sums.add(unstated, self.stated, -1)
         earlier = [counted for _, start, counted in self.pauses if start < began <= self.spent_at]
-        if earlier and self.inherited is None and not sums.covers(latest, sums.without_debts(unstated)):
+        if earlier and self.inherited is None and not sums.covers(latest, sums.settled(unstated)[0]):
             before = dict(earlier[-1])
             sums.add(before, self.stated, -1)
         return before
 
-    def _left(self) -> Sums:
+    def _left(self) -> tuple[Sums, Sums]:
         left: Sums = {}
         for more in (self.earlier, self.latest):
             sums.add(left, more)
         for less in (self.inherited or {}, self.counted):
             sums.add(left, less, -1)
-        return sums.without_debts(left)
+        return sums.settled(left)
 
     def _extra(self, state: Message, model: str, counts: Sequence[int], since: datetime | None) -> Message:
         time = self.time if isinstance(self.time, datetime) else pond.as_time(self.time)

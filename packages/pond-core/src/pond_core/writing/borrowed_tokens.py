@@ -43,8 +43,10 @@ def settle_subagents(store: Store, names: set[str]) -> None:
     """For those of these sessions that are subagents."""
     starters = stored_starters(store) if names else {}
     subagents = names & starters.keys()
-    family = with_descendants({root_of(name, starters) for name in subagents}, starters)
-    held = {child: rows for child, rows in _held(store, family).items() if child in subagents}
+    held = defaultdict[str, list[Row]](list)
+    for child, row in _held(store, with_descendants({root_of(name, starters) for name in subagents}, starters)):
+        if child in subagents and root_of(child, starters) == root_of(row["session_id"], starters):  # not a fork's copy
+            held[child].append(row)
     own = defaultdict[str, list[Row]](list)
     spent = where.all_of("copied_from IS NULL", HAS_TOKENS)
     for row in store.table(MESSAGES).select("session_id", held.keys(), _COLUMNS, spent).to_pylist():
@@ -61,16 +63,14 @@ def settle_subagents(store: Store, names: set[str]) -> None:
     restate(store, messages=changes)
 
 
-def _held(store: Store, family: set[str]) -> dict[str, list[Row]]:
-    """The marked messages of a family by their subagent, which `copied_from` names or which shares their `identity`."""
+def _held(store: Store, family: set[str]) -> Iterator[tuple[str, Row]]:
+    """The marked messages of these sessions, each after its subagent, which `copied_from` or `identity` names."""
     columns = (*_COLUMNS, "identity", "copied_from", "options")
     found = store.table(MESSAGES).select("session_id", family, columns, _MAY_BE_BORROWED).to_pylist()
     rows = [row | {"borrowed": mark} for row in found if (mark := load_json(row["options"]).get(BORROWED))]
     owners = claimants(store, (row["identity"] for row in rows if row["copied_from"] not in family))
-    held = defaultdict[str, list[Row]](list)
     for row in sorted(rows, key=lambda row: (row["session_id"], row["seq"])):
-        held[owners.get(row["identity"], row["copied_from"])].append(row)
-    return held
+        yield owners.get(row["identity"], row["copied_from"]), row
 
 
 def _answered(store: Store, names: Iterable[str]) -> set[str]:
@@ -89,17 +89,22 @@ def _lacking(held: list[Row], own: list[Row], *, answered: bool) -> Iterator[tup
     """Each held row with what the subagent's `own` rows lack of it.
 
     A response is known by its id, or else by the size of its prompt, which grows with each one. If none is known though
-    the subagent got as far as its answer, the two files count in different ways, and the subagent's own stands.
+    the subagent got as far as an answer, the two files may count in different ways: then only a larger prompt is news.
     """
-    unused = [dict(row) for row in own]
+    unused = [dict(row) for row in sorted(own, key=lambda row: row["seq"])]
     responses = defaultdict[str, list[Row]](list)
     for row in unused:
         responses[row["response_id"] or row["message_id"]].append(row)
-    by_prompt = {_prompt(rows): rows for rows in responses.values()}
+    by_prompt = defaultdict[tuple[int, ...], list[Row]](list)
+    for rows in responses.values():
+        by_prompt[_prompt(rows)] += rows
     lefts = [row | row["borrowed"] for row in held]
     matches = [responses.get(left["response_id"]) or by_prompt.get(_prompt([left])) for left in lefts]
+    largest = max(map(sum, by_prompt), default=0) if answered and not any(matches) else -1
     for row, left, match in zip(held, lefts, matches, strict=True):
-        for other in [dict(left)] if answered and not any(matches) else unused if left["is_sum"] else match or ():
+        if left["is_sum"] or _prompt([left]) == _prompt(own) or sum(_prompt([left])) <= largest:
+            match = unused
+        for other in match or ():
             take_off(left, other)
         yield row, left
 

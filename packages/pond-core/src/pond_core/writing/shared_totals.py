@@ -27,7 +27,7 @@ from pond_core.writing.sessions import stored_sessions, stored_starters
 
 _COLUMNS = ("session_id", "message_id", "seq", "timestamp", "model", "copied_from", *TOKEN_FIELDS)
 _COUNTED = where.all_of("NOT replayed", HAS_TOKENS)
-_RESTS = "role = 'system' AND model IS NOT NULL AND input_tokens IS NOT NULL"
+_RESTS = "role = 'system' AND model IS NOT NULL AND input_tokens IS NOT NULL AND NOT (replayed AND superseded)"
 
 
 def take_off_subagents(store: Store, written: Sequence[Session], parsed: pa.Table) -> None:
@@ -88,9 +88,12 @@ def _settled(rests: list[Row], own_times: list[int], owed: list[Row]) -> Iterato
 
 
 def _pay(request: Row, left: list[Row], models: set[str]) -> None:
-    """A response may name its model otherwise than the totals do, as on Bedrock. Without a likeness, any will do."""
-    name = request["model"]
-    alike = {name} & models or {model for model in models if name and (name in model or model in name)} or models
+    """A response may name its model otherwise than the totals do, as on Bedrock, or behind a gateway.
+
+    Without a likeness any will do, if it has room for it all: the totals lack a run that was killed.
+    """
+    name, roomy = request["model"], {row["model"] for row in left if _in_all([row]) >= _in_all([request])}
+    alike = {name} & models or {model for model in models if name and (name in model or model in name)} or roomy
     for row in sorted((row for row in left if row["model"] in alike), key=lambda row: -sum(token_counts(row))):
         take_off(row, request)
 
