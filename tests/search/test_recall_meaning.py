@@ -11,7 +11,7 @@ GARDEN = session(
     "And the basil in the other container? Is alpine grit too sharp for a young root? It wilts every afternoon.",
     "Basil likes rich soil and morning sun. Water it daily, and keep the grit for thyme.",
 )
-BY_CHANCE = "Base the Dockerfile on alpine, and start nginx without root privileges"
+BY_CHANCE = "Mount the postgres volume in the container as root"
 
 
 def recalled(archive, prompt):
