@@ -135,7 +135,9 @@ def test_text_that_differs_from_what_is_indexed_is_found(archive, source):
     assert assert_as_by_scan(archive.restricted(mask_secrets=True), f"SELECT message_id FROM {source}")
 
 
-@pytest.mark.parametrize("null", ["text LIKE NULL", "tool_name = NULL", "type NOT IN ('file', NULL)"])
+@pytest.mark.parametrize(
+    "null", ["text LIKE NULL", "tool_name = NULL", "type NOT IN ('file', NULL)", "ordinal = nullif(1, 1)"]
+)
 def test_a_comparison_with_null_is_never_true_beside_another(archive, null):
     assert run(archive, f"SELECT id FROM parts WHERE {null} AND type = 'text'") == []
     texts = run(archive, "SELECT id FROM parts WHERE type = 'text' ORDER BY id")

@@ -64,6 +64,19 @@ def test_many_small_syncs_leave_few_fragments_and_versions(root, tmp_path, monke
             assert len(table(archive, name).versions()) < 15
 
 
+def test_merging_small_fragments_leaves_the_bulk_of_an_index_alone(root, tmp_path, monkeypatch):
+    monkeypatch.setattr("pond_core.store.upkeep._MAX_SMALL_FRAGMENTS", 3)
+    path = write_session(root, conversation(*(f"word{number}" for number in range(100))))
+    with Archive.open(tmp_path / "store") as archive:
+        archive.sync()
+        bulk = table(archive, "conversation").describe_indices()[0].segments[0].uuid
+        for number in range(100, 103):
+            append(path, conversation(f"word{number}", start=number))
+            archive.sync()
+        assert len(table(archive, "conversation").get_fragments()) == 2
+        assert table(archive, "conversation").describe_indices()[0].segments[0].uuid == bulk
+
+
 def test_bad_settings_are_named(home):
     config = home / ".config/pond/config.toml"
     config.parent.mkdir(parents=True)

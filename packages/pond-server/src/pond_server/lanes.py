@@ -19,6 +19,7 @@ _LARGE_SECONDS = 0.2  # a call this long has used memory that is worth giving ba
 
 class Lanes:
     def __init__(self, widths: Mapping[Lane, int] = {}) -> None:
+        self._has_garbage = False
         self._limiters = {lane: CapacityLimiter(width) for lane, width in {**_WIDTHS, **widths}.items()}
 
     async def run(self, lane: Lane, work: Callable[[], T]) -> T:
@@ -31,7 +32,10 @@ class Lanes:
             except BaseException as error:  # a panic in Rust is no Exception
                 raise reportable(error) from None
             finally:
-                if time.monotonic() - started > _LARGE_SECONDS:
+                self._has_garbage |= time.monotonic() - started > _LARGE_SECONDS
+                if self._has_garbage and limiter.borrowed_tokens <= 1:  # other calls would take it again at once
+                    self._has_garbage = False
                     release_memory()
 
-        return await to_thread.run_sync(attempt, limiter=self._limiters[lane], abandon_on_cancel=lane == "sql")
+        limiter = self._limiters[lane]
+        return await to_thread.run_sync(attempt, limiter=limiter, abandon_on_cancel=lane == "sql")

@@ -16,7 +16,7 @@ from pond_server.changes import Changes, watch
 
 _BULK_BYTES = 8 << 20
 _LONGEST_BACK_OFF = 300.0
-_LONGEST_REST = 0.5
+_LONGEST_REST, _LONGEST_TURN = 0.5, 1.0
 _LAST_SYNC_SECONDS = 3.0
 _STOP_SECONDS = 5.0
 
@@ -113,7 +113,9 @@ class _Keeper:
         if report.archived or not paths:
             self._unembedded.set()
         # A client that writes without pause gets batches, and the server's callers get their share of the machine.
-        self._stopping.wait(min(time.monotonic() - started, _LONGEST_REST))
+        # After a long sync they are waiting for the next one.
+        took = time.monotonic() - started
+        self._stopping.wait(min(took, _LONGEST_REST, max(_LONGEST_TURN - took, 0)))
 
     def embed(self) -> None:
         self._unembedded.wait()

@@ -189,7 +189,7 @@ def _last_word(went: bool, undo: bool, changed: bool, troubled: bool, syncs: boo
         return "The rest is done, but nothing keeps the archive current, and clients delete old sessions."
     if changed and agents:
         return f'Ready. In a new session of {" or ".join(agents)}, ask: "How did we fix this before?"'
-    return "Ready." if changed else "Everything was set up already."
+    return "Ready. No client was connected to the archive." if changed else "Everything was set up already."
 
 
 def _short(app: App, text: str) -> str:

@@ -192,7 +192,7 @@ def _advice(response: SearchResponse, style: Style) -> Iterator[str]:
         again = style.command("search", **response.arguments | too_long, within="tools")
         yield f"Tool calls and results match, in {counted(response.tool_matches, 'message')}: {again}"
     elif not response.searchable_in_scope:
-        yield f"Nothing is in scope: loosen the filters, or see what the archive holds with {style.shell('status')}."
+        yield f"Nothing is in scope: loosen any filters, or see what the archive holds with {style.shell('status')}."
     if response.sessions:
         hit = response.sessions[0]
         yield f"Read the session: {style.command('get_session', id=hit.session_id)}"

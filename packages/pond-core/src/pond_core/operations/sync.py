@@ -111,8 +111,9 @@ class SyncReport(Shown):
             f"{counted(self.sessions_added, 'new session')}, {self.sessions_updated:,} updated, "
             f"{counted(self.messages_added, 'new message')}"
         )
-        changed = self.sessions_added or self.sessions_updated or self.archived
-        if changed:
+        if not (self.sessions_added or self.sessions_updated or self.messages_added):
+            changes = f"{counted(self.archived, 'changed file')}, with no new message"
+        if self.sessions_added or self.sessions_updated or self.archived:
             headline = f"Would archive {changes}." if self.dry_run else f"Archived {changes}."
         else:
             complete = self.unchanged and not (self.failed or self.waiting or self.reparsed)

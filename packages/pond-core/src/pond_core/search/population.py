@@ -15,6 +15,7 @@ from pond_core.operations.search import Within
 from pond_core.reading.filters import row_filter
 from pond_core.store import where
 from pond_core.store.cache import cached
+from pond_core.store.rescan import rescan
 from pond_core.store.schema import ACTIVITY, CONVERSATION, MESSAGES, SESSIONS
 from pond_core.store.table import Table
 
@@ -158,7 +159,7 @@ def microseconds(times: pa.ChunkedArray) -> Integers:
 
 def _scan(table: Table, condition: str | None, directory: pa.Table) -> dict[str, Integers]:
     size = "part_count" if table.spec is MESSAGES else "size"
-    rows = table.scan(["session_id", "seq", size, "timestamp"], condition, with_row_id=True)
+    rows = rescan(table, ["session_id", "seq", size, "timestamp"], condition)
     rows = rows.rename_columns({size: "size"})
     rows = rows.append_column("session", pc.index_in(rows["session_id"], directory["session_id"]))
     if rows["session"].null_count:  # of sessions that a sync is still writing

@@ -49,7 +49,7 @@ class Query:
                 text = in_local_time(text, self._zone, plan)
             frame = session.sql_with_options(text, _READ_ONLY)
             # DataFusion fails to hand a scan a condition that is always NULL, such as `x = NULL`, beside another.
-            if "null" in words and "Boolean(NULL)" in frame.optimized_logical_plan().display_indent():
+            if "Boolean(NULL)" in frame.optimized_logical_plan().display_indent():
                 views.takes_filters = False
                 frame = self._session(views, calls).sql_with_options(text, _READ_ONLY)
             explaining = frame.schema().names == ["plan_type", "plan"]  # a plan can only be the root of a query

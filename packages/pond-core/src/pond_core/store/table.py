@@ -49,7 +49,7 @@ class Connection:
     def reset(self) -> None:
         with self._opening:
             self._session = lance.Session(index_cache_size_bytes=128 * 2**20, metadata_cache_size_bytes=32 * 2**20)
-            self.by_fragment: dict[Hashable, dict[Hashable, Any]] = {}
+            self.lasting: dict[Hashable, dict[Hashable, Any]] = {}
             self._open: dict[str, Table] = {}
             self._current_under: dict[str, object] = {}
 
@@ -165,7 +165,7 @@ class Table:
 
         As far as there is `room`, a value outlasts this version, so that a write does not cost the next reader all.
         """
-        known, kept = self._connection.by_fragment.get((self.spec, compute), {}), dict[Hashable, T]()
+        known, kept = self.lasting(compute), dict[Hashable, T]()
         with self.reading():
             for fragment in self.dataset.get_fragments():
                 key = (fragment.fragment_id, fragment.data_files()[0].path, fragment.num_deletions)
@@ -173,7 +173,11 @@ class Table:
                 if (room := room - size(value)) >= 0:
                     kept[key] = value
                 yield fragment.fragment_id, value
-        self._connection.by_fragment[self.spec, compute] = kept
+        self._connection.lasting[self.spec, compute] = kept
+
+    def lasting(self, topic: Hashable) -> dict[Hashable, Any]:
+        """Like `memo`, but shared by all versions of the table."""
+        return self._connection.lasting.setdefault((self.spec, topic), {})
 
     def insert(self, rows: pa.Table) -> None:
         """Add the rows whose key is new. Keys must be unique within `rows`."""

@@ -120,7 +120,9 @@ def _to_merge(table: Table, *, thorough: bool, folding: bool) -> set[int]:
     sizes = {each.fragment_id: sum(file.file_size_bytes or 0 for file in each.data_files()) for each in fragments}
     small = {number for number, size in sizes.items() if size < _SMALL_FRAGMENT_BYTES}
     if len(small) > _MAX_SMALL_FRAGMENTS:
-        return small
+        # To move a single row that the bulk of an index covers would rewrite all of that.
+        later = small.difference(*(index.segments[0].fragment_ids for index in table.dataset.describe_indices()))
+        return later if 2 * len(later) > _MAX_SMALL_FRAGMENTS else small
     loose = small.difference(*table.coverage().values())
     if folding:  # to merge the large batches of a first sync would leave a second copy of them for a while
         loose &= {fragment.fragment_id for fragment in fragments if fragment.physical_rows < _MANY_ROWS // 4}
