@@ -58,8 +58,9 @@ def test_a_finished_chore_is_not_the_objective_of_the_discussion_after_it(hand_o
     assert "Objective" not in made.brief
 
 
-def test_a_grumble_that_was_only_acknowledged_is_not_the_objective(hand_off):
-    grumble = user("Never mind that. Don't worry about it. Always the same with postgres!") + assistant("OK.")
+@pytest.mark.parametrize("reply", ["OK.", "Understood, no problem."])
+def test_a_grumble_that_was_only_acknowledged_is_not_the_objective(hand_off, reply):
+    grumble = user("Never mind that. Don't worry about it. Always the same with postgres!") + assistant(reply)
     made = hand_off(user("Migrate the orders"), write("a.py"), assistant("Started."), grumble)
     assert made.handoff["work"]["objective"] == "Migrate the orders"
 

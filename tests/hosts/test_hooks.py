@@ -22,7 +22,7 @@ def hook(name, *options, **fields):
 
 def test_a_prompt_gets_a_pointer_once_and_never_to_its_own_session(past):
     store = ("--storage-path", past)
-    assert FACT in hook("UserPromptSubmit", *store, prompt=f"--{QUESTION}")
+    assert FACT in hook("UserPromptSubmit", *store, prompt=f"--{QUESTION} \ud83d")
     assert hook("UserPromptSubmit", *store, prompt=QUESTION) == ""
     assert hook("UserPromptSubmit", *store, prompt=QUESTION, session_id="from-claude") == ""
 

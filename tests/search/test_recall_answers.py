@@ -28,6 +28,13 @@ def archive(tmp_path_factory):
             session("cache", *CACHE, "Ops will not host that. Other way then.", "Switched to memcached.", *ASIDE),
             session("leak", *LEAK, "still happens", "Try now.", "hm", "I was wrong. It was an open file handle."),
             session("queue", *QUEUE, *ASIDE, *ASIDE, "Move the invoice queue to SQS instead", "It is on SQS."),
+            session(
+                "limit",
+                "What limit should otter uploads have?",
+                "Otter uploads are limited to 90 MB.",
+                "Hmm, too generous. Make it 5 MB.",
+                "Uploads now stop at 5 MB.",
+            ),
             session("kept", "Why do walrus exports stall?", "Walrus exports stall on a lock.", *ASIDE, "wrong", "Oh."),
             session(
                 "open", "Why is the ferry timetable blank?", "The ferry timetable was blank for a typo.", "still is"
@@ -44,6 +51,7 @@ def archive(tmp_path_factory):
         ("what did we decide about the cart cache?", "Switched to memcached", "persistence"),
         ("thumbnail generator is leaking memory again", "open file handle", "decoder"),
         ("which broker does the invoice queue have?", "It is on SQS", "RabbitMQ"),
+        ("which limit did we give otter uploads?", "stop at 5 MB", "90 MB"),
         ("walrus exports stall again", "on a lock", "wrong"),
         ("the ferry timetable is blank again", "Later: still is", "typo"),
     ],

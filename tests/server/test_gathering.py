@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pond_core import Archive
+from pond_core import Archive, SqlRequest
 from pond_server import keeping_current
 from support.environment import pond
 from support.serving import eventually, running_server
@@ -61,6 +61,14 @@ def test_lines_wait_for_a_reader_and_each_way_of_reading_gets_them(archive, home
     assert not notes(home)
 
 
+@pytest.mark.slow
+def test_a_line_that_the_watch_has_not_reported_yet_is_archived_at_the_stop(archive, home):
+    with keeping_current(lambda: archive):
+        prime(archive, home)
+        append(home / ".claude/projects/-work-app/s1.jsonl", conversation("a badger", start=2))
+    assert table(archive, "messages").count_rows() == 3
+
+
 @pytest.mark.parametrize(
     ("fate", "shown"),
     [
@@ -110,7 +118,10 @@ def test_a_job_that_died_costs_readers_one_wait_and_they_are_told(archive, home,
     note = archive.note_gathered()
     archive.sync()
     assert not note.is_wanted
-    assert "live sync has new lines" in archive.search("aardvark").warnings[0]
+    [warning] = archive.search("aardvark").warnings
+    assert "Live sync is stopped or busy" in warning
+    replies = (archive.get_session("s1"), archive.sessions(), archive.usage(), archive.run(SqlRequest("SELECT 1")))
+    assert all(warning in reply.render() for reply in (*replies, archive.copy(to=home / "backup.pond")))
     assert note.is_wanted
     assert not notes(home)
     assert archive.search("aardvark").warnings

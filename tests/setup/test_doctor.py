@@ -355,3 +355,10 @@ def test_a_command_that_hangs_is_ended_with_what_it_started(home, machine):
     os.set_blocking(held, True)
     assert os.read(held, 1) == b"", "nothing holds it open any more"
     os.close(held)
+
+
+def test_a_missing_embedding_model_is_named_and_not_fetched(patient, monkeypatch, tmp_path):
+    monkeypatch.setenv("POND_EMBEDDINGS_ENABLED", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    [found] = (each for each in patient.findings() if each["subject"] == "meaning")
+    assert found["state"] == "fault" and "is not on this machine" in found["text"]

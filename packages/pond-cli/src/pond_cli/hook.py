@@ -104,6 +104,7 @@ def _recall(hook: _Hook) -> str | None:
     from pond_reflex.turns import is_trivial, without_blocks
 
     prompt = without_blocks(hook.event["prompt"]).replace("\0", " ")[:_PROMPT_LENGTH]
+    prompt = prompt.encode(errors="replace").decode()  # no argument can hold half of a surrogate pair
     if is_trivial(prompt):
         return None
     cwd = hook.event.get("cwd") or "."  # clients run a hook in the session's folder

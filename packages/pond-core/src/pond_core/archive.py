@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 Response = TypeVar("Response")
 
 _RETRIES = 3
+# The replies that would pass for complete without the lines that a live sync holds back, and where each says so.
+_WARNED_IN = dict.fromkeys(("CopyRequest", "GetSessionRequest", "SessionsRequest", "UsageRequest"), "warnings")
+_WARNED_IN["SqlRequest"] = "hints"
 _ONLY_WRITING = ("IngestRequest", "OptimizeRequest", "RecordRequest", "SyncRequest")
 # By name, so that a search does not pay for loading erase, nor an idle sync for Lance.
 _HANDLERS = {
@@ -202,10 +205,10 @@ class Archive(Operations):
             self._freshen()
         for _ in range(0 if request.single_use else _RETRIES):
             try:
-                return handler(self._context, request)
+                return self._warned(name, handler(self._context, request))
             except VersionGone:
                 self._context.store.reconnect()
-        return handler(self._context, request)
+        return self._warned(name, handler(self._context, request))
 
     @property
     def tokens(self) -> "pond_core.Tokens":
@@ -312,6 +315,13 @@ class Archive(Operations):
         attach_actions(self._context, found.messages)
         mark_abandoned(found.messages)
         return found
+
+    def _warned(self, request: str, response: Response) -> Response:
+        from pond_core.store.last_sync import held_back
+
+        if (place := _WARNED_IN.get(request)) and (warnings := held_back(self._context.store)):
+            return evolve(response, **{place: [*(getattr(response, place) or ()), *warnings]})  # type: ignore[misc]
+        return response
 
     def _freshen(self) -> None:
         if (folder := self._context.store.location.folder) and not ask_for_gathered(folder):

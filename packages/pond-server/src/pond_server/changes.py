@@ -85,10 +85,10 @@ class Changes:
                 self._news.notify_all()
 
     def close(self, timeout: float) -> None:
-        """Wait for a sync of what has gathered, since a container's files may end with this process."""
+        """Wait for a last sync, since a container's files may end with this process. The watch lags a little."""
         with self._news:
             self._note = lambda: None
-            if self._due and self._gathered and not self._is_syncing:
+            if self._gathered or (self._gather_until and not self._is_syncing):
                 self.urge()
                 self._news.wait_for(lambda: not (self._urgent or self._is_syncing), timeout)
             if self._gathered:

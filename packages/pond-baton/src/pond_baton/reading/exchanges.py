@@ -10,7 +10,7 @@ NO_REQUEST = "The conversation holds no request from the user."
 NO_REPLY = "The assistant has not replied yet."
 OLDER_REPLY = "Said before the latest request: "
 CALLS_SINCE = "\n\nThe last tool calls: "
-_SHORT_WORDS, _QUESTION_WORDS = 6, 12
+_SHORT_WORDS, _QUESTION_WORDS, _ACKNOWLEDGING_WORDS = 6, 12, 3
 
 
 def objective_at(exchanges: Sequence[Json]) -> int:
@@ -47,7 +47,9 @@ def is_side_remark(exchanges: Sequence[Json], at: int) -> bool:
     """A remark or question that took no tool, unlike other requests, and is short or was only acknowledged."""
     request, reply = exchanges[at]["request"], exchanges[at].get("reply")
     is_short = prose.word_count(request) <= (_QUESTION_WORDS if prose.closing_question(request) else _SHORT_WORDS)
-    is_slight = is_short or bool(reply and prose.is_small_talk(reply))
+    is_slight = is_short or bool(
+        reply and (prose.is_small_talk(reply) or prose.word_count(reply) <= _ACKNOWLEDGING_WORDS)
+    )
     return is_slight and bool(exchanges[at].get("aside")) and any(each.get("aside") is False for each in exchanges)
 
 

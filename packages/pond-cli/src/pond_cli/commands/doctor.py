@@ -109,6 +109,7 @@ def _examine(app: App, seconds: float) -> Iterator["Finding"]:
             yield from (Finding("store", "note", warning) for warning in status.warnings)
             yield from keeping.last_sync(app, status)
             yield from keeping.backup(app, status)
+            yield from keeping.meaning(app)
         yield from checked("schedule", partial(keeping.schedule, app, launch))
         yield from checked("adapters", partial(reading.adapters, app, plugins))
         if archive and status:

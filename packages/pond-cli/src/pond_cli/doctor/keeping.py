@@ -11,7 +11,7 @@ from pond_cli.doctor import Finding, fault
 from pond_cli.setup import schedulers
 from pond_cli.setup.launch import Launch
 from pond_cli.setup.schedulers.base import RESTART
-from pond_core import Archive, PondError, StatusResponse
+from pond_core import Archive, PondError, StatusResponse, load_embedding_model
 
 READ_WHOLE_BYTES = 256 * 2**20
 """A local store of up to this size is verified on the spot, which takes seconds."""
@@ -43,6 +43,14 @@ def store(app: App, archive: Archive, status: StatusResponse) -> Iterator[Findin
     if check.lost:
         lost = ", ".join(check.lost[:3]) + ", …" * (len(check.lost) > 3)
         yield Finding("check", "note", f"only `pond verify --repair --from BACKUP` can bring back the rest of {lost}")
+
+
+def meaning(app: App) -> Iterator[Finding]:
+    if app.config.embeddings.enabled:
+        try:
+            load_embedding_model(app.config.embeddings, app.env, download=False)
+        except PondError as error:
+            yield fault("meaning", f"{error.message}; a search fetches it", "search", "anything", "--mode", "vector")
 
 
 def last_sync(app: App, status: StatusResponse) -> Iterator[Finding]:

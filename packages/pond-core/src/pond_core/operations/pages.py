@@ -82,14 +82,16 @@ class GetSessionResponse(Shown):
     children: list[SessionSummary]
     resolved_from_message_id: str | None = field(default=None, metadata=OMIT_NONE)
     outline: Synopsis | None = field(default=None, metadata=OMIT_NONE)
+    warnings: list[str] | None = field(default=None, metadata=OMIT_NONE)
     before: str | None = field(default=None, metadata=LOCAL)
     paged: bool = field(default=False, metadata=LOCAL)
     limit: int = field(default=DEFAULT_PAGE, metadata=LOCAL)
     backwards: bool = field(default=False, metadata=LOCAL)
 
     def render(self, style: Style = PLAIN, *, most_bytes: int = _MOST_BYTES) -> str:
+        warnings = [style.warning(warning) for warning in self.warnings or ()]
         if self.outline:
-            return _in_outline(self, self.outline, style)
+            return "\n".join([*warnings, _in_outline(self, self.outline, style)])
         size = min(max(_PAGE_BYTES, self.limit * _BYTES_A_MESSAGE), most_bytes)
         budget = _characters(size, [brief(view, style) for view in self.messages])
         views = _fitting(self, budget, style)
@@ -98,7 +100,7 @@ class GetSessionResponse(Shown):
         after = self.after_remaining + dropped * (not self.backwards)
         labels = range(before + 1, before + 1 + len(views))
 
-        lines = [*_heading(self.session, style), *_children(self, style), ""]
+        lines = [*warnings, *_heading(self.session, style), *_children(self, style), ""]
         lines += _entries(self.session, views, labels, budget, style)
         return "\n".join([*lines, *([""] if views else []), *_footer(self, views, before, after, style)])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from pond_common.folders import expand_home, user_dir
@@ -39,6 +39,7 @@ class Model:
 
     name: str
     cache: str | None
+    may_download: bool = True
 
     @classmethod
     def configured(cls, context: Context) -> Self:
@@ -81,9 +82,11 @@ class Model:
         return vectors[np.argsort(order)]
 
 
-def load_embedding_model(config: EmbeddingsConfig, env: Mapping[str, str] | None = None) -> None:
-    """Download the embedding model unless it is here, and check that it loads. An error says why it cannot be used."""
-    Model.named(config.model, os.environ if env is None else env).load()
+def load_embedding_model(
+    config: EmbeddingsConfig, env: Mapping[str, str] | None = None, *, download: bool = True
+) -> None:
+    """Check that the embedding model loads, after a `download` if it is missing. An error says why it does not."""
+    evolve(Model.named(config.model, os.environ if env is None else env), may_download=download).load()
 
 
 def chunks(text: str) -> list[str]:
@@ -142,7 +145,7 @@ def _fetch(model: Model, known: "DenseModelDescription | None") -> tuple[Path, P
     usual = _DEFAULT_WEIGHTS if model.name == EmbeddingsConfig().model else _WEIGHTS[:1]
     choices = [[known.model_file, *known.additional_files]] if known else [[name] for name in usual]
     cause = f"it has no {choices[0][0]}"
-    for offline, weights in [*((True, weights) for weights in choices), (False, choices[0])]:
+    for offline, weights in [*((True, weights) for weights in choices), *[(False, choices[0])] * model.may_download]:
         try:
             patterns = ["*.json", *weights]
             found = snapshot_download(
@@ -153,6 +156,8 @@ def _fetch(model: Model, known: "DenseModelDescription | None") -> tuple[Path, P
             continue
         if all((Path(found) / name).exists() for name in (*weights, "tokenizer.json", "tokenizer_config.json")):
             return Path(found), Path(found, weights[0])
+    if not model.may_download:
+        raise ModelUnavailable(f"the embedding model {model.name} is not on this machine")
     raise ModelUnavailable(
         f"cannot download the embedding model {model.name} ({cause}); check the name and the network, "
         "or set embeddings.model to a local folder"

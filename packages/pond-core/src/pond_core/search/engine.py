@@ -25,7 +25,7 @@ from pond_core.search.spelling import completions
 from pond_core.search.terms import parse_query
 from pond_core.search.touches import find_commit, find_file
 from pond_core.store import where
-from pond_core.store.last_sync import last_syncs, was_first_begun
+from pond_core.store.last_sync import held_back, last_syncs, was_first_begun
 
 _STALE = timedelta(days=1)
 _NO_FILE = "No session in scope read or changed a file that matches {!r}."
@@ -215,10 +215,10 @@ def _warnings(context: Context) -> list[str]:
     """Of this machine's last sync, or of the latest if it has had none. A scoped caller is told no paths."""
     syncs = last_syncs(context.store)
     last = next((sync for sync in syncs if sync.host == context.config.sync.host), syncs[0] if syncs else None)
-    warnings = []
+    warnings = held_back(context.store)
     if not last and was_first_begun(context.store):
         warnings.append("The first sync has not finished, so sessions may be missing.")
-    if last and last.failure:
+    if last and last.failure and not warnings:
         cause = "" if context.scopes else f" ({context.mask(last.failure)[:200]})"
         warnings.append(f"The last sync failed{cause}, so recent sessions may be missing; run `pond sync`.")
     if last and (age := datetime.now(UTC) - last.finished_at) > _STALE:

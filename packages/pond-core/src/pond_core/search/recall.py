@@ -19,7 +19,7 @@ from pond_core.search.recall_evidence import Lead, leads
 from pond_core.search.recall_meaning import judged
 from pond_core.search.recall_passage import quotation
 from pond_core.search.recall_scope import ambient_filter
-from pond_core.search.recall_subject import subject_of
+from pond_core.search.recall_subject import readings, subject_of
 from pond_core.search.reply import title_of
 from pond_core.store import where
 
@@ -33,24 +33,31 @@ def recall(context: Context, request: RecallRequest) -> RecallResponse:
     context = evolve(context, masked=context.masked or context.config.secrets.mask)
     request = evolve(request, text=valid_text(request.text), cwd=request.cwd and valid_text(request.cwd))
     condition = where.all_of(in_scope(context, request), request.cwd and ambient_filter(context, request.cwd))
-    warnings, subject = unmatched(context, request, found=True), subject_of(request.text)
-    if not subject.terms:
-        return RecallResponse(pointers=[], block="", warnings=warnings)
-    said = population(context, "conversation", condition)
-    found = look_up(context, said, subject.terms)
-    proposed = _proposed(said, found, max(request.limit, _CANDIDATES))
-    weighed = leads(context, request, subject, said, found, proposed)
-    try:
-        weighed = [judged(context, lead, request.text) for lead in weighed]
-    except ModelUnavailable as error:
-        warnings.append(f"Only words were matched: {error.message}.")
-    strong = sorted((lead for lead in weighed if lead.support >= 1), key=lambda lead: -lead.support)
+    warnings = unmatched(context, request, found=True)
+    found = (_strong(context, request, text, condition, warnings) for text in readings(request.text))
+    strong = next(filter(None, found), [])
     pointers: dict[str, Pointer] = {}
     for lead in (lead for lead in strong[: request.limit] if lead.support >= _RIVAL * strong[0].support):
         pointer = _pointer(context, lead, condition)
         pointers.setdefault(pointer.preview, pointer)
     ordered = sorted(pointers.values(), key=lambda pointer: pointer.kind != "entity")
-    return RecallResponse(pointers=ordered, block=render_block(ordered), warnings=warnings)
+    return RecallResponse(pointers=ordered, block=render_block(ordered), warnings=[*dict.fromkeys(warnings)])
+
+
+def _strong(
+    context: Context, request: RecallRequest, text: str, condition: str | None, warnings: list[str]
+) -> list[Lead]:
+    """The leads with enough support, the best first."""
+    if not (subject := subject_of(text)).terms:
+        return []
+    said = population(context, "conversation", condition)
+    found = look_up(context, said, subject.terms)
+    weighed = leads(context, request, subject, said, found, _proposed(said, found, max(request.limit, _CANDIDATES)))
+    try:
+        weighed = [judged(context, lead, text) for lead in weighed] if subject.is_english else weighed
+    except ModelUnavailable as error:
+        warnings.append(f"Only words were matched: {error.message}.")
+    return sorted((lead for lead in weighed if lead.support >= 1), key=lambda lead: -lead.support)
 
 
 def _proposed(texts: Population, found: Sequence[Postings], count: int) -> list[int]:

@@ -67,7 +67,7 @@ def leads(
     weights = np.array([_weight(said, postings) for postings in found])
     news = np.ones(len(found)) if subject.looks_back else _news(context, request, subject)
     dwelling = np.array([_dwelling(_holders(said, each.places), said.session_size) for each in found])
-    held, needed = (weights * news) @ dwelling, max(_ENOUGH, _LEAST_SHARE * float(weights.sum()))
+    held, needed = (weights * news) @ dwelling, subject.bar * max(_ENOUGH, _LEAST_SHARE * float(weights.sum()))
     held *= dwelling[[each.term.weight >= 1 for each in found]].any(axis=0)  # routine words alone are no topic
     held /= 1 + _TENFOLD * np.log10(max(len(said.sessions) / 10, 1))
     best = {_id(said, number): Lead(said, number, found, "topic", float(held[number] / needed)) for number in proposed}

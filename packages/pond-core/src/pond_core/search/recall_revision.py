@@ -16,6 +16,10 @@ _CHANGE = re.compile(
     r"\b(?:actually|instead|rather|after all|turns out|no longer|switch|revert|replac|(?:go|going|went) (?:with|back))",
     re.IGNORECASE,
 )
+_OVERRULING = re.compile(
+    r"(?:^|[.,;:!]\s+)(?:just |please |let['\u2019]?s )?(?:actually|use|go with|(?:make|change|set) (?:it|that))\b",
+    re.IGNORECASE,
+)
 _BRIEF, _OPENING = 100, 200
 _SAME_MATTER = 0.5
 
@@ -28,6 +32,8 @@ def revises(asked: str, reply: str, *, is_next: bool, overlap: float, names_it: 
     """
     objects, retracts = _OBJECTION.search(asked[:_OPENING]), _RETRACTION.search(reply[:_OPENING])
     if is_next and len(asked) <= _BRIEF and (objects or retracts):
+        return True
+    if is_next and len(asked) <= _BRIEF and overlap > 0 and _OVERRULING.search(asked):
         return True
     changes = objects or retracts or _CHANGE.match(reply) or (names_it and _CHANGE.search(asked[:_OPENING]))
     return bool(changes) and overlap >= (_SAME_MATTER / 2 if is_next else _SAME_MATTER)

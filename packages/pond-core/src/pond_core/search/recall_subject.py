@@ -5,13 +5,16 @@ import re
 from attrs import evolve, frozen
 
 from pond_common.marks import without_own_blocks
-from pond_core.search.terms import Term, is_filler, is_stop_word, longest, loose_terms
-from pond_core.store.fulltext import stems, words
+from pond_core.search.terms import STOP_WORDS, Term, is_filler, is_stop_word, longest, loose_terms
+from pond_core.store.fulltext import stems, stop_words_in, words
 
 _ENDS = 2000
 _MAX_ENTITIES = 4
 _MAX_WORDS = 20
 _ERROR_WORDS = (4, 12)
+_PASTE_LINES = 4
+_LANGUAGES = ("German", "French", "Spanish", "Portuguese", "Italian", "Dutch", "Swedish", "Danish", "Norwegian")
+_FOLLOW_UP_TERMS, _FOLLOW_UP_BAR = 5, 2.0
 
 # What any coding session is full of. These count for little, and for nothing by themselves.
 _ROUTINE = frozenset(
@@ -52,6 +55,7 @@ _FOLLOW_UP = re.compile(
     |\s(?:is|are|was|were|would|will|should|does|did|do|still|looks|seems|work)))""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SHELL_INPUT = re.compile(r"\s*(?:![ \w./]|<bash-input>)")
 _LOOKING_BACK = re.compile(
     r"\b(?:remind me|do you remember|last (?:time|week|month)|yesterday"
     r"|(?:earlier|previous|another|other) (?:session|conversation)|(?:what|how|why|when|where) did we)\b",
@@ -75,19 +79,32 @@ _QUOTED = re.compile(r'["“`]([^"“”`\n]+)["”`]')
 class Subject:
     """`entities` are paths, identifiers and error strings. `terms` are those and the rest.
 
-    A prompt `looks_back` if it asks about the past in so many words.
+    A prompt `looks_back` if it asks about the past in so many words. Its `bar` is how many times the usual evidence a
+    topic needs.
     """
 
     entities: list[Term]
     terms: list[Term]
     looks_back: bool = False
+    is_english: bool = True
+    bar: float = 1
 
 
-def subject_of(prompt: str) -> Subject:
-    """Of a long prompt only the ends are read: the middle is pasted material. Chores and follow-ups have no terms."""
+def readings(prompt: str) -> list[str]:
+    """The prompt, and then without what may be pasted: people write before or after that, and it drowns their words."""
     text = _ATTACHED.sub(" ", without_own_blocks(prompt))
+    lines = [line for line in text.splitlines() if line.strip()]
+    return [] if _SHELL_INPUT.match(text) else [text, lines[0], lines[-1]] if len(lines) >= _PASTE_LINES else [text]
+
+
+def subject_of(text: str) -> Subject:
+    """Of a long text only the ends are read. Chores and short follow-ups have no terms."""
     text = text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
-    telling = [term for term in loose_terms(text) if not (is_stop_word(term) or is_filler(term))]
+    foreign = max((stop_words_in(text, language) for language in _LANGUAGES), key=len)
+    foreign = foreign if len(foreign - STOP_WORDS) > max(len(STOP_WORDS.intersection(words(text))), 1) else set()
+    telling = [
+        term for term in loose_terms(text) if not (is_stop_word(term) or is_filler(term) or term.label in foreign)
+    ]
     names = [
         term
         for term in telling
@@ -102,10 +119,11 @@ def subject_of(prompt: str) -> Subject:
     routine = [term for term in others if _is_routine(term) or _is_upkeep(term)]
     if looks_back or len(routine) < _MOSTLY * len(others):
         routine = [term for term in others if _is_routine(term)]
-    if not entities and (routine == others or (_FOLLOW_UP.match(text) and not looks_back)):
+    follows_up = not (entities or looks_back) and bool(_FOLLOW_UP.match(text))
+    if not entities and len(others) - len(routine) < (_FOLLOW_UP_TERMS if follows_up else 1):
         return Subject([], [])
     weighed = (evolve(term, weight=_ROUTINE_WEIGHT) if term in routine else term for term in others)
-    return Subject(entities, [*entities, *weighed], looks_back)
+    return Subject(entities, [*entities, *weighed], looks_back, not foreign, _FOLLOW_UP_BAR if follows_up else 1)
 
 
 def _is_upkeep(term: Term) -> bool:

@@ -1,5 +1,7 @@
 """Lance's full-text index: its tokenizer, and the rows that hold a word."""
 
+from functools import partial
+
 import pyarrow as pa
 
 from pond_core.store.cache import cached
@@ -19,6 +21,13 @@ def words(text: str) -> list[str]:
 def stems(text: str) -> list[str]:
     """A text's words as the index stores them."""
     return [token.text for token in lance.tokenize(folded(text), **TOKENIZER)]
+
+
+def stop_words_in(text: str, language: str) -> set[str]:
+    """Those of a text's words, in lower case, that Lance lists as stop words of a language, such as German."""
+    tokens = partial(lance.tokenize, text, base_tokenizer="simple", language=language, stem=False, ascii_folding=False)
+    every, kept = ({token.text for token in tokens(remove_stop_words=removes)} for removes in (False, True))
+    return every - kept
 
 
 def matching(table: Table, text: str, *, in_a_row: bool = False, indexed: bool = False) -> pa.Table:

@@ -11,6 +11,7 @@ from pond_core.store.store import Store
 from pond_core.wire import to_json
 
 _FIRST = "checks/first-sync.json"
+_SILENT = "live sync has new lines, and is stopped or busy"
 
 
 @frozen(kw_only=True)
@@ -28,10 +29,16 @@ def record_sync(store: Store, outcome: LastSync) -> None:
 
 
 def record_silence(store: Store, host: str) -> None:
-    """Have searches and `status` say that live sync holds lines back, until a sync has ended."""
+    """Have readers and `status` say that live sync holds lines back, until a sync has ended."""
     with suppress(StorageError):
         for last in (last for last in last_syncs(store) if last.host == host and not last.failure):
-            record_sync(store, evolve(last, failure="live sync has new lines, and is stopped or busy"))
+            record_sync(store, evolve(last, failure=_SILENT))
+
+
+def held_back(store: Store) -> list[str]:
+    """A warning if such a silence is on record."""
+    is_silent = store.location.folder and any(last.failure == _SILENT for last in last_syncs(store))
+    return ["Live sync is stopped or busy, so the newest lines may be missing; run `pond sync`."] if is_silent else []
 
 
 def record_first_start(store: Store) -> None:
