@@ -317,9 +317,10 @@ class Archive(Operations):
         return found
 
     def _warned(self, request: str, response: Response) -> Response:
-        from pond_core.store.last_sync import held_back
+        from pond_core.store.last_sync import held_back, last_syncs
 
-        if (place := _WARNED_IN.get(request)) and (warnings := held_back(self._context.store)):
+        store, place = self._context.store, _WARNED_IN.get(request)
+        if place and store.location.folder and (warnings := held_back(last_syncs(store))):
             return evolve(response, **{place: [*(getattr(response, place) or ()), *warnings]})  # type: ignore[misc]
         return response
 

@@ -215,7 +215,7 @@ def _warnings(context: Context) -> list[str]:
     """Of this machine's last sync, or of the latest if it has had none. A scoped caller is told no paths."""
     syncs = last_syncs(context.store)
     last = next((sync for sync in syncs if sync.host == context.config.sync.host), syncs[0] if syncs else None)
-    warnings = held_back(context.store)
+    warnings = held_back(syncs)
     if not last and was_first_begun(context.store):
         warnings.append("The first sync has not finished, so sessions may be missing.")
     if last and last.failure and not warnings:

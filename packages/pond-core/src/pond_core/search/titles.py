@@ -18,11 +18,20 @@ from pond_core.store.derived.accents import folded, with_folded
 from pond_core.store.derived.humps import split_humps
 from pond_core.store.fulltext import spaced_stems, stems
 
+_MAX_KEPT = 50_000
+
 
 def titled(context: Context, texts: Population, term: Term) -> Integers:
-    """The sessions' numbers. Few titles hold even the start of a term, and only those are tokenized."""
+    """The sessions' numbers."""
+    find, topic = partial(map, partial(_titled, context, texts)), (titled, context.masked)
+    found: list[Integers] = remembered(texts, topic, [term.spellings], find, _MAX_KEPT, lambda each: len(each) + 100)
+    return found[0]
+
+
+def _titled(context: Context, texts: Population, spellings: tuple[tuple[str, ...], ...]) -> Integers:
+    """Few titles hold even the start of a term, and only those are tokenized."""
     found: set[int] = set()
-    for spelling in term.spellings:
+    for spelling in spellings:
         root = os.path.commonprefix([folded(spelling[0]), *stems(spelling[0])[:1]])  # noqa: RUF071
         numbers = pc.indices_nonzero(pc.match_substring(_titles(texts), root[:-1] or root))
         wanted = spaced_stems(" ".join(spelling))

@@ -35,9 +35,9 @@ def record_silence(store: Store, host: str) -> None:
             record_sync(store, evolve(last, failure=_SILENT))
 
 
-def held_back(store: Store) -> list[str]:
+def held_back(syncs: list[LastSync]) -> list[str]:
     """A warning if such a silence is on record."""
-    is_silent = store.location.folder and any(last.failure == _SILENT for last in last_syncs(store))
+    is_silent = any(last.failure == _SILENT for last in syncs)
     return ["Live sync is stopped or busy, so the newest lines may be missing; run `pond sync`."] if is_silent else []
 
 
