@@ -87,7 +87,7 @@ def _run(job: Job, output: _Output) -> Iterator[None]:
             wanted = capture.change != "none" or not job.settled or isinstance(job.input, ArchivedBytes)
             if wanted and job.head.sidecar_of is None:
                 output.pieces[-1].whole = capture.start == 0
-                step((job.number, "parse"), capture.length, pure=not job.unparsed)
+                step((job.number, "parse"), capture.length - capture.start, pure=not job.unparsed)
                 yield from parse.run(capture)
             if wanted and not job.labels_only:
                 yield from (None for _ in capture.finish() if output.is_full())
