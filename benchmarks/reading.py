@@ -61,13 +61,6 @@ def measure(archive, longest):
     """Session 0 has `longest` records. Sessions are read in turn, so that each first page is one."""
     scoped = archive.restricted(Scope(project_prefixes=["/srv"]))
 
-    def first_of_longest(run):
-        for other in range(20, 30):
-            archive.get_session(name(other))
-        started = time.perf_counter()
-        archive.get_session(name(0), from_="end").render()
-        return (time.perf_counter() - started) * 1000
-
     operations = {
         "first page": lambda run: archive.get_session(name(run + 1)).render(),
         "next page, longest session": lambda run: archive.get_session(
@@ -83,8 +76,7 @@ def measure(archive, longest):
         "SQL, count by tool": lambda run: archive.sql("SELECT tool_name, count(*) FROM parts GROUP BY 1"),
         "SQL, fts() of a rare word": lambda run: archive.sql(f"SELECT * FROM fts('messages', 'job{run + 1}')"),
     }
-    figures = {"first page, longest session": statistics.median(map(first_of_longest, range(5)))}
-    return figures | {label: milliseconds(operation) for label, operation in operations.items()}
+    return {label: milliseconds(operation) for label, operation in operations.items()}
 
 
 def main():
