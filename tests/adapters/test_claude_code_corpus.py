@@ -51,6 +51,19 @@ def usage_outside_answers(folder):
     return usage
 
 
+def with_last_outputs(responses, folder):
+    """A subagent's file may have its last response's output from before that ended. Its parent has the whole."""
+    files = {path.stem.removeprefix("agent-"): path for path in folder.rglob("agent-*.jsonl")}
+    for record in (json.loads(line) for path in folder.rglob("*.jsonl") for line in path.read_bytes().splitlines()):
+        if (
+            isinstance(result := record.get("toolUseResult"), dict)
+            and "usage" in result
+            and result.get("agentId") in files
+        ):
+            responses[[*final_usage(files[result["agentId"]])][-1]] = result["usage"]
+    return responses
+
+
 def last_totals(path):
     states = [json.loads(line) for line in path.read_bytes().splitlines() if line.startswith(b'{"type":"cost-state"')]
     return {
@@ -65,6 +78,7 @@ def test_token_sums_equal_an_independent_count(tmp_path, folder):
     responses = usage_outside_answers(folder / "claude-code")
     for path in (folder / "claude-code").rglob("*.jsonl"):
         responses |= final_usage(path)
+    responses = with_last_outputs(responses, folder / "claude-code")
     for path in (folder / "claude-code").rglob("*.jsonl"):
         if totals := last_totals(path):  # which stand for all of the session's requests
             family = [path, *path.with_suffix("").rglob("*.jsonl")]

@@ -38,8 +38,9 @@ class MemoryTable:
     def __init__(self, spec):
         self.spec, self.rows, self.memo = spec, {}, {}
 
-    def scan(self):
-        return pa.Table.from_pylist(list(self.rows.values()))
+    def scan(self, columns=None, where=None):
+        schema = columns and pa.schema([self.spec.schema.field(name) for name in columns])
+        return pa.Table.from_pylist(list(self.rows.values()), schema)
 
     def select(self, column, values, columns, where=None):
         values = set(values)
