@@ -2,10 +2,12 @@
 
 import signal
 import time
+from datetime import UTC, datetime
 
 import pytest
 
 from pond_core import Archive, SqlRequest
+from pond_core.store.last_sync import LastSync, record_silence, record_sync
 from pond_server import keeping_current
 from support.environment import pond
 from support.serving import eventually, running_server
@@ -145,3 +147,13 @@ def test_a_closed_terminal_stops_the_server_in_good_order():
         server.send_signal(signal.SIGHUP)
         server.wait(60)
     assert server.returncode == 0
+
+
+def test_another_hosts_silence_does_not_hide_this_ones_failure(archive):
+    archive.sync()
+    store, now = archive._context.store, datetime.now(UTC)
+    record_sync(store, LastSync(host="other", finished_at=now))
+    record_silence(store, "other")
+    record_sync(store, LastSync(host=archive.config.sync.host, finished_at=now, failure="the disk is full"))
+    silence, failure = archive.search("aardvark").warnings
+    assert "Live sync is stopped" in silence and "the disk is full" in failure

@@ -218,7 +218,7 @@ def _warnings(context: Context) -> list[str]:
     warnings = held_back(syncs)
     if not last and was_first_begun(context.store):
         warnings.append("The first sync has not finished, so sessions may be missing.")
-    if last and last.failure and not warnings:
+    if last and last.failure and not held_back([last]):
         cause = "" if context.scopes else f" ({context.mask(last.failure)[:200]})"
         warnings.append(f"The last sync failed{cause}, so recent sessions may be missing; run `pond sync`.")
     if last and (age := datetime.now(UTC) - last.finished_at) > _STALE:
