@@ -28,7 +28,6 @@ class Lookup:
     respelled: dict[str, list[str]] = Factory(dict)
     unmatched: list[str] = Factory(list)
     _postings: dict[tuple[Population, object], Postings] = Factory(dict)
-    _titled: dict[object, Integers] = Factory(dict)
 
     def postings(self, texts: Population, terms: Sequence[Term] | None = None) -> list[Postings]:
         terms = self.terms if terms is None else terms
@@ -38,9 +37,7 @@ class Lookup:
 
     def titled(self, term: Term) -> Integers:
         """The sessions of the first population that have a term in their title."""
-        if self.titles and _key(term) not in self._titled:
-            self._titled[_key(term)] = titled(self.context, self.populations[0], term)
-        return self._titled.get(_key(term), np.zeros(0, np.int64))
+        return titled(self.context, self.populations[0], term) if self.titles else np.zeros(0, np.int64)
 
     def missing(self, terms: Sequence[Term] | None = None) -> list[Term]:
         left = [term for term in (self.terms if terms is None else terms) if not term.extra]

@@ -31,9 +31,7 @@ def revises(asked: str, reply: str, *, is_next: bool, overlap: float, names_it: 
     say "instead", so that counts only if it `names_it`, with one of those words.
     """
     objects, retracts = _OBJECTION.search(asked[:_OPENING]), _RETRACTION.search(reply[:_OPENING])
-    if is_next and len(asked) <= _BRIEF and (objects or retracts):
-        return True
-    if is_next and len(asked) <= _BRIEF and overlap > 0 and _OVERRULING.search(asked):
+    if is_next and len(asked) <= _BRIEF and (objects or retracts or (overlap > 0 and _OVERRULING.search(asked))):
         return True
     changes = objects or retracts or _CHANGE.match(reply) or (names_it and _CHANGE.search(asked[:_OPENING]))
     return bool(changes) and overlap >= (_SAME_MATTER / 2 if is_next else _SAME_MATTER)
