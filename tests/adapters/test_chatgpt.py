@@ -166,3 +166,9 @@ def test_text_under_a_new_name_is_reported_and_an_empty_message_is_not(tmp_path)
     with Archive.open(tmp_path / "store") as archive:
         (drift,) = archive.sync(CHATGPT.name, path=zipped(tmp_path / "export.zip", [conversation])).drift
     assert [(each.type, each.count) for each in drift.unread] == [("text/no-content", 1)]
+
+
+def test_the_passage_that_a_prompt_replies_to_is_quoted_in_it(tmp_path):
+    mapping = {"ask": node(None, "user", "Why?", metadata={"targeted_reply": "Herons wade.\nEgrets too."})}
+    (message,) = read_transcripts(CHATGPT, zipped(tmp_path / "a.zip", [{"id": "c", "mapping": mapping}]))["c"].messages
+    assert [part.text for part in message.parts] == ["> Herons wade.\n> Egrets too.", "Why?"]

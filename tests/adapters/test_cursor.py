@@ -261,3 +261,16 @@ def test_a_store_gives_the_turns_that_came_after_its_transcript_and_a_summary_is
     found = archive.transcript("c")
     assert words(found) == ["When?", "Where?", "Here."]
     assert sum(message.compaction for message in found.messages) == 1
+
+
+def test_a_chat_of_the_cli_ends_when_its_description_says_and_an_empty_one_is_no_session(cli_chat, tmp_path):
+    (cli_chat / "chats/md5/empty").mkdir()
+    with closing(sqlite3.connect(cli_chat / "chats/md5/empty/store.db")) as database, database:
+        database.executescript(
+            "CREATE TABLE blobs (id, data); CREATE TABLE meta AS SELECT '0' key, '7b2261223a317d' value"
+        )
+    with Archive.open(tmp_path / "store") as archive:
+        for seconds in (1_790_000_000, 1_790_000_600):
+            (cli_chat / "chats/md5/c/meta.json").write_text(json.dumps({"updatedAtMs": seconds * 1000}))
+            assert not archive.sync("cursor").drift
+            assert [session.updated_at.timestamp() for session in archive.sessions().sessions] == [seconds]

@@ -412,3 +412,12 @@ def test_a_custom_provider_nearby_has_no_list_price(state, archive):
         state.execute("INSERT INTO session_model_usage VALUES (?, 'gpt-5', 50, ?, ?)", name, *route)
     archive.sync("hermes", path=state.root)
     assert {row.key for row in archive.usage(by="session").rows if row.cost_usd is None} == {"own", "lan"}
+
+
+def test_neither_a_voice_messages_wrapper_nor_a_thought_in_tags_was_said(state):
+    state.say("""[The user sent a voice message~ Here's what they said: "sow it"]\n\nsay ["a"]""", "X")
+    state.execute("UPDATE messages SET content = '<think>Beans?</think> Sown.' WHERE content = 'X'")
+    parts = [part for message in read_transcripts(HERMES, state.root)["s"].messages for part in message.parts]
+    said = [(part.type, part.text) for part in parts if part.type == "reasoning" or part.provenance != "injected"]
+    assert said[0] == ("text", "sow it")
+    assert said[1:] == [("text", 'say ["a"]'), ("reasoning", "Beans?"), ("text", "Sown.")]

@@ -8,7 +8,7 @@ from pond_core import adapters as pond
 
 class ChatGPTAdapter(pond.ExportAdapter):
     name = "chatgpt-export"
-    version = 3
+    version = 4
     bookkeeping = (
         "header",
         "content/text",

@@ -52,6 +52,8 @@ def convert_node(session_id: str, key: str, node: JsonObject, call_id: str | Non
         message.parts = [ToolCall(call_id=key, name=record.pop("recipient"), params=_body(content))]
     elif role in ("user", "assistant"):
         message.role, message.parts = role, _thoughts(content) if role == "assistant" else []
+        if role == "user" and (passage := as_str(metadata.get("targeted_reply"))):  # what the user quoted
+            message.parts.append(Text(text="\n".join(f"> {line}" for line in passage.split("\n"))))
         message.parts += _said(content)
         if metadata.get("is_visually_hidden_from_conversation") is True or content.get("content_type") in _INJECTED:
             mark_injected(message.parts)

@@ -21,7 +21,7 @@ _DATABASE = Path("User", "globalStorage", "state.vscdb")
 
 class CursorAdapter:
     name = AGENT
-    version = 4
+    version = 5
     bookkeeping = (
         "header",
         "turn_ended",
@@ -48,8 +48,10 @@ class CursorAdapter:
     def fingerprint(self, root: Path) -> str:
         from pond_adapter_cursor.spills import spill_files
 
-        databases = (*_databases(root), *_editor_databases(root), *_stores(root))
-        return pond.file_fingerprint(*databases, *_files(root), *spill_files(root))
+        stores = (path for store in _stores(root) for path in (store, store.with_name("meta.json")))
+        return pond.file_fingerprint(
+            *_databases(root), *_editor_databases(root), *stores, *_files(root), *spill_files(root)
+        )
 
     def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         from pond_adapter_cursor import database

@@ -28,6 +28,7 @@ def source(path: Path, *, transcribed: pond.Json) -> pond.Source:
     """`transcribed` is the mark of the last prompt in the chat's transcript, or true if that is not known."""
     chat_id, beside = path.absolute().parent.name, pond.read_object(path.with_name("meta.json"))
     facts = {"project": beside.get("cwd"), "title": beside.get("title"), "transcribed": transcribed}
+    facts["updated"] = beside.get("updatedAtMs")
     return pond.Source(
         key=f"{CLI_CHATS}/{chat_id}",
         name=f"{CLI_CHATS}/{chat_id}.jsonl",
@@ -64,7 +65,8 @@ def parse(original: pond.Original) -> Iterator[pond.Event]:
             meta |= value
         elif line.strip() and "key" not in row:
             yield pond.Problem("not a row of a store.db", number)
-    if not (blobs or meta):
+    if not blobs:  # a chat in which nothing was sent
+        yield pond.Unread("header")
         return
     root = byte_fields(blobs.get(str(meta.get("latestRootBlobId")), b""))
     yield _session(chat_id, meta, root, original.context)
@@ -114,6 +116,8 @@ def parse(original: pond.Original) -> Iterator[pond.Event]:
         if is_whole and name in unlisted:
             yield pond.Retract(chat_id, tuple(one.id for one in found))
     yield from (message for rest in commands.values() for message in rest)
+    if updated := pond.as_time(original.context.get("updated")):  # answers have no time of their own
+        yield pond.Message(id=f"{chat_id}:updated", session_id=chat_id, role="system", timestamp=updated)
 
 
 def _bytes(data: pond.Json) -> bytes:

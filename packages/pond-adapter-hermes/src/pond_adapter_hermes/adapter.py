@@ -11,7 +11,7 @@ from pond_core import adapters as pond
 
 class HermesAdapter:
     name = "hermes"
-    version = 6
+    version = 7
     bookkeeping = ("session", "role/session_meta")
     scaffolding = ("system_prompt", "sessions.system_prompt", "messages.api_content")
     duplicates = ()

@@ -44,6 +44,9 @@ _STEERS = re.compile(rf"(?:(?:\A|\n\n){_STEER_OPEN}.*?{_STEER_CLOSE})+\s*\Z", re
 _STEER = re.compile(rf"{_STEER_OPEN}(.*?){_STEER_CLOSE}", re.DOTALL)
 _SKILL = re.compile(r'\[IMPORTANT: The user has invoked the "([^"\n]+)" ')
 _INTERRUPTED = re.compile(r"Operation interrupted(?:\.|(?::| during retry) [^\n]*)")
+_THOUGHT = re.compile(r"\A\s*<(think|thinking|thought|reasoning|REASONING_SCRATCHPAD)>(.*?)</\1>\s*", re.DOTALL)
+_VOICE = re.compile(r"\[The user sent a voice message~ Here's what they said: ")
+_VOICE_END = re.compile(r'"\](?:\n\n|\s*\Z)')
 _NOTES = ("System: ", "SYSTEM: ", "System note: ", "Note: model was ", "IMPORTANT: You are running as a scheduled")
 _INJECTED = re.compile(
     "|".join(
@@ -54,7 +57,7 @@ _INJECTED = re.compile(
             r"^\[Your active task list was preserved.*",
             rf"\A(?:\[(?:{'|'.join(_NOTES)}).*?\](?:\n\n|\s*\Z))+",
             rf"^{_STEER_OPEN}|{_STEER_CLOSE}",
-            r'^\[The user sent a voice message~ Here\'s what they said: (?=")',
+            rf'^{_VOICE.pattern}"',
             r"^\[The user sent an image~ .*?\]\n\[If you need a closer look[^\n]*\s*",
             r"^\[The user sent an? (?:image but|(?:text )?document:|audio file|video attachment)[^\n]*\]\s*",
             r"<memory-context>.*?</memory-context>\s*",
@@ -105,6 +108,9 @@ def _system(message: Message, row: JsonObject) -> None:
 
 def _user(message: Message, row: JsonObject) -> None:
     message.parts = split_injected(_content(message, row), _INJECTED)
+    for at in range(len(message.parts) - 1, 0, -1):
+        if type(before := message.parts[at - 1]) is Text and _VOICE.match(before.text or ""):
+            message.parts[at : at + 1] = _spoken(message.parts[at])
     first = message.parts[0] if message.parts else None
     if type(first) is Text and (skill := _SKILL.match(first.text or "")):
         message.parts.insert(0, slash_command(skill[1]))
@@ -112,12 +118,27 @@ def _user(message: Message, row: JsonObject) -> None:
         mark_words_injected(message)
 
 
+def _spoken(part: Part) -> list[Part]:
+    """A voice message's words, the end of its wrapper, and what was typed with it."""
+    if not (type(part) is Text and part.text and (end := _VOICE_END.search(part.text))):
+        return [part]
+    pieces = (
+        Text(text=part.text[: end.start()]),
+        Text(text=end[0], provenance="injected"),
+        Text(text=part.text[end.end() :]),
+    )
+    return [piece for piece in pieces if piece.text]
+
+
 def _assistant(message: Message, row: JsonObject) -> None:
     # The two columns mostly hold the same text, and then the second stays in the options.
     thoughts = [take_str(row, "reasoning")]
     if row.get("reasoning_content") != thoughts[0]:
         thoughts.append(take_str(row, "reasoning_content"))
-    message.parts = [*(Reasoning(text=text) for text in thoughts if text), *_content(message, row)]
+    said = split_injected(_content(message, row), _THOUGHT)
+    if not any(thoughts) and said and type(said[0]) is Text and (inline := _THOUGHT.match(said[0].text or "")):
+        thoughts = [inline[2].strip()]
+    message.parts = [*(Reasoning(text=text) for text in thoughts if text), *said]
     if (calls := as_list(row.get("tool_calls"))) and all(isinstance(call, dict) for call in calls):
         message.parts += map(_tool_call, row.pop("tool_calls"))
 
