@@ -101,7 +101,7 @@ SIDE_FILES = {
 def root(tmp_path):
     root = tmp_path / ".claude"
     write(root, [user("u", "plan it", slug="calm-blue-heron")])
-    history = {"pastedContents": {"1": {"contentHash": "00ff"}}, "sessionId": SESSION}
+    history = {"display": "See", "pastedContents": {"1": {"contentHash": "00ff"}}, "sessionId": SESSION}
     put(root, SIDE_FILES | {"history.jsonl": history, "plans/nobodys.md": b"?", f"file-history/{OTHER}/x@v1": b"?"})
     return root
 
@@ -128,6 +128,7 @@ def test_side_files_belong_to_their_session_also_in_a_folder_of_backups(tmp_path
     for path in (root, tmp_path):
         owners = {found.name: found.sidecar_of for found in CLAUDE.discover(path) if isinstance(found, Source)}
         assert owners.pop(f"file-history/{OTHER}/x@v1") == OTHER
+        assert owners.pop(f"pond-prompts/{SESSION}.jsonl") == SESSION
         assert owners == dict.fromkeys(SIDE_FILES, SESSION) | {f"projects/-srv-app/{SESSION}.jsonl": None}
 
 
@@ -267,7 +268,7 @@ def test_side_files_that_outlast_their_transcript_are_kept_if_the_archive_holds_
         shutil.rmtree(root / "projects")
         if excluded:
             (root / "projects").mkdir()
-        history = {"pastedContents": {"1": {"contentHash": "00ff"}}, "sessionId": SESSION}
+        history = {"display": "See", "pastedContents": {"1": {"contentHash": "00ff"}}, "sessionId": SESSION}
         put(root, kept | left | {"history.jsonl": history})
         for report in (archive.sync(), archive.sync()):
             assert {skipped.path for skipped in report.skipped} == {str(root / name) for name in left}
@@ -308,3 +309,9 @@ def test_a_cowork_transcript_is_read_without_the_files_that_describe_its_task(tm
     task = tmp_path / ".config/Claude/local-agent-mode-sessions/account/team/local_1"
     put(task, {f".claude/projects/-sessions-x/{SESSION}.jsonl": json_lines([user("u", "Hi")])})
     assert archive.sync().sessions_added == 1
+
+
+def test_a_title_in_the_sessions_folder_counts(tmp_path):
+    write(tmp_path, [user("u", "Hi")])
+    put(tmp_path, {f"projects/-srv-app/{SESSION}/custom-title.json": {"customTitle": "Herons"}})
+    assert read_transcripts(CLAUDE, tmp_path)[SESSION].session.title == "Herons"

@@ -23,7 +23,7 @@ _QUIET_SECONDS = 600
 class AntigravityAdapter:
     name = AGENT
     api_version = 1
-    version = 1
+    version = 2
     bookkeeping = ("CONVERSATION_HISTORY", "EPHEMERAL_MESSAGE", "database")
     scaffolding = ("(EPHEMERAL_MESSAGE).content", "(CONVERSATION_HISTORY).content")
     duplicates = ("(ERROR_MESSAGE).error",)
@@ -68,14 +68,23 @@ class AntigravityAdapter:
                     yield pond.Skipped(str(file.path), "part of a database, which is archived whole")
                 else:
                     yield file.source(key, sidecar_of=owner)
+        yield from _history().discover(root / _PROMPTS, logs)
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
         from pond_adapter_antigravity import database, steps
 
+        if _history().holds(original):
+            return _history().parse(original)
         return database.parse(original) if original.name.startswith(_DATABASES) else steps.parse(original, state)
 
     def resume_command(self, files: Sequence[pond.RestoredFile], target: pond.Target) -> str:
         return pond.shell_command(["agy", "--conversation", target.session_id], cwd=target.cwd)
+
+
+def _history() -> "pond.PromptHistory":
+    return pond.PromptHistory(
+        agent=AGENT, text="display", time="timestamp", session="conversationId", project="workspace"
+    )
 
 
 def _home_of(root: Path) -> Path:

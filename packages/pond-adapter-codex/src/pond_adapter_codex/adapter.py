@@ -8,13 +8,14 @@ from pond_adapter_codex.layout import AGENT, ATTACHMENTS, RolloutName
 from pond_core import adapters as pond
 
 _FOLDERS = ("sessions", "archived_sessions")
-_ROOT_MARKS = ("config.toml", "auth.json", "history.jsonl", "version.json", "installation_id")
-_NOT_ROLLOUTS = ("history.jsonl", "session_index.jsonl")
+_HISTORY = "history.jsonl"
+_ROOT_MARKS = ("config.toml", "auth.json", _HISTORY, "version.json", "installation_id")
+_NOT_ROLLOUTS = (_HISTORY, "session_index.jsonl")
 
 
 class CodexAdapter:
     name = AGENT
-    version = 6
+    version = 7
     bookkeeping = BOOKKEEPING
     scaffolding = (
         *("(session_meta).payload.base_instructions", "(session_meta).payload.dynamic_tools", "instructions"),
@@ -40,18 +41,23 @@ class CodexAdapter:
         """Only of a whole root. What is found in a part of one depends on the files around it."""
         if not any((root / folder).is_dir() for folder in _FOLDERS):
             return None
-        read = (root / name for name in (*_FOLDERS, "session_index.jsonl", ATTACHMENTS))
+        read = (root / name for name in (*_FOLDERS, *_NOT_ROLLOUTS, ATTACHMENTS))
         databases = sorted(path for kind in ("state", "queue") for path in root.glob(f"{kind}_*.sqlite"))
         return pond.tree_fingerprint(*read) + pond.file_fingerprint(*databases)
 
     def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         from pond_adapter_codex.attachments import attachments
         from pond_adapter_codex.companions import revert_points, thread_titles
+        from pond_adapter_codex.history import typed_prompts
         from pond_adapter_codex.lineage import note_copies
         from pond_adapter_codex.queue import with_queues
 
         whole = any((root / folder).is_dir() for folder in _FOLDERS)
+        if root.name == _HISTORY:
+            yield from typed_prompts(root, ())
+            return
         if not whole and (root.name == ".codex" or any((root / mark).exists() for mark in _ROOT_MARKS)):
+            yield from typed_prompts(root / _HISTORY, ())
             return
         rollouts, others = _sort_out(root)
         yield from others
@@ -70,15 +76,19 @@ class CodexAdapter:
         yield from with_queues(home, sources)
         if whole:  # else the threads that share a file, of which one may be excluded, are not all known
             yield from attachments(home, sources)
+            yield from typed_prompts(
+                root / _HISTORY, {str(name.thread_id) for name, file in rollouts.items() if file.size}
+            )
 
     def folder_in(self, record: pond.JsonObject) -> str | None:
         payload = pond.as_object(record.get("payload"))
         return pond.as_str(payload.get("cwd")) if record.get("type") == "turn_context" else None
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
+        from pond_adapter_codex.history import HISTORY
         from pond_adapter_codex.parse import RolloutParser
 
-        return RolloutParser.parse(original, state)
+        return HISTORY.parse(original) if HISTORY.holds(original) else RolloutParser.parse(original, state)
 
     def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         from pond_adapter_codex import restore

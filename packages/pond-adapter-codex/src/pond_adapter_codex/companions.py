@@ -30,6 +30,11 @@ def thread_titles(home: Path) -> dict[str | None, str]:
     return titles | _indexed(home / "session_index.jsonl") | names
 
 
+def thread_folders(home: Path) -> dict[str | None, str]:
+    state = newest_database(home, "state")
+    return _stored(state, "cwd", "cwd IS NOT NULL") if state else {}
+
+
 def _stored(database: Path, column: str, condition: str) -> dict[str | None, str]:
     try:
         with sqlite_snapshot(database) as db:

@@ -7,7 +7,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from pond_adapter_gemini.layout import AGENT, SAVED
+from attrs import evolve
+
+from pond_adapter_gemini.layout import AGENT, LOGS, SAVED
 from pond_core import adapters as pond
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -16,7 +18,7 @@ _SIDECAR = re.compile(rf"(?:tool-outputs/session-)?({_UUID})/.+")
 
 class GeminiAdapter:
     name = AGENT
-    version = 4
+    version = 5
     bookkeeping = ("header", "$set", "$patch", "$rewindTo")
     scaffolding = ("*toolCalls.description",)
     duplicates = ("*toolCalls.resultDisplay",)  # the result, laid out for the screen
@@ -32,6 +34,7 @@ class GeminiAdapter:
         return [home / ".gemini", home / ".cache" / ".gemini"]  # the second is for the sandbox of macOS
 
     def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
+        from pond_adapter_gemini.history import HISTORY, Chats, logged
         from pond_adapter_gemini.projects import MARKER, known_projects, marked_project
 
         projects, commands = cache(known_projects), cache(_commands)
@@ -55,6 +58,9 @@ class GeminiAdapter:
                 )
             elif SAVED.fullmatch(inside):
                 yield file.source(key, context=context(file.path.parent))
+            elif inside == LOGS:
+                for found in HISTORY.discover(file.path, Chats(file.path.parent), logged):
+                    yield evolve(found, context=context(file.path.parent)) if isinstance(found, pond.Source) else found
             elif sidecar := _SIDECAR.fullmatch(inside):
                 yield file.source(key, sidecar_of=sidecar[1])
             elif inside.startswith("chats/") and not file.path.name.startswith("."):
@@ -65,9 +71,9 @@ class GeminiAdapter:
                 yield pond.Skipped(str(file.path), "belongs to no session")
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
-        from pond_adapter_gemini import parse
+        from pond_adapter_gemini import history, parse
 
-        return parse.parse(original)
+        return history.HISTORY.parse(original) if history.HISTORY.holds(original) else parse.parse(original)
 
     def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         from pond_adapter_gemini import render
@@ -104,7 +110,7 @@ def _commands(folder: Path) -> dict[str, list[pond.Json]]:
     """Each slash command's time and text, which only the history of prompts has, by the start of a session's id."""
     found: dict[str, list[pond.Json]] = {}
     with suppress(OSError, ValueError):
-        for entry in map(pond.as_object, pond.as_list(pond.load_json((folder / "logs.json").read_bytes()))):
+        for entry in map(pond.as_object, pond.as_list(pond.load_json((folder / LOGS).read_bytes()))):
             if (text := pond.as_str(entry.get("message"))) and text.startswith("/"):
                 found.setdefault(str(entry.get("sessionId"))[:8], []).append([entry.get("timestamp"), text])
     return found
@@ -121,7 +127,7 @@ def _find_below(path: Path) -> Iterator[pond.FoundFile | pond.Problem]:
             if "chats" in parts[-3:-1]:
                 name = "/".join(("tmp", *parts[-3 if parts[-2] == "chats" else -4 :]))
                 found = pond.FoundFile(found.path.absolute(), name, found.size, found.fingerprint)
-            elif SAVED.fullmatch(found.path.name):
+            elif SAVED.fullmatch(found.path.name) or found.path.name == LOGS:
                 found = pond.FoundFile(
                     found.path.absolute(), "/".join(("tmp", *parts[-2:])), found.size, found.fingerprint
                 )

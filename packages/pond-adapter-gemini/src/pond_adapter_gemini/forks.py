@@ -2,14 +2,21 @@
 
 from pond_adapter_gemini.actions import GeminiTools
 from pond_adapter_gemini.blocks import take_call, take_parts, take_response, unknown_kinds
+from pond_adapter_gemini.history import HISTORY, logged
+from pond_adapter_gemini.layout import LOGS
 from pond_adapter_gemini.parse import LogParser, parse
+from pond_adapter_gemini.projects import project_hash
 from pond_adapter_gemini.render import content_block
 
 __all__ = [
+    "HISTORY",
+    "LOGS",
     "GeminiTools",
     "LogParser",
     "content_block",
+    "logged",
     "parse",
+    "project_hash",
     "take_call",
     "take_parts",
     "take_response",

@@ -2,6 +2,7 @@
 
 import re
 
+LOGS = "logs.json"
 SAVED = re.compile(r"checkpoint-([^/]+)\.json")
 """The file of a chat that was saved under a tag."""
 AGENT = "gemini-cli"

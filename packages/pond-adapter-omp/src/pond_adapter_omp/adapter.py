@@ -24,7 +24,7 @@ def agent_folder(env: Mapping[str, str]) -> Path:
 
 class OhMyPiAdapter:
     name = "oh-my-pi"
-    version = 2
+    version = 3
     bookkeeping = (
         *BOOKKEEPING,
         *("title", "title_change", "model_usage", "service_tier_change", "mode_change", "session_init"),
@@ -53,9 +53,10 @@ class OhMyPiAdapter:
         return discover(root)
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
+        from pond_adapter_omp.history import HISTORY
         from pond_adapter_omp.parse import OhMyPiParser
 
-        return OhMyPiParser.parse(original, state)
+        return HISTORY.parse(original) if HISTORY.holds(original) else OhMyPiParser.parse(original, state)
 
     def claims(self, path: Path, start: bytes) -> bool:
         return is_oh_my_pis(path, start)

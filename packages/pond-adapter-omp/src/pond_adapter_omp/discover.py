@@ -10,10 +10,11 @@ from pathlib import Path
 
 from attrs import evolve
 
+from pond_adapter_omp.history import HISTORY, typed
 from pond_adapter_pi import layout as pi
 from pond_core import adapters as pond
 
-_SETTINGS = ("agent.db", "config.yml", "models.yml", *pi.PONDS_FILES)
+_SETTINGS = ("agent.db", "history.db", "config.yml", "models.yml", *pi.PONDS_FILES)
 _BLOB = re.compile(rb'"blob:sha256:([0-9a-f]{64})"')
 
 
@@ -21,7 +22,8 @@ def discover(root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
     root = root / "agent" if root.name == ".omp" else root
     folders = [folder for folder in ("sessions", "archive/sessions") if (root / folder).is_dir()]
     if not folders and any((root / name).exists() for name in _SETTINGS):
-        return  # the root before its first session, and no stray folder to search
+        yield from HISTORY.discover(root / "history.db", (), typed)
+        return  # a root without sessions, and no stray folder to search
     found: dict[str, pond.Source] = {}
     for file in pond.find_files(root, *folders or ["sessions"]):
         each = file if isinstance(file, pond.Problem) else _classify(file)
@@ -30,6 +32,7 @@ def discover(root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         else:  # `omp gc` or a change of the folders' names was interrupted
             yield evolve(each, key=each.path.relative_to(root).as_posix())
     yield from _blobs(root, [each for each in found.values() if not each.sidecar_of])
+    yield from HISTORY.discover(root / "history.db", {key.rpartition("_")[2] for key in found}, typed)
 
 
 def _classify(file: pond.FoundFile) -> pond.Source | pond.Skipped:

@@ -14,7 +14,7 @@ _MARK = re.compile(rb'"type": ?"qwen"|"message":\{"role":"(?:user|model)","parts
 
 class QwenAdapter:
     name = "qwen-code"
-    version = 2
+    version = 3
     bookkeeping = (
         "header",
         *("system/ui_telemetry", "system/attribution_snapshot", "system/file_history_snapshot", "system/rewind"),

@@ -9,6 +9,7 @@ import attrs
 
 from pond_adapter_gemini import forks as gemini
 from pond_adapter_qwen.discover import subagent_id
+from pond_adapter_qwen.history import HISTORY
 from pond_core import adapters as pond
 from pond_core.adapters import Event, JsonObject, Message, as_list, as_object, as_str, take_str
 
@@ -36,6 +37,8 @@ class EarlyParser(gemini.LogParser):
 
 
 def parse(original: pond.Original, state: pond.Json) -> Iterator[Event]:
+    if HISTORY.holds(original):
+        return HISTORY.parse(original)
     if original.name.endswith(".json"):
         return gemini.parse(original, EarlyParser)
     return ChatParser.parse(original, state)

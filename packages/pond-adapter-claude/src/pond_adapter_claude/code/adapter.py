@@ -13,7 +13,7 @@ _LONG_ENOUGH_DAYS = 3650
 
 class ClaudeCodeAdapter:
     name = AGENT
-    version = 5
+    version = 6
     bookkeeping = known.BOOKKEEPING
     scaffolding = known.SCAFFOLDING
     duplicates = known.DUPLICATES
@@ -43,8 +43,11 @@ class ClaudeCodeAdapter:
         return pond.as_str(record.get("cwd"))
 
     def parse(self, original: pond.Original, state: pond.Json = None) -> Iterator[pond.Event]:
+        from pond_adapter_claude.code.history import HISTORY, prompt_parts
         from pond_adapter_claude.code.parse import TranscriptParser
 
+        if HISTORY.holds(original):
+            return HISTORY.parse(original, prompt_parts)
         return TranscriptParser.parse(original, state)
 
     def project_slug(self, name: str) -> str | None:

@@ -10,7 +10,7 @@ _ESCAPED = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 _ESCAPE = re.compile("|".join(_ESCAPED))
 _OUTPUTS = {"bash": "shell", "local-command": "command"}
 # These work the client and say nothing to the model. As prompts, they would open half of all sessions' previews.
-_CONTROLS = frozenset(
+CONTROLS = frozenset(
     "clear color config effort exit fast login logout model output-style quit resume theme".split()  # noqa: SIM905
 )
 
@@ -26,7 +26,7 @@ def read_command(text: str) -> tuple[Role, Part] | None:
         return "user", shell_input(elements["bash-input"])
     if name := elements.get("command-name"):
         command = slash_command(name, elements.get("command-args"))
-        if name.removeprefix("/") in _CONTROLS:
+        if name.removeprefix("/") in CONTROLS:
             command.provenance = "injected"
         return "user", command
     for kind, tool in _OUTPUTS.items():

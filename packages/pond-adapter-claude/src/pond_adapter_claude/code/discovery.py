@@ -9,6 +9,7 @@ from attrs import evolve
 
 from pond_adapter_claude.code import cowork
 from pond_adapter_claude.code.forks import note_inheritance
+from pond_adapter_claude.code.history import HISTORY
 from pond_adapter_claude.code.layout import Place, project_folder
 from pond_adapter_claude.code.neighbours import note_neighbours
 from pond_adapter_claude.code.side_files import side_files
@@ -17,6 +18,7 @@ from pond_core import adapters as pond
 Found = pond.Source | pond.Skipped | pond.Problem
 
 _ROOT_MARKS = ("settings.json", ".credentials.json", ".claude.json", "history.jsonl", "statsig", "shell-snapshots")
+_TITLE = "/custom-title.json"
 _AGENT_FACTS = ("agentType", "description", "toolUseId")
 
 
@@ -25,6 +27,8 @@ def discover(path: Path) -> Iterator[Found]:
         yield from _task(task, path)
     elif (path / "projects").is_dir():
         yield from _claude_code(path, pond.find_files(path, "projects"))
+    elif path.name == "history.jsonl":
+        yield from HISTORY.discover(path, ())
     elif _is_root(path):
         yield from side_files(path, {})
     else:
@@ -67,13 +71,21 @@ def _claude_code(given: Path, files: Iterable[pond.FoundFile | pond.Problem]) ->
         if projects.name == "projects" and projects.parent.is_relative_to(given):
             roots[projects.parent] |= {Place.of(source.name).stem: source for source in members}
     note_inheritance(note_neighbours(list(folders.values()), str(given)), str(given))
-    titles = cowork.code_titles(given)
+    titles = cowork.code_titles(given) | _renamed(listed)
     for source in (member for members in folders.values() for member in members) if titles else ():
         if title := titles.get(Place.of(source.name).stem):
             source.context["title"] = title
     beside = [item for root, sessions in roots.items() for item in side_files(root, sessions)]
     twice = {str(item.path) for item in beside} if roots.keys() - {given} else ()
     return [*(item for item in found if not twice or str(item.path) not in twice), *beside]
+
+
+def _renamed(files: Iterable[pond.FoundFile | pond.Problem]) -> dict[str, str]:
+    """The titles that lie in the sessions' own folders."""
+    named = (file.path for file in files if isinstance(file, pond.FoundFile) and file.name.endswith(_TITLE))
+    return {
+        path.parent.name: title for path in named if (title := pond.as_label(pond.read_object(path).get("customTitle")))
+    }
 
 
 def _task(task: Path, given: Path) -> Iterator[Found]:
@@ -85,7 +97,9 @@ def _task(task: Path, given: Path) -> Iterator[Found]:
     parsed = [item for item in found if isinstance(item, pond.Source) and not item.sidecar_of]
     for source in parsed:
         source.context.update(facts)
-    yield from found
+    for item in found:  # a history of prompts names the sandbox's folder, which no exclusion covers
+        is_log = isinstance(item, pond.Source) and item.orphaned and item.read
+        yield pond.Skipped(str(item.path), "prompts of a Cowork task that has no transcript") if is_log else item
     if within != root:
         return
     places = {place.stem: place for source in parsed if (place := Place.of(source.name)).is_session}

@@ -1,4 +1,4 @@
-"""A session's files outside `projects/`, which Claude Code deletes along with its transcript."""
+"""What a session has outside `projects/`: its lines of the history, and files that are deleted with its transcript."""
 
 import re
 from collections import defaultdict
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from pond_adapter_claude.code.history import HISTORY
 from pond_adapter_claude.code.layout import PASTES, PLANS, SIDE_FOLDERS
 from pond_adapter_claude.code.neighbours import scan_tails
 from pond_core import adapters as pond
@@ -22,6 +23,7 @@ def side_files(root: Path, sessions: Mapping[str, pond.Source]) -> Iterator[pond
 
     A file of no session is left out, since neither an exclusion nor an erase could reach it.
     """
+    yield from HISTORY.discover(root / "history.jsonl", {name for name, source in sessions.items() if source.size})
     tables: dict[str, Callable[[], Owners]] = {
         PLANS: cache(lambda: _plan_owners(sessions, str(root))),
         PASTES: cache(lambda: _paste_owners(root / "history.jsonl")),

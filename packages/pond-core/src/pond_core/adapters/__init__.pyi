@@ -50,6 +50,7 @@ from pond_core.adapters.parts import data_url as data_url
 from pond_core.adapters.parts import file_from_url as file_from_url
 from pond_core.adapters.parts import mark_injected as mark_injected
 from pond_core.adapters.parts import split_injected as split_injected
+from pond_core.adapters.prompt_history import PromptHistory as PromptHistory
 from pond_core.adapters.protobuf import protobuf_fields as protobuf_fields
 from pond_core.adapters.protocol import Adapter as Adapter
 from pond_core.adapters.protocol import Advisor as Advisor

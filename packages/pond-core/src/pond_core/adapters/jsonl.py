@@ -93,7 +93,7 @@ class RecordParser(ABC):
                 pass
             else:
                 return self._convert_record(line[:-1], Record(value, number, str(number)))
-        found, damage = _read_line(line, self.is_record)
+        found, damage = read_line(line, self.is_record)
         events: list[Event] = [Problem(damage, number)] if damage else []
         for index, (raw, value) in enumerate(found):
             events += self._convert_record(raw, Record(value, number, f"{number}.{index}" if index else str(number)))
@@ -142,14 +142,14 @@ def record_bytes(line: bytes) -> bytes:
 
 def records_in(line: bytes) -> list[bytes]:
     """The bytes of each whole record in a line, which may be damaged."""
-    return [raw for raw, _ in _read_line(line + b"\n", lambda value: "type" in value)[0]]
+    return [raw for raw, _ in read_line(line + b"\n", lambda value: "type" in value)[0]]
 
 
 def _as_record(value: Json) -> JsonObject:
     return value if type(value) is dict else {"value": value}
 
 
-def _read_line(line: bytes, is_record: Callable[[JsonObject], bool]) -> tuple[list[tuple[bytes, JsonObject]], str]:
+def read_line(line: bytes, is_record: Callable[[JsonObject], bool]) -> tuple[list[tuple[bytes, JsonObject]], str]:
     """The records in a line, each with its bytes, and what is wrong with the line."""
     raw = record_bytes(line)
     terminated, damage = line.endswith(b"\n"), "NUL bytes" if b"\x00" in line else ""

@@ -26,6 +26,7 @@ def notice(kind: Notice, text: str | None = None) -> str:
     """The `content` of the system message for an API `error` or an `aborted` turn, with the client's own words.
 
     `rewound` says that the conversation goes on from that message's parent, even if no further one follows.
+    `unanswered` says that the answers to the prompts after it are lost.
     """
     return f"{NOTICES[kind]} {text}" if text else NOTICES[kind]
 

@@ -36,13 +36,13 @@ def _heirs(
     heads: list[Head], sessions: Mapping[str, Session], chosen: Collection[str]
 ) -> Iterator[tuple[Head, set[str]]]:
     """Each head that stays, with the chosen sessions whose text it may hold."""
-    claims: dict[tuple[str, str], set[str]] = defaultdict(set)
+    claims: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for head in heads:
         if head.sidecar_of and head.sidecar_of in chosen:
-            claims[head.host, head.path].add(head.sidecar_of)
+            claims[head.host, head.path, head.name].add(head.sidecar_of)
     for head in heads:
         if head.sidecar_of:
-            erased = set() if head.sidecar_of in chosen else claims[head.host, head.path]
+            erased = set() if head.sidecar_of in chosen else claims[head.host, head.path, head.name]
         else:
             staying = (sessions[name] for name in head.sessions if name in sessions and name not in chosen)
             erased = {parent for session in staying if (parent := session.parent_session_id) and parent in chosen}

@@ -1,12 +1,18 @@
 """The marks that all clients' sessions share: an unfinished turn, text kept in a side file, and kinds of count."""
 
+from datetime import timedelta
 from typing import Literal, TypeAlias
 
-Notice: TypeAlias = Literal["error", "aborted", "rewound"]
+Notice: TypeAlias = Literal["error", "aborted", "rewound", "unanswered"]
 Doubt: TypeAlias = Literal["if_counted", "if_replayed", "too_low", "restarted"]
 
-NOTICES: dict[Notice, str] = {"error": "[API error]", "aborted": "[Interrupted]", "rewound": "[Rewound]"}
-"""How the `content` of a system message begins if it tells of turns that did not finish, or were taken back."""
+NOTICES: dict[Notice, str] = {
+    "error": "[API error]",
+    "aborted": "[Interrupted]",
+    "rewound": "[Rewound]",
+    "unanswered": "[No answers]",
+}
+"""How the `content` of a system message begins if it tells of unfinished, undone or lost turns."""
 SPILLED = "spilled_to"
 """The key, in a part's options, of the name of the side file that holds its whole text."""
 PREVIEW = "spilled_preview"
@@ -27,6 +33,14 @@ BORROWED = "borrowed"
 """The key, in a message's options, of the tokens that it holds of a subagent, before its own were taken off."""
 STAND_IN = "stand_ins"
 """The key, in a session's options, of how the ids begin of messages that stand in for its conversation."""
+PROMPT_LOGS = "pond-prompts/"
+"""How the name begins of a source that has one session's lines of a history of prompts."""
+CLOCK_SLACK = timedelta(minutes=1)
+"""How much later than its conversation's last prompt a lesser record of that prompt may be dated."""
+
+
+def is_prompt_log(name: str) -> bool:
+    return name.startswith(PROMPT_LOGS)
 
 
 def is_notice(content: str | None) -> bool:

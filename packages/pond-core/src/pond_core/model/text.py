@@ -1,9 +1,12 @@
 """The plain text of parts and messages: what search reads and what people are shown."""
 
+import re
 from base64 import b64decode
 from typing import Protocol
 
 from pond_core.model.parts import File, FileData, Json, Part, Reasoning, Text, ToolCall, ToolResult
+
+BARE_COMMAND = re.compile(r"/[\w:-]+")  # such as /clear, which says nothing of what a session is about
 
 _BINARY_BLOCKS = frozenset({"image", "input_image", "image_url", "audio", "base64"})
 _TEXT_BLOCKS = frozenset({"text", "input_text", "output_text"})

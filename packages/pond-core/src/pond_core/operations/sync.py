@@ -18,6 +18,9 @@ from pond_core.operations.style import MAX_LISTED, PLAIN, Style, counted, shortl
 
 WITHHELD = {
     "stray": "belongs to a session that neither its client nor the archive has",
+    "early": "the history of prompts has it first, and its transcript may follow in a moment",
+    "repeated": "lines of the history of prompts that repeat archived prompts",
+    "untraced": "lines of the history of prompts that name no session, and may be an erased one's",
     "erased": "the session was erased",
     "excluded": "the project is excluded by the configuration",
     "mixed": "part of its work was done in a project that is excluded by the configuration",

@@ -1,6 +1,5 @@
 """Jobs in, chunks out: the part of a sync that needs no store, and so runs on any core or machine."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from pond_core.model.events import Checkpoint, Event, Problem, Retract, SessionU
 from pond_core.model.json import json_copy
 from pond_core.model.parts import Json, Part
 from pond_core.model.records import PREVIEW_CHARACTERS, Message, Session
-from pond_core.model.text import typed_text
+from pond_core.model.text import BARE_COMMAND, typed_text
 from pond_core.model.validator import Refusal, Validator
 from pond_core.parsing.action_rows import ActionRows
 from pond_core.parsing.capture import Capture, SourceUnreadable
@@ -28,7 +27,6 @@ CHUNK_BYTES = 8 * 2**20
 
 _MAX_PROBLEMS = 1000  # of one source
 _NO_DRIFT = {"unread": [], "seen": ["conversation"]}  # for a checkpoint that Pond 0.1 wrote
-BARE_COMMAND = re.compile(r"/[\w:-]+")  # such as /clear, which says nothing of what a session is about
 
 
 def convert(jobs: Iterable[Job]) -> Iterator[Chunk]:

@@ -146,7 +146,8 @@ class Outline:
 
     def passed_over(self) -> Positions:
         """For each message that is shown by default, the dropped ones since the one before. Last, those at the end."""
-        dropped = np.cumsum((self.told & ~self.live)[self.order])
+        repeats = self._flag("superseded") & self._flag("replayed")  # stood in for messages that are there
+        dropped = np.cumsum((self.told & ~self.live & ~repeats)[self.order])
         so_far = np.append(dropped[(self.live & self.told)[self.order]], dropped.max(initial=0))
         counts = np.zeros(len(self.order) + 1, np.intp)
         counts[np.append(self.entries(False), -1)] = np.diff(so_far, prepend=0)
@@ -205,7 +206,7 @@ def _outline(messages: Table, parts: Table, in_session: str | None) -> Outline:
 
 
 def _narrow_rows(messages: Table, parts: Table, condition: str | None, *more: str) -> tuple[pa.Table, pa.Table]:
-    rows = messages.scan([*_TREE, "seq", "timestamp", *more], condition, with_row_id=True)
+    rows = messages.scan([*_TREE, "seq", "timestamp", "replayed", *more], condition, with_row_id=True)
     notices = messages.scan(["content"], where.all_of(condition, _NOTICE), with_row_id=True)
     places = pc.index_in(rows["_rowid"], notices["_rowid"].combine_chunks())
     of_parts = ["message_id", "ordinal", "type", "provenance", "call_id", *more]

@@ -9,11 +9,13 @@ from pond_core.context import Context
 from pond_core.errors import AlreadyExists, InvalidRequest, VerificationFailed, WriteFailed
 from pond_core.model.clients import client_of
 from pond_core.operations.resume import ResumeAllRequest, ResumeAllResponse, ResumeRequest, Unrestored
+from pond_core.operations.style import counted
 from pond_core.reading.filters import unmatched
 from pond_core.reading.listing import last_active_first
 from pond_core.reading.lookup import find_session
 from pond_core.restore.catch_up import sync_machine
 from pond_core.restore.folders import idle_moves
+from pond_core.restore.native import has_only_prompts
 from pond_core.restore.plan import folder_of
 from pond_core.restore.resume import check, restore_session
 
@@ -25,6 +27,7 @@ def resume_all(context: Context, request: ResumeAllRequest) -> ResumeAllResponse
     rows = last_active_first(context, request, ["source_agent"]).to_pylist()[::-1]
     result = ResumeAllResponse(warnings=warnings + unmatched(context, request, found=bool(rows)))
     read_only: Counter[str] = Counter()
+    unanswered = 0
     folders: list[str | None] = []
     for done, row in enumerate(rows):
         if request.progress:
@@ -42,7 +45,11 @@ def resume_all(context: Context, request: ResumeAllRequest) -> ResumeAllResponse
             moved=request.moved,
         )
         check(one)
-        folders.append(folder_of(session := find_session(context, row["session_id"])))
+        session = find_session(context, row["session_id"])
+        if not request.exact and has_only_prompts(context, session):
+            unanswered += 1
+            continue
+        folders.append(folder_of(session))
         try:
             result.restored.append(restored := restore_session(context, one, session))
         except (AlreadyExists, InvalidRequest, VerificationFailed, WriteFailed) as error:
@@ -50,6 +57,9 @@ def resume_all(context: Context, request: ResumeAllRequest) -> ResumeAllResponse
         else:
             result.imports.extend(_import_step(restored.sessions[0].resume_command))
     result.warnings.extend(idle_moves(context, request.moved, folders))
+    if unanswered:
+        passed = f"passed over {counted(unanswered, 'session')} of which only the prompts are left"
+        result.warnings.append(f"{passed}; `pond resume ID` starts a new session from one")
     result.read_only.update(read_only)
     return result
 

@@ -21,8 +21,7 @@ from pond_core.model.ids import base_id
 from pond_core.model.json import json_copy
 from pond_core.model.parts import ToolCall
 from pond_core.model.records import Message, Session
-from pond_core.model.text import typed_text
-from pond_core.parsing.convert import BARE_COMMAND
+from pond_core.model.text import BARE_COMMAND, typed_text
 from pond_core.parsing.sources import guarded_parse, source_bytes
 from pond_core.store import where
 from pond_core.store.heads import Head, load_heads, true_name

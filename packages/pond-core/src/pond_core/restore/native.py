@@ -11,13 +11,14 @@ from pond_core.adapters.protocol import Adapter, FormatJudge, NativeRestorer, Re
 from pond_core.context import Context
 from pond_core.model.clients import client_of
 from pond_core.model.lineage import starter_of, walk
+from pond_core.model.notices import STAND_IN, is_prompt_log
 from pond_core.model.records import Session
 from pond_core.reading.lookup import children, load_sessions
-from pond_core.restore.lines import Copies, furthest_copies
+from pond_core.restore.lines import Copies, furthest_copies, heads_of
 from pond_core.restore.plan import Plan, calling, folder_of
 from pond_core.restore.revisions import choose_files
 from pond_core.store import where
-from pond_core.store.originals import ArchivedFile
+from pond_core.store.originals import ArchivedFile, archived_files
 
 
 def native_plans(
@@ -47,8 +48,11 @@ def native_plans(
         if member is session and copies.scattered and not target.moved and (folder := _folder_here(session, copies)):
             target, moved = evolve(target, cwd=folder, moved=True), {session.id: folder}  # its bytes may name another
         notes += choice.notes
+        logs = _prompt_logs(context, member) if target.exact else []
         if member is session and all(file.sidecar for file in archived):
-            return []
+            if not (logs and has_only_prompts(context, session)):
+                return []
+            archived, logs, adapter = [*archived, *logs], [], None  # its client can do nothing with them
         if (starter := starter_of(member)) in moved:
             moved[member.id] = moved[starter]
         elif member is not session and not starter and (folder := place(member)):
@@ -61,11 +65,23 @@ def native_plans(
         )
         if archived:
             plan = _plan(member, [file for file in archived if file.name not in claimed], adapter, own)
-            plans.append(evolve(plan, copies=copies))
+            added = [RestoredFile(name=log.name, content=log.chunks) for log in logs]
+            verbatim = plan.verbatim.union(log.name for log in logs)
+            plans.append(evolve(plan, copies=copies, files=[*plan.files, *added], verbatim=verbatim))
         claimed.update(file.name for file in archived)
     absent = {needed for plan in plans for needed in plan.session.requires} - {plan.session.id for plan in plans}
     notes += [f"the client also needs the session {needed}, which is not in the archive" for needed in sorted(absent)]
     return [evolve(plans[0], notes=(*dict.fromkeys(notes), *_warnings(plans[0], target))), *plans[1:]]
+
+
+def has_only_prompts(context: Context, session: Session) -> bool:
+    """Whether a history of prompts is all that tells of it."""
+    heads = heads_of(context, [session.id]) if STAND_IN in session.options else ()
+    return {is_prompt_log(head.name) for head in heads if head.revisions and not head.sidecar_of} == {True}
+
+
+def _prompt_logs(context: Context, session: Session) -> list[ArchivedFile]:
+    return [file for file in archived_files(context.store, session.id) if is_prompt_log(file.name)]
 
 
 def _folder_here(session: Session, copies: Copies) -> str | None:

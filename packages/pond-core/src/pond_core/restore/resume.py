@@ -16,6 +16,7 @@ from pond_core.context import Context
 from pond_core.errors import InvalidRequest, RestoreUnsupported, VerificationFailed, WriteFailed
 from pond_core.isolation import CallFailed, default_roots
 from pond_core.model.clients import client_of
+from pond_core.model.notices import is_prompt_log
 from pond_core.model.records import Session
 from pond_core.operations.resume import RestoredSession, ResumeRequest, ResumeResponse
 from pond_core.reading.listing import heading
@@ -26,7 +27,7 @@ from pond_core.restore.destination import survey, write_files
 from pond_core.restore.folders import idle_moves, new_folder
 from pond_core.restore.foreign import foreign_plan
 from pond_core.restore.lines import furthest_copies
-from pond_core.restore.native import native_plans
+from pond_core.restore.native import has_only_prompts, native_plans
 from pond_core.restore.plan import Plan, folder_of, with_legal_names
 from pond_core.restore.revisions import loss_notes
 from pond_core.restore.standing import Judge, Standing
@@ -131,13 +132,18 @@ def _plans(context: Context, request: ResumeRequest, session: Session, client: s
             )
         if request.exact or not isinstance(adapter, Renderer):
             lack = f"session {session.id} was ingested as events, so it has no files of its own"
+            lack = f"only the prompts of session {session.id} are left" if has_only_prompts(context, session) else lack
             raise RestoreUnsupported(f"{lack}; {'leave out --exact and ' * request.exact}{_choose_another(context)}")
     if request.exact:
         raise InvalidRequest(f"--exact gives back a session's own bytes, and this one's client is {own}")
     if request.revision:
         raise InvalidRequest("a revision is restored only for the client that wrote it; leave out `to`")
     assert isinstance(adapter, Renderer)
-    files = [file for file in archived_files(context.store, session.id) if file.adapter == own]
+    files = [
+        file
+        for file in archived_files(context.store, session.id)
+        if file.adapter == own and not is_prompt_log(file.name)
+    ]
     copies = furthest_copies(context, session, context.registry().adapters.get(own), files)
     without = copies.beside(copies.lines[0]) if copies.lines else ()
     plan = foreign_plan(context, session, client, adapter, target, request.max_tokens, without)

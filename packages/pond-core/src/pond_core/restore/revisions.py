@@ -13,6 +13,7 @@ from pond_core.errors import InvalidRequest, StorageError, VerificationFailed, V
 from pond_core.model.clients import client_of
 from pond_core.model.events import Problem
 from pond_core.model.json import json_copy, valid_text
+from pond_core.model.notices import is_prompt_log
 from pond_core.model.records import Message, Session
 from pond_core.model.revisions import is_gutted
 from pond_core.operations.revisions import RevisionInfo, RevisionsRequest, RevisionsResponse
@@ -112,7 +113,7 @@ def loss_notes(context: Context, session: Session) -> list[str]:
 
 def _histories(context: Context, session: Session) -> list[list[ArchivedFile]]:
     client = client_of(session.source_agent)
-    found = file_revisions(context.store, session.id).values()
+    found = (files for name, files in file_revisions(context.store, session.id).items() if not is_prompt_log(name))
     return list(filter(None, ([file for file in history if file.adapter == client] for history in found)))
 
 

@@ -53,7 +53,9 @@ def find_exact(context: Context, texts: Population, within: Within, needle: str)
     if within == "conversation":
         others += _passages(context, attached_texts(context, texts, needle, _SAID), needle)
     elif within == "all":
-        others += _passages(context, unindexed_texts(context, texts, needle), needle)
+        rest = unindexed_texts(context, texts, needle)
+        new = (row for row in rest if not (row.pop("repeats", False) and row["session_id"] in matched.sessions))
+        others += _passages(context, new, needle)
         for row, passage in others:
             matched.add(row["session_id"], row["message_id"], passage.text)
         others += _passages(context, leftover_texts(context, texts, needle, matched), needle)

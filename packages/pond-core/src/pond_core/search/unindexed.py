@@ -9,7 +9,7 @@ from pond_core.context import Context
 from pond_core.errors import StorageError
 from pond_core.model.clients import client_of
 from pond_core.model.json import load_json
-from pond_core.model.notices import MAX_SPILLED_BYTES, PREVIEW, SIDE_FILE
+from pond_core.model.notices import MAX_SPILLED_BYTES, PREVIEW, SIDE_FILE, is_prompt_log
 from pond_core.model.parts import FileData
 from pond_core.model.text import as_text, attached_text, plain_text
 from pond_core.reading.masked_records import masked_value
@@ -33,7 +33,10 @@ _SHOWN = f"""type IN ('tool_result', 'text', 'file') AND contains(options, '"{SI
 
 
 def unindexed_texts(context: Context, texts: Population, needle: str) -> Iterator[Row]:
-    """The texts that hold the needle, not yet masked, each with its `kind` and what a match says of its message."""
+    """The texts that hold the needle, not yet masked, each with its `kind` and what a match says of its message.
+
+    One that mostly `repeats` its session says so.
+    """
     found = (row for rows in (_system, attached_texts, _beside) for row in rows(context, texts, needle))
     return (row for row in found if row["text"] and needle in row["text"])
 
@@ -82,7 +85,8 @@ def _beside(context: Context, texts: Population, _: str) -> Iterator[Row]:
     firsts = _first_messages(texts, sorted({owner for owner, *_ in chains}))
     for (owner, name, _tip), data in read_files(context.store, chains):
         label = context.mask(name).rpartition("/")[2]
-        yield firsts[owner] | {"text": as_text(data), "kind": "side_file", "tool_name": label}
+        facts = {"text": as_text(data), "kind": "side_file", "tool_name": label, "repeats": is_prompt_log(name)}
+        yield firsts[owner] | facts
 
 
 def _filled(condition: str | None) -> str | None:

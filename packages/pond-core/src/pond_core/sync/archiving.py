@@ -22,6 +22,7 @@ from pond_core.sync.changes import find_changes, tasks
 from pond_core.sync.discovery import Found, source_state
 from pond_core.sync.idle import SyncCache, store_mark
 from pond_core.sync.maintenance import is_rebuild_unfinished, rebuild_outdated
+from pond_core.sync.prompt_logs import EARLY, is_orphaned_log, judge_prompt_logs
 from pond_core.sync.strays import stray_verdicts
 from pond_core.sync.wrong_adapter import misfit
 from pond_core.wire import to_json
@@ -59,15 +60,16 @@ def archive_sources(
         tally.problems += rebuilt.failures
         report.reparsed = rebuilt.archived
         fill_repositories(context, open_gate(context).redactor(""))
-    for _ in range(_ATTEMPTS):
-        _attempt(context, request, pending, waiting, tally)
-        contested = {head.fingerprint for head in tally.contested}
-        pending, waiting = [found for found in concerned if found.fingerprint in contested], []
-        tally.contested = []
-        if not pending:
-            break
-    else:
-        raise Conflict("other writers kept changing the same sources; what was read is archived, so sync again")
+    # Only once the transcripts are in can the archive tell which prompts it lacks.
+    logs = [found for found in pending if is_orphaned_log(found.source)]
+    _archive(context, request, [found for found in pending if not is_orphaned_log(found.source)], waiting, tally)
+    if logs:
+        _archive(context, request, logs, [], tally)
+        strays = [found for found in pending if tally.withheld.get(found.fingerprint) == STRAY]
+        if homed := [found for found in strays if found.source.sidecar_of in tally.sessions_added]:
+            for found in homed:
+                del tally.withheld[found.fingerprint]
+            _archive(context, request, homed, [], tally)
 
     report.sessions_added, report.sessions_updated = len(tally.sessions_added), len(tally.sessions_updated)
     report.messages_added, report.archived = tally.messages_added, tally.archived
@@ -96,9 +98,23 @@ def archive_sources(
         for client in report.drift
     ]
     cache = evolve(_fresh_cache(context, withheld, cache, due, len(tally.heads)), drift=drift)
-    if tally.sessions_added:  # which may be those that stray files belong to
-        cache.sources = {state: verdict for state, verdict in cache.sources.items() if verdict != STRAY}
+    passing = {EARLY, STRAY} if tally.sessions_added else {EARLY}  # stray files may belong to the new sessions
+    cache.sources = {state: verdict for state, verdict in cache.sources.items() if verdict not in passing}
     return cache
+
+
+def _archive(
+    context: Context, request: SyncRequest, pending: Sequence[Found], waiting: Sequence[Found], tally: Tally
+) -> None:
+    concerned = [*pending, *waiting]
+    for _ in range(_ATTEMPTS):
+        _attempt(context, request, pending, waiting, tally)
+        contested = {head.fingerprint for head in tally.contested}
+        pending, waiting = [found for found in concerned if found.fingerprint in contested], []
+        tally.contested = []
+        if not pending:
+            return
+    raise Conflict("other writers kept changing the same sources; what was read is archived, so sync again")
 
 
 def _attempt(
@@ -118,15 +134,16 @@ def _attempt(
     named = {found.fingerprint for found in pending if found.named}
     jobs = [job for job in changes.jobs if job.head.fingerprint not in named or _fits(context, job, tally)]
     gate, jobs = blank_erased_lines(context, gate, jobs, dry_run=request.dry_run)
+    jobs, logs = judge_prompt_logs(context.store, gate.tombstones, jobs)
     if gate.tombstones.sessions:
         jobs = [job if job.head.sessions else evolve(job, may_be_erased=True) for job in jobs]
     screen, refused, verdicts = None, list[Piece](), dict[int, str]()
     if gate.exclusions:
         screen = Screen(gate.exclusions, [context.store], include_unknown=request.include_unknown)
         refused, verdicts = _find_excluded(gate.exclusions, screen, jobs)
-    if strays := stray_verdicts(context.store, jobs):
+    if strays := stray_verdicts(context.store, jobs) | logs:
         refused += (Piece(job=number, outcome=Outcome()) for number in strays.keys() - verdicts.keys())
-        verdicts |= {number: STRAY for number in strays if verdicts.get(number, WAITING) == WAITING}
+        verdicts |= {number: why for number, why in strays.items() if verdicts.get(number, WAITING) == WAITING}
     writer = Writer(context, gate, tally, dry_run=request.dry_run, screen=screen)
     writer.note_repeats(changes.repeats)
     for job in jobs:

@@ -8,6 +8,7 @@ from pond_core.context import Context
 from pond_core.errors import StorageError
 from pond_core.model.events import Problem
 from pond_core.model.json import valid_text
+from pond_core.model.notices import is_prompt_log
 from pond_core.operations.sync import SyncReport, SyncRequest
 from pond_core.store.heads import select_heads, true_name
 from pond_core.store.originals import chain, digest, load_blocks, read_bytes
@@ -23,7 +24,7 @@ def archive_vanished(context: Context, path: Path, offset: int, data: bytes) -> 
         if head.host != context.config.sync.host or head.adapter not in adapters or not head.revisions:
             continue
         last = head.revisions[-1]
-        if not offset <= last.size < offset + len(data):
+        if is_prompt_log(head.name) or not offset <= last.size < offset + len(data):
             continue
         try:
             blocks = chain(load_blocks(context.store, [head.source]), last)

@@ -12,6 +12,7 @@ from pond_core.model.clients import client_of
 from pond_core.model.days import EPOCH
 from pond_core.model.events import Retract, SessionUpdate
 from pond_core.model.ids import variant_id
+from pond_core.model.notices import is_prompt_log
 from pond_core.model.records import TOKEN_FIELDS, Session
 from pond_core.parsing.jobs import Job, Opening, Piece, Step
 from pond_core.store import where
@@ -191,7 +192,8 @@ class Batch:
     def _rewritten(self, share: Share) -> list[str]:
         """The sessions of which this piece ends a full account. Damage may hide a session, but does not remove it."""
         outcome, run = share.piece.outcome, share.run
-        if not (share.piece.whole and outcome and outcome.complete) or run.job.head.adapter == INGEST:
+        only_adds = run.job.head.adapter == INGEST or is_prompt_log(run.job.head.name)  # clients trim their histories
+        if only_adds or not (share.piece.whole and outcome and outcome.complete):
             return []
         return [name for name in (run.ids.values() if run.damaged else run.sessions) if name in self.sessions]
 

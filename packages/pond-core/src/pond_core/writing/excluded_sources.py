@@ -167,10 +167,10 @@ class Screen:
 
     def _side_files(self, verdicts: dict[str, str]) -> Iterator[tuple[str, str]]:
         """An earlier verdict counts too, since the session that brought it about may be gone from its client."""
-        files: dict[tuple[str, str], dict[str, Head]] = defaultdict(dict)
+        files: dict[tuple[str, str, str], dict[str, Head]] = defaultdict(dict)
         for name, candidate in self._candidates.items():
             if head := candidate.sidecar:
-                files[head.host, head.path or name][name] = head
+                files[head.host, head.path or name, head.name][name] = head
         for claims in files.values():
             found = [verdicts[name] for name in claims if name in verdicts]
             found += (h.withheld for h in claims.values() if h.withheld and self._exclusions.stands(h.withheld))

@@ -5,35 +5,42 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
-from pond_core.model.notices import STAND_IN
+from pond_core.model.notices import CLOCK_SLACK, STAND_IN
 from pond_core.model.records import Session
 from pond_core.store.restate import restate
 from pond_core.store.schema import MESSAGES
 from pond_core.store.store import Store
 
-_COLUMNS = ("session_id", "message_id", "part_count", "search_text", "superseded", "replayed")
+_COLUMNS = ("session_id", "message_id", "part_count", "search_text", "superseded", "replayed", "timestamp")
 _QUEUED = ":queued"
 """Is in the id of a prompt that waits in a queue."""
 _LOGGED_LATE = timedelta(seconds=1)  # a delivered prompt may keep the time at which it was typed
 
 
 def retire_stand_ins(store: Store, sessions: Iterable[Session]) -> None:
-    """They are superseded, and also replayed unless they have words that the real conversation lacks."""
+    """They are superseded, and also replayed unless they have words that the real conversation lacks.
+
+    A prompt from after the end of that conversation stands.
+    """
     prefixes = {session.id: session.options[STAND_IN] for session in sessions if STAND_IN in session.options}
     if not prefixes:
         return
-    stand_ins, real = [], defaultdict[str, list[str]](list)
-    for row in store.table(MESSAGES).select("session_id", prefixes.keys(), _COLUMNS).to_pylist():
+    stand_ins, real = [], defaultdict[str, list[dict[str, Any]]](list)
+    for row in store.table(MESSAGES).select("session_id", prefixes.keys(), (*_COLUMNS, "role")).to_pylist():
         if row["message_id"].startswith(str(prefixes[row["session_id"]])):
             stand_ins.append(row)
         elif row["part_count"]:
-            real[row["session_id"]] += (row["search_text"] or "").split()
-    said = {name: " ".join(words) for name, words in real.items()}
+            real[row["session_id"]].append(row)
+    said = {name: " ".join(filter(None, map(_words, rows))) for name, rows in real.items()}
+    times = {name: [row["timestamp"] for row in rows if row["role"] == "user"] for name, rows in real.items()}
+    ends = {name: max(found) + CLOCK_SLACK for name, found in times.items() if found and all(found)}
     changes = {}
     for row in (row for row in stand_ins if row["session_id"] in said):
-        is_repeated = _words(row) in said[row["session_id"]]
-        if (row["superseded"], row["replayed"]) != (True, is_repeated):
-            changes[row["session_id"], row["message_id"]] = {"superseded": True, "replayed": is_repeated}
+        end, time = ends.get(row["session_id"]), row["timestamp"]
+        gives_way = not (row["role"] == "user" and end and time and time > end)
+        state = {"superseded": gives_way, "replayed": gives_way and _words(row) in said[row["session_id"]]}
+        if any(row[name] != value for name, value in state.items()):
+            changes[row["session_id"], row["message_id"]] = state
     restate(store, messages=changes)
 
 
@@ -42,7 +49,7 @@ def retire_queued(store: Store, message_ids: Mapping[str, Iterable[str]]) -> Non
     if not (names := [name for name, ids in message_ids.items() if any(_QUEUED in each for each in ids)]):
         return
     queued, prompts = list[dict[str, Any]](), defaultdict[str, list[dict[str, Any]]](list)
-    columns = (*_COLUMNS, "head", "timestamp")
+    columns = (*_COLUMNS, "head")
     for row in store.table(MESSAGES).select("session_id", names, columns, "role = 'user'").to_pylist():
         (queued if _QUEUED in row["message_id"] else prompts[row["session_id"]]).append(row)
     delivered = (row for row in queued if any(_delivers(prompt, row) for prompt in prompts[row["session_id"]]))
