@@ -302,3 +302,29 @@ def test_the_real_opencode_2_continues_a_session_of_opencode_1_or_another_client
         archive.sync("opencode", path=client.root)
         assert exchanges(archive.transcript(restored.restored_id).messages)[-1] == ("assistant", "Going.")
         assert archive.usage().total.input_tokens == before + 100
+
+
+@pytest.mark.parametrize("later", [5, 20])
+def test_deleting_an_upgraded_session_takes_nothing_back_and_turns_stay_in_order(tmp_path, database, archive, later):
+    database.executescript(OLD)
+    old(database, 1, "user", {"type": "text", "text": "When?"})
+    entry(database, 1, "user", text="When?")
+    entry(database, 9, "user", text="Where?")
+    old(database, later, "user", {"type": "text", "text": "Why?"})
+    archive.sync("opencode", path=tmp_path / "opencode.db")
+    database.executescript("DELETE FROM session_v2; DELETE FROM session_message")
+    for step in (lambda: archive.sync("opencode", path=tmp_path / "opencode.db"), archive.rebuild):
+        step()
+        found = archive.transcript("ses_a")
+        standing = [part.text for message in found.messages if not message.superseded for part in message.parts]
+        assert standing == (["When?", "Why?", "Where?"] if later == 5 else ["When?", "Where?", "Why?"])
+        assert found.session.title == "Tides"
+
+
+def test_an_older_database_that_is_put_back_takes_nothing_back(tmp_path, database, archive):
+    for seq in (1, 2):
+        entry(database, seq, "user", text=f"Prompt {seq}")
+    archive.sync("opencode", path=tmp_path / "opencode.db")
+    database.execute("DELETE FROM session_message WHERE seq = 2")
+    archive.sync("opencode", path=tmp_path / "opencode.db")
+    assert not any(message.superseded for message in archive.transcript("ses_a").messages)

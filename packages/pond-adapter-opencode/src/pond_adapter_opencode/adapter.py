@@ -16,7 +16,7 @@ Found = pond.Source | pond.Skipped | pond.Problem
 
 class OpencodeAdapter:
     name = AGENT
-    version = 6
+    version = 7
     bookkeeping = (
         *("header", "idle", "agent-switched", "model-switched", "location-switched"),
         *("row/session_*", "row/blob*", "row/todo", "row/file"),
@@ -66,7 +66,8 @@ class OpencodeAdapter:
         from pond_adapter_opencode import parse
         from pond_adapter_opencode.stored import read_stored
 
-        return parse.parse(read_stored(original.stream.read()), original.key.partition("/")[0])
+        key, was_v2 = original.key.partition("/")[0], "was_v2" in original.context
+        return parse.parse(read_stored(original.stream.read()), key, was_v2=was_v2)
 
     def render(self, transcript: pond.Transcript, target: pond.Target) -> Iterable[pond.RestoredFile]:
         from pond_adapter_opencode import render

@@ -31,10 +31,12 @@ def sources(path: Path) -> list[Source | Problem]:
         if all(lacking):
             return [Problem(f"unknown layout: no usable table named {', '.join(lacking[0])}", path=str(path))]
         marks: dict[str, list[Json]] = defaultdict(list)
+        tables: dict[str, set[str]] = defaultdict(set)
         sizes: dict[str, int] = defaultdict(int)
         for table in filter(database.columns, _SESSIONS):
             for row in database.rows(f"SELECT * FROM {table} ORDER BY id"):
                 marks[str(row["id"])].append(row)
+                tables[str(row["id"])].add(table)
         for table in _tables(database):
             for row in _summaries(database, table):
                 marks[str(row["session_id"])].append([table, row])
@@ -47,6 +49,7 @@ def sources(path: Path) -> list[Source | Problem]:
             fingerprint=xxhash.xxh3_128_hexdigest(dump_json(mark)),
             size=sizes[session_id],
             read=partial(read, path, session_id),
+            context={"was_v2": True} if len(tables[session_id]) == len(_SESSIONS) else {},
         )
         for session_id, mark in marks.items()
     ]

@@ -1,5 +1,6 @@
 """An opencode session as events."""
 
+import heapq
 import re
 from collections.abc import Iterator
 
@@ -53,11 +54,12 @@ _QUEUES = {"session_inbox": "payload", "session_pending": "data", "session_input
 _ROLES: dict[str | None, Role] = {"user": "user", "assistant": "assistant"}
 
 
-def parse(stored: Stored, key: str) -> Iterator[Event]:
-    return with_remainder(stored, stored.id or key, _events(stored, key))
+def parse(stored: Stored, key: str, *, was_v2: bool = False) -> Iterator[Event]:
+    """`was_v2` says that opencode 2 once had the session. In deleting it, that leaves the rows of opencode 1."""
+    return with_remainder(stored, stored.id or key, _events(stored, key, is_remnant=was_v2 and not stored.is_v2))
 
 
-def _events(stored: Stored, key: str) -> Iterator[Event]:
+def _events(stored: Stored, key: str, *, is_remnant: bool) -> Iterator[Event]:
     yield from stored.problems
     if not (stored.info or stored.messages or stored.parts or stored.entries or stored.others):
         return
@@ -65,6 +67,8 @@ def _events(stored: Stored, key: str) -> Iterator[Event]:
     gone = reverted_since_upgrade(stored)
     as_of = None if stored.is_export else stored.as_of  # an export may leave things out
     last = as_time(max(filter(None, map(created, stored.messages)), default=None))
+    if is_remnant:  # it can add turns, but is behind every other state
+        as_of, last = as_time(0), None
     session = _session(stored.info, key)
     yield session
     yield Unread("header", version)
@@ -72,7 +76,8 @@ def _events(stored: Stored, key: str) -> Iterator[Event]:
     delivered = {info["id"] for info in (*stored.messages, *stored.entries)}
     reverted: list[str] = []
     undone, first_kept, by_user = False, None, False
-    for info, records in _history(stored):
+    old = [(info, stored.parts.pop(info["id"], [])) for info in stored.messages]
+    for info, records in heapq.merge(old, list(_entries(stored)), key=lambda pair: created(pair[0]) or 0):
         if records is None:
             yield from _bookkeeping(session.id, info, version)
             continue
@@ -84,7 +89,7 @@ def _events(stored: Stored, key: str) -> Iterator[Event]:
             if record.get("type") == "compaction":  # the request, which the summary answers
                 first_kept = as_str(record.get("tail_start_id"))
         answers = [answer for record in records for answer in _answers(record)]
-        yield from unread_usage(info.get("tokens"), "input", "output", version=version)
+        yield from unread_usage(info.get("tokens"), "input", "output", version=version, record=info)
         found = _messages(session.id, info, records, origin)
         found = [*(_typed_command(found[0]) if by_user else ()), *found, *_sequels(found[0], info, answers)]
         by_user = any(isinstance(part, Text) and part.text == _RAN_BY_USER for part in found[0].parts)
@@ -114,13 +119,11 @@ def _events(stored: Stored, key: str) -> Iterator[Event]:
     yield Retract(session.id, tuple(reverted), as_of=as_of, whole_until=None if stored.is_v2 else last)
 
 
-def _history(stored: Stored) -> Iterator[tuple[JsonObject, list[JsonObject] | None]]:
-    """Each message with its parts, or with None if it is not conversation or an upgrade copied it."""
+def _entries(stored: Stored) -> Iterator[tuple[JsonObject, list[JsonObject] | None]]:
+    """Each message of opencode 2 with its parts, or with None if it is not conversation or an upgrade copied it."""
     old_ids = {info["id"] for info in stored.messages}
     old_times = {created(info) for info in stored.messages}
     old_times |= {as_count(as_object(info.get(SOURCE)).get("time_created")) for info in stored.messages}
-    for info in stored.messages:
-        yield info, stored.parts.pop(info["id"], [])
     for entry in stored.entries:
         # The upgrade keeps ids, except where it splits injected text off a prompt.
         is_copy = entry["id"] in old_ids or (entry.get("type") == "synthetic" and created(entry) in old_times - {None})

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from attrs import Factory, define, evolve
 
+from pond_core.adapters.fields import as_count, epoch_ms
 from pond_core.model.clients import client_of
 from pond_core.model.days import EPOCH
 from pond_core.model.events import Retract, SessionUpdate
@@ -25,6 +26,8 @@ from pond_core.writing.stays import with_stay
 
 _ENTRY_COLUMNS = ("session_id", "message_id", "seq", "head", "digest", "gist", "superseded", *TOKEN_FIELDS)
 _FEW = 100
+AS_OF = "as_of"
+"""The key, in a session's options, of when its latest copy last changed."""
 
 
 @define
@@ -39,6 +42,8 @@ class Run:
     added: dict[str, set[str]] = Factory(lambda: defaultdict(set))
     compacted: set[str] = Factory(set)
     damaged: bool = False
+    outdated: set[str] = Factory(set)
+    """The sessions of which a later state is archived."""
     withheld: str | None = None
 
     @property
@@ -82,9 +87,11 @@ class Batch:
         self._stored = stored_sessions(store, set(self._named_sessions(shares)))
         self.sessions = {name: evolve(session) for name, session in self._stored.items()}
         self.ledgers: dict[str, Ledger] = {}
+        self._as_of: dict[str, int] = {}
 
     def settle_sessions(self, share: Share) -> None:
         run = share.run
+        self._note_outdated(share)
         for step in share.piece.steps:
             if isinstance(step, Session):
                 self._declare(step, run, whole=share.piece.whole)
@@ -125,12 +132,22 @@ class Batch:
                 ledger = self.ledgers[name]
                 if len(run.added[name]) < ledger.next_seq:
                     order, compacted = list(run.order[name]), name in run.compacted
-                    ledger.settle(order, run.added[name], head, damaged=run.damaged, compacted=compacted)
+                    is_partial = run.damaged or name in run.outdated
+                    ledger.settle(order, run.added[name], head, damaged=is_partial, compacted=compacted)
         for name, ledger in self.ledgers.items():
             self.sessions[name].message_count = ledger.next_seq
 
     def stored(self, session_id: str) -> Session | None:
         return None if session_id in self._forgotten else self._stored.get(session_id)
+
+    def _note_outdated(self, share: Share) -> None:
+        for step in share.piece.steps:
+            if isinstance(step, Retract) and step.as_of:
+                stored = self.stored(name := self._resolve(share.run, step.session_id))
+                latest = self._as_of.get(name) or (stored and as_count(stored.options.get(AS_OF))) or 0
+                self._as_of[name] = max(latest, epoch_ms(step.as_of))
+                if epoch_ms(step.as_of) < latest:
+                    share.run.outdated.add(name)
 
     def _named_sessions(self, shares: Iterable[Share]) -> Iterator[str]:
         for share in shares:
@@ -170,7 +187,7 @@ class Batch:
         if name not in self.sessions or (name in self._forgotten and name not in self.ledgers):
             self.sessions[name] = evolve(session, updated_at=session.created_at)
         else:
-            first = whole and name not in run.declared and head.adapter != INGEST
+            first = whole and name not in run.declared | run.outdated and head.adapter != INGEST
             self.sessions[name] = declared(self.sessions[name], session, overrides=first and name in head.sessions)
             if first and session.title:
                 self.sessions[name].title = session.title

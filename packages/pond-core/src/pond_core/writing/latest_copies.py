@@ -11,11 +11,8 @@ from pond_core.model.events import Retract
 from pond_core.model.ids import base_id
 from pond_core.model.records import TOKEN_FIELDS
 from pond_core.model.revisions import is_gutted
-from pond_core.writing.batch import Batch, Run, Share
+from pond_core.writing.batch import AS_OF, Batch, Run, Share
 from pond_core.writing.ledger import Entry
-
-_AS_OF = "as_of"
-"""The key, in a session's options, of when its latest copy last changed."""
 
 
 def follow_latest_copies(batch: Batch, shares: Sequence[Share]) -> None:
@@ -27,15 +24,15 @@ def follow_latest_copies(batch: Batch, shares: Sequence[Share]) -> None:
     for name, found in copies.items():
         session, entries = batch.sessions[name], list(batch.ledgers[name].entries.values())
         as_of, run, step = max(reversed(found), key=lambda copy: copy[0])
-        if as_of >= (as_count(session.options.get(_AS_OF)) or 0):
-            session.options = session.options | {_AS_OF: as_of}
+        if as_of >= (as_count(session.options.get(AS_OF)) or 0):
+            session.options = session.options | {AS_OF: as_of}
             others = [entry for entry in entries if entry.head != run.job.head.id]
             retracted = set(step.message_ids)
             for entry in (entry for entry in others if entry.id in run.order[name]):
                 entry.superseded = base_id(entry.id) in retracted
             if others and step.whole_until and step.whole_until >= (session.updated_at or step.whole_until):
                 _take_back_absent(entries, run, name)
-        elif len({entry.head for entry in entries}) > 1:
+        else:
             for _, run, step in found:
                 is_passed = bool(step.whole_until and step.whole_until < (session.updated_at or step.whole_until))
                 for entry in (entry for entry in entries if entry.id in run.order[name]):
