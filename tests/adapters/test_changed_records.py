@@ -16,6 +16,8 @@ CHANGED = {
     "claude-code": [
         ({"type": "user", "message": {"role": "user", "words": "Hi"}}, "user/no-content"),
         ({"type": "assistant", "message": {"content": "Hello", "usage": RENAMED}}, USAGE),
+        ({"type": "assistant", "message": {"content": "Hi", "spent": {"input_tokens": 7, "output_tokens": 0}}}, USAGE),
+        ({"type": "user", "message": {"content": "Hi"}, "timestamp": "noon"}, "timestamp/unknown-format"),
         ({"type": "system", "subtype": "whisper", "content": "Psst"}, "system/whisper"),
         ({"type": "system", "subtype": "away_summary", "content": "Done"}, None),
         ({"type": "queue-operation", "operation": "enqueue"}, None),
@@ -59,6 +61,6 @@ CHANGED = {
 @pytest.mark.parametrize("client", CHANGED)
 def test_content_and_tokens_under_new_names_are_reported(client):
     adapter = Registry.installed().adapters[client]
-    stream = BytesIO(json_lines([record | TIME for record, _ in CHANGED[client]]))
+    stream = BytesIO(json_lines([TIME | record for record, _ in CHANGED[client]]))
     drift = Drift.of(adapter, adapter.parse(Original(key="s", name="projects/p/s.jsonl", stream=stream, context={})))
     assert Counter(kind for kind, _ in drift.unread.elements()) == Counter(kind for _, kind in CHANGED[client] if kind)

@@ -200,7 +200,8 @@ def test_other_files_are_accounted_for(tmp_path, name, kind, owner):
 def test_a_root_without_sessions_gives_nothing_else_away(tmp_path):
     for name in (".credentials.json", "history.jsonl"):
         (tmp_path / name).write_text("{}\n")
-    assert [found.reason for found in CLAUDE.discover(tmp_path)] == ["not a history of prompts in a known format"]
+    (problem,) = CLAUDE.discover(tmp_path)
+    assert problem.reason.startswith("cannot read the history of prompts")
 
 
 def test_a_session_that_moved_and_grew_is_restored_once(tmp_path, archive):

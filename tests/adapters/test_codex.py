@@ -152,7 +152,8 @@ def test_renamed_files_that_share_a_name_are_not_copies(tmp_path):
 def test_a_root_without_sessions_gives_nothing_else_away(tmp_path):
     for name in ("auth.json", "history.jsonl"):
         (tmp_path / name).write_text("{}\n")
-    assert [found.reason for found in CODEX.discover(tmp_path)] == ["not a history of prompts in a known format"]
+    (problem,) = CODEX.discover(tmp_path)
+    assert problem.reason.startswith("cannot read the history of prompts")
 
 
 @pytest.mark.parametrize("turn_ids", [True, False])

@@ -261,6 +261,16 @@ def test_a_store_gives_the_turns_that_came_after_its_transcript_and_a_summary_is
     found = archive.transcript("c")
     assert words(found) == ["When?", "Where?", "Here."]
     assert sum(message.compaction for message in found.messages) == 1
+    assert len(archive.search("When?", mode="exact").sessions[0].matches) == 1
+
+
+def test_a_new_role_and_moved_content_in_a_store_are_reported(cli_chat, archive):
+    changed = [{"role": "narrator", "content": "A"}, {"role": "user", "parts": ["B"]}]
+    changed.append({"role": "assistant", "content": [{"type": "text", "value": "C"}]})
+    with closing(sqlite3.connect(cli_chat / "chats/md5/c/store.db")) as database, database:
+        database.executemany("INSERT INTO blobs VALUES (?, ?)", [(one["role"], json.dumps(one)) for one in changed])
+    (drift,) = archive.sync("cursor", path=cli_chat).drift
+    assert {each.type for each in drift.unread} == {"message/narrator", "user/no-content", "text/no-content"}
 
 
 def test_a_chat_of_the_cli_ends_when_its_description_says_and_an_empty_one_is_no_session(cli_chat, tmp_path):

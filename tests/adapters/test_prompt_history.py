@@ -134,13 +134,13 @@ def test_pastes_stand_in_their_places(home, archive):
     pastes = {"1": {"content": "inline egret"}, "2": {"contentHash": "00ff"}}
     claude_log(home, typed("See [Pasted text #1 +3 lines] and [Pasted text #2 +90 lines]", pastedContents=pastes))
     put(home / ".claude/paste-cache/00ff.txt", b"cached bittern")
-    assert not archive.sync().skipped
+    assert not (archive.sync(dry_run=True).skipped or archive.sync().skipped)
     assert " ".join(said(archive)).split() == ["See", "inline", "egret", "and", "cached", "bittern"]
 
 
 @pytest.mark.parametrize("logged", ["before the sweep", "after the sweep"])
 def test_a_session_with_a_transcript_gains_no_message(home, archive, tmp_path, logged):
-    lines = typed("Count the herons"), typed("/btw and the egrets?", 5), typed("/exit", 9000)
+    lines = typed("/btw and the egrets?", -5), typed("Count the herons"), typed("/exit", 9000)
     transcript = write(home / ".claude", [user("u", "Count the herons"), assistant("a", "Nine", "u")])
     if logged == "before the sweep":
         claude_log(home, *lines)
@@ -166,6 +166,43 @@ def test_prompts_from_after_the_last_sync_of_a_transcript_follow_it(home, archiv
         step()
         assert said(archive) == ["Go on", "Nine", "Go on", "And the egrets"]
         assert "replaced" not in archive.export(SESSION).render()
+    assert "ends 2 prompts before" in " ".join(archive.resume(SESSION).notes)
+
+
+@pytest.mark.parametrize(("text", "added"), [("Go on", []), ("And the egrets", ["And the egrets"])])
+def test_a_prompt_from_just_after_the_last_one_is_told_by_its_words(home, archive, text, added):
+    transcript = write(home / ".claude", [user("u", "Go on")])
+    archive.sync()
+    transcript.unlink()
+    claude_log(home, typed(text, 2))
+    archive.sync()
+    assert said(archive) == ["Go on", *added]
+
+
+def test_a_late_transcript_claims_its_unnamed_lines_and_takes_them_along_when_erased(home, archive):
+    claude_log(home, typed("ERASED herons", session=None), typed("And the egrets", 4000, None))
+    archive.sync()
+    transcript = write(home / ".claude", [user("u", "ERASED herons")])
+    for step in (archive.sync, archive.rebuild):
+        step()
+        assert [hit.session_id for hit in archive.search("herons").sessions] == [SESSION]
+    transcript.unlink()
+    archive.erase(SESSION)
+    for step in (archive.rebuild, lambda: archive.sync(verify=True)):
+        assert (prompts(archive), b"ERASED" in originals(archive)) == (["And the egrets"], False)
+        assert not step().problems
+    assert prompts(archive) == ["And the egrets"]
+
+
+def test_a_folder_that_is_named_by_a_hash_is_excluded_or_else_named_by_an_erase(home):
+    write(home / ".claude", [user("u", "Hi", sessionId=OTHER)], f"-srv-app/{OTHER}.jsonl")
+    gemini_log(home / ".qwen/tmp" / project_hash("/srv/secret"), "HIDDEN")
+    with opened(home, "/srv/secret") as archive:
+        assert "excluded" in reasons(archive.sync(include_unknown=True))
+        gemini_log(home / ".gemini/tmp" / project_hash("/srv/unheard-of"), "Count the herons")
+        archive.sync(include_unknown=True)
+        assert b"HIDDEN" not in originals(archive)
+        assert "kept 1 session" in " ".join(archive.erase(project="/srv/app").warnings)
 
 
 def test_a_transcript_that_turns_up_takes_over(home, archive, tmp_path):
@@ -232,8 +269,9 @@ def test_what_gemini_logs_after_clear_is_not_the_first_sessions(home, archive):
 def test_damage_and_idle_sessions_are_counted_and_a_renamed_key_is_drift(home, archive):
     lines = [typed("Count the herons"), typed("/exit", session=OTHER), {"sessionId": SESSION, "said": "egrets"}]
     first, *rest = json_lines(lines).splitlines(keepends=True)
-    put(claude_log(home), b'\xef\xbb\xbf{"display":"to' + first.replace(b"\n", b"\r\n") + b"".join(rest))
+    put(claude_log(home), b'\xef\xbb\xbf{"display":"torn egr' + first.replace(b"\n", b"\r\n") + b"".join(rest))
     report = archive.sync()
-    assert (report.failed, report.sessions_added, said(archive)) == (0, 1, ["Count the herons"])
-    assert ("damaged lines" in reasons(report), "/exit" in reasons(report)) == (True, True)
+    assert (report.failed, said(archive), "/exit" in reasons(report)) == (0, ["Count the herons"], True)
+    assert ["damaged" in problem.reason for problem in report.problems] == [True]
+    assert archive.search("torn egr", mode="exact", within="all").sessions
     assert [each.type for each in report.drift[0].unread] == ["prompt-history/no-content"]

@@ -33,7 +33,7 @@ def cline_folder(env: Mapping[str, str]) -> Path:
 
 class _TaskAdapter:
     name: str
-    version = 3
+    version = 4
     bookkeeping: tuple[str, ...] = ("empty", "block/redacted_thinking", "block/reasoning", "block/thoughtSignature")
     scaffolding = ("system_prompt",)
     duplicates = ("*reasoning_details", "*(thinking).summary", "messages.metadata")

@@ -68,7 +68,8 @@ def parse(original: Original) -> Iterator[Event]:
     model = None
     for bubble_id in (*unlisted, *listed):
         model = as_str(as_object(bubbles[bubble_id].get("modelInfo")).get("modelName")) or model
-        yield from unread_usage(bubbles[bubble_id].get("tokenCount"), "inputTokens", "outputTokens")
+        bubble = bubbles[bubble_id]
+        yield from unread_usage(bubble.get("tokenCount"), "inputTokens", "outputTokens", record=bubble)
         messages = _messages(chat_id, bubble_id, bubbles[bubble_id], model)
         yield from messages
         if messages[0].role == "system":

@@ -69,7 +69,10 @@ def parse(original: pond.Original) -> Iterator[pond.Event]:
         yield pond.Unread("header")
         return
     root = byte_fields(blobs.get(str(meta.get("latestRootBlobId")), b""))
-    yield _session(chat_id, meta, root, original.context)
+    session = _session(chat_id, meta, root, original.context)
+    if original.context.get("transcribed"):
+        pond.mark_stand_ins(session, None)
+    yield session
     yield pond.Unread("header")
     records = {name: value for name, data in blobs.items() if "role" in (value := _object(data))}
     archives = [byte_fields(blobs.get(name.hex(), b"")) for name in root[_ARCHIVES] or root[_ARCHIVE]]
@@ -105,7 +108,13 @@ def parse(original: pond.Original) -> Iterator[pond.Event]:
             message.role, message.options = message.role if message.parts else "system", {"source": records[name]}
         else:
             left = pond.as_list(pond.as_object(message.options.get("source")).get("content"))
-            yield from (pond.Unread(f"block/{pond.as_object(block).get('type')}") for block in left)
+            for block in map(pond.as_object, left):
+                is_moved = block.get("type") == "text" and "text" not in block
+                yield pond.Unread("text/no-content" if is_moved else f"block/{block.get('type')}")
+            if (role := str(records[name]["role"])) not in (*_ROLES, "system"):
+                yield pond.Unread(f"message/{role}")
+            elif "content" not in records[name]:
+                yield pond.Unread(f"{role}/no-content")
         message.source_hash = pond.json_hash([name, message.role, len(message.parts)])
         found = [message]
         for result in (part for part in message.parts if isinstance(part, pond.ToolResult)):

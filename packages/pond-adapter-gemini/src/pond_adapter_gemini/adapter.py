@@ -7,8 +7,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from attrs import evolve
-
 from pond_adapter_gemini.layout import AGENT, LOGS, SAVED
 from pond_core import adapters as pond
 
@@ -34,7 +32,7 @@ class GeminiAdapter:
         return [home / ".gemini", home / ".cache" / ".gemini"]  # the second is for the sandbox of macOS
 
     def discover(self, root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
-        from pond_adapter_gemini.history import HISTORY, Chats, logged
+        from pond_adapter_gemini.history import HISTORY, Chats, typed_prompts
         from pond_adapter_gemini.projects import MARKER, known_projects, marked_project
 
         projects, commands = cache(known_projects), cache(_commands)
@@ -59,8 +57,7 @@ class GeminiAdapter:
             elif SAVED.fullmatch(inside):
                 yield file.source(key, context=context(file.path.parent))
             elif inside == LOGS:
-                for found in HISTORY.discover(file.path, Chats(file.path.parent), logged):
-                    yield evolve(found, context=context(file.path.parent)) if isinstance(found, pond.Source) else found
+                yield from typed_prompts(HISTORY, file.path, Chats(file.path.parent), context(file.path.parent))
             elif sidecar := _SIDECAR.fullmatch(inside):
                 yield file.source(key, sidecar_of=sidecar[1])
             elif inside.startswith("chats/") and not file.path.name.startswith("."):

@@ -2,10 +2,9 @@
 
 from pond_adapter_gemini.actions import GeminiTools
 from pond_adapter_gemini.blocks import take_call, take_parts, take_response, unknown_kinds
-from pond_adapter_gemini.history import HISTORY, logged
+from pond_adapter_gemini.history import HISTORY, typed_prompts
 from pond_adapter_gemini.layout import LOGS
 from pond_adapter_gemini.parse import LogParser, parse
-from pond_adapter_gemini.projects import project_hash
 from pond_adapter_gemini.render import content_block
 
 __all__ = [
@@ -14,11 +13,10 @@ __all__ = [
     "GeminiTools",
     "LogParser",
     "content_block",
-    "logged",
     "parse",
-    "project_hash",
     "take_call",
     "take_parts",
     "take_response",
+    "typed_prompts",
     "unknown_kinds",
 ]

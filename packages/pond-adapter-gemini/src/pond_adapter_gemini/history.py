@@ -1,7 +1,9 @@
 """`logs.json`, which has what was typed in every session of a project, also in those whose chats are gone."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
+
+from attrs import evolve
 
 from pond_adapter_gemini.layout import AGENT
 from pond_core import adapters as pond
@@ -26,7 +28,16 @@ class Chats:
         return str(session_id)[:8] in self._starts
 
 
-def logged(path: Path) -> Iterator[pond.Json]:
+def typed_prompts(
+    history: pond.PromptHistory, path: Path, transcribed: Container[str], context: pond.JsonObject
+) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
+    """Where nothing names the project, the folder is named by its hash."""
+    facts = context or {"project_sha256": path.parent.name}
+    for found in history.discover(path, transcribed, _logged):
+        yield evolve(found, context=facts) if isinstance(found, pond.Source) else found
+
+
+def _logged(path: Path) -> Iterator[pond.Json]:
     """The entries, and None for each stretch that is damaged."""
     with path.open("rb") as file:
         rows = list(pond.ArrayReader(file, lambda row: "sessionId" in pond.as_object(row)))

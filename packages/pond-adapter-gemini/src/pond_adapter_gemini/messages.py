@@ -96,7 +96,7 @@ class History:
             yield Retract(self.session_id, (entry.id,))
             main = self._words(entry, record, text)
         if entry.usage is None:
-            yield from unread_usage(record.get("tokens"), "input", "output")
+            yield from unread_usage(record.get("tokens"), "input", "output", record=record)
         usage = self._usage(entry, record, main)
         tools = [*self._listed_tools(entry, record), *self._inline_tools(entry, record)]
         found = [message for message in (main, usage, *_shell_output(main), *tools, *_answers(tools)) if message]

@@ -13,7 +13,7 @@ _MARK = re.compile(rb'"agent_id":"agent-|"captured_at":')
 
 class LettaAdapter:
     name = AGENT
-    version = 1
+    version = 2
     bookkeeping = ("session",)
     scaffolding = ()
     duplicates = ("(compaction).message", "message.metadata.compaction", "message.content.partialJson")

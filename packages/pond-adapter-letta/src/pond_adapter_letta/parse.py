@@ -113,7 +113,7 @@ class ConversationParser(pond.RecordParser):
 
     def _fill(self, message: Message, body: JsonObject) -> Iterator[Event]:
         role = body.get("role")
-        yield from pond.unread_usage(body.get("usage"), "input", "output")
+        yield from pond.unread_usage(body.get("usage"), "input", "output", record=body if role == "assistant" else None)
         pi.fill_from_body(message, body)
         if message.role == "system":
             yield pond.Unread(f"message/{role}")

@@ -18,7 +18,7 @@ def _in_rows_too(*fields: str) -> tuple[str, ...]:
 
 class OpenClawAdapter:
     name = "openclaw"
-    version = 4
+    version = 5
     bookkeeping = (*BOOKKEEPING, "leaf", "reset")
     scaffolding = (*_in_rows_too(*SCAFFOLDING, "message.details.note"), "session_nodes.entry_json")
     duplicates = _in_rows_too(*DUPLICATES)

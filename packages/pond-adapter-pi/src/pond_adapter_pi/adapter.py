@@ -24,7 +24,7 @@ _ROOT_VARIABLE = "PI_CODING_AGENT_DIR"
 
 class PiAdapter:
     name = "pi-coding-agent"
-    version = 4
+    version = 5
     bookkeeping = (*BOOKKEEPING, ARTIFACTS)
     scaffolding = SCAFFOLDING
     duplicates = DUPLICATES

@@ -129,7 +129,7 @@ class EntryParser(RecordParser):
         if kind not in _FILLERS or (kind == "message" and role not in ROLES):
             yield Unread(f"message/{role}" if kind == "message" else kind)
         body = as_object(entry.get("message", entry))
-        yield from unread_usage(body.get("usage"), "input", "output")
+        yield from unread_usage(body.get("usage"), "input", "output", record=body if role == "assistant" else None)
         if kind == "message" and role in ("user", "assistant") and "content" not in body:
             yield Unread(f"message/{role}/no-content")
         message = self.message(record)

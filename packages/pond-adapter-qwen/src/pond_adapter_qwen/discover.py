@@ -7,8 +7,10 @@ from pathlib import Path
 
 from attrs import evolve
 
-from pond_adapter_qwen.history import typed_prompts
+from pond_adapter_gemini import forks as gemini
 from pond_core import adapters as pond
+
+HISTORY = evolve(gemini.HISTORY, agent="qwen-code", switches=frozenset())
 
 _UUID = "[0-9a-fA-F-]{32,36}"
 _CHAT = re.compile(r"projects/[^/]+/(?:chats/(?:archive/)?)?([^/.]+)\.jsonl")
@@ -39,7 +41,8 @@ def discover(root: Path) -> Iterator[pond.Source | pond.Skipped | pond.Problem]:
         for file in pond.own_files(project / "chats", _EARLY.pattern, restored_to=f"tmp/{project.name}/chats"):
             yield file.source(file.name)
     yield from _spills(root, list(sessions.values())) if is_root else ()
-    yield from typed_prompts(root, sessions) if is_root else ()
+    for path in sorted(root.glob(f"tmp/*/{gemini.LOGS}")):
+        yield from gemini.typed_prompts(HISTORY, path, sessions, {})
 
 
 def subagent_id(session_id: str, agent_id: str) -> str:

@@ -8,8 +8,7 @@ from typing import ClassVar, Self
 import attrs
 
 from pond_adapter_gemini import forks as gemini
-from pond_adapter_qwen.discover import subagent_id
-from pond_adapter_qwen.history import HISTORY
+from pond_adapter_qwen.discover import HISTORY, subagent_id
 from pond_core import adapters as pond
 from pond_core.adapters import Event, JsonObject, Message, as_list, as_object, as_str, take_str
 
@@ -125,7 +124,7 @@ class ChatParser(pond.RecordParser):
         yield from (pond.Unread(f"part/{kind}") for kind in gemini.unknown_kinds(body.get("parts")))
         if role == "assistant":
             message.model = take_str(value, "model") or self.context.get("model")
-            yield from pond.unread_usage(value.get("usageMetadata"), _IN_ANSWER[0], _IN_ANSWER[3])
+            yield from pond.unread_usage(value.get("usageMetadata"), _IN_ANSWER[0], _IN_ANSWER[3], record=value)
             self._count(message, as_object(value.get("usageMetadata")), _IN_ANSWER)
         elif role == "user" and ORIGIN not in value:
             parts = _as_typed(parts, value)

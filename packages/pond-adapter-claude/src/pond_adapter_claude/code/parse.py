@@ -174,9 +174,10 @@ class TranscriptParser(SessionTracker):
         message.response_id = take_str(body, "id")
         if not client_made:
             message.model = take_str(body, "model")
+        version = as_str(value.get("version"))
+        events += unread_usage(body.get("usage"), "input_tokens", "output_tokens", version=version, record=body)
         if usage := as_object(body.get("usage")):
             response = message.response_id or as_str(value.get("requestId"))
-            events += unread_usage(usage, "input_tokens", "output_tokens", version=as_str(value.get("version")))
             self.tokens.count(usage, response, message)
             self.later += self.tokens.iterations(usage, response, message, as_str(value.get("advisorModel")))
         failed = value.get("isApiErrorMessage") is True or (client_made and _text_of(parts).startswith("API Error"))

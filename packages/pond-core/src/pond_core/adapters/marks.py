@@ -113,8 +113,11 @@ def mark_borrowed(message: Message, *, is_sum: bool = False, names_model: bool =
     message.options[BORROWED] = {name: getattr(message, name) for name in TOKEN_FIELDS} | facts
 
 
-def mark_stand_ins(session: Session, prefix: str) -> None:
-    """Say that the messages whose ids begin so give way once the session has any other conversation."""
+def mark_stand_ins(session: Session, prefix: str | None) -> None:
+    """Say that the messages whose ids begin so give way once the session has any other conversation.
+
+    Without a prefix, they are those that the source takes back itself as another one brings them.
+    """
     session.options[STAND_IN] = prefix
 
 
@@ -127,8 +130,13 @@ def mark_doubtful(message: Message, when: Doubt) -> None:
     message.options[DOUBTFUL] = when
 
 
-def unread_usage(usage: Json, *keys: str, version: str | None = None) -> list[Unread]:
-    """An `Unread` for token counts that lack one of the `keys` and have others, as after the client renamed them."""
+def unread_usage(usage: Json, *keys: str, version: str | None = None, record: Json = None) -> list[Unread]:
+    """An `Unread` for token counts that lack one of the `keys` and have others, as after the client renamed them.
+
+    If there are none, the same for another field of the `record` that has all the keys.
+    """
     counts = as_object(usage)
     is_renamed = any(key not in counts for key in keys) and any(as_count(counts[key]) for key in counts.keys() - keys)
+    others = () if usage is not None else map(as_object, as_object(record).values())
+    is_renamed = is_renamed or any(all(as_count(other.get(key)) is not None for key in keys) for other in others)
     return [Unread("usage/unknown-keys", version)] if is_renamed else []

@@ -16,13 +16,13 @@ from attrs import evolve, frozen
 from pond_core.adapters.fields import as_label, as_str, as_time, epoch_ms, source_options, take_time
 from pond_core.adapters.files import file_fingerprint
 from pond_core.adapters.json_text import json_hash, load_object
-from pond_core.adapters.jsonl import read_line
+from pond_core.adapters.jsonl import read_line, record_bytes
 from pond_core.adapters.marks import mark_stand_ins, notice
 from pond_core.adapters.protocol import Original, Skipped, Source
 from pond_core.adapters.side_files import bounded_lines
 from pond_core.model.events import Event, Problem, SessionUpdate, Unread
 from pond_core.model.json import dump_json
-from pond_core.model.notices import PROMPT_LOGS, is_prompt_log
+from pond_core.model.notices import PROMPT_LOGS, UNNAMED, is_prompt_log
 from pond_core.model.parts import Json, JsonObject, Part, Text
 from pond_core.model.records import Message, Session
 from pond_core.model.text import BARE_COMMAND
@@ -54,7 +54,8 @@ class PromptHistory:
         """A source for each session in a file of JSON lines, or among the `records` of another kind of file.
 
         It is a sidecar. Unless the session is among those whose transcript the client still has, Pond parses it where
-        the archive lacks its prompts. A `project` in its context counts if the records name none.
+        the archive lacks its prompts. A `project` in its context counts if the records name none, and so
+        does a `project_sha256` of a folder that Pond knows.
         """
         import sqlite3
 
@@ -91,8 +92,12 @@ class PromptHistory:
         session = Session(id=name, source_agent=self.agent, project=as_label(original.context.get("project")))
         mark_stand_ins(session, prefix := f"{name}:typed:")
         yield session
-        for line in original.stream:
-            record = load_object(line) or {}
+        for line in map(record_bytes, original.stream):
+            if not line:  # erased
+                continue
+            if (record := load_object(line)) is None:
+                yield Problem("a damaged line of the history of prompts, which is archived as it is")
+                record = {self.text: "", "damaged": line.decode(errors="replace")}
             if project := as_label(record.get(self.project)):
                 yield SessionUpdate(session_id=name, project=project)
             time, text = take_time(record, self.time), as_label(record.get(self.text))
@@ -117,10 +122,12 @@ class PromptHistory:
                 if line.endswith(b"\n") and line.startswith(b"{") and (record := load_object(line)):
                     yield line, record
                     continue
-                found, damage = read_line(line, lambda value: self.text in value)
+                found, _ = read_line(line, lambda value: self.text in value)
                 yield from ((raw + b"\n", record) for raw, record in found)
-                if damage:
-                    yield line, None
+                for raw, _ in found:
+                    line = line.replace(raw, b"", 1)
+                if rest := record_bytes(line).replace(b"\0", b""):  # whose it is, nothing says
+                    yield rest + b"\n", {} if line.endswith(b"\n") else None
 
     def _split(self, path: Path, lines: Iterable[tuple[bytes, Json]]) -> Iterator[Source | Skipped]:
         logs, unnamed, switched = defaultdict[str, list[bytes]](list), set(), dict[str | None, str]()
@@ -135,7 +142,7 @@ class PromptHistory:
             else:
                 day = (time := as_time(record.get(self.time))) and time.date().isoformat()
                 alike = [self.agent, logged, switched.get(logged) or day, record.get(self.project)]
-                unnamed.add(name := f"prompts-{json_hash(alike):016x}")
+                unnamed.add(name := f"{UNNAMED}{json_hash(alike):016x}")
             logs[name].append(line)
             is_known |= self.text in record
             if name not in said and (self.text not in record or self.is_said(text)):
@@ -143,10 +150,9 @@ class PromptHistory:
             if self.switches and _command(text or "") in self.switches:
                 switched[logged] = str(record.get(self.time))
         if logs and not is_known:
-            yield Skipped(str(path), "not a history of prompts in a known format")
-            return
+            raise ValueError(f"it has no record in UTF-8 with the key {self.text!r}")
         if is_damaged:
-            yield Skipped(str(path), "damaged lines of the history of prompts, which name no session")
+            yield Skipped(str(path), f"a half-written entry of {self.agent}'s {path.name}")
         for name, own in logs.items():
             log = PromptLog(self, b"".join(own), name not in unnamed, name in said)
             key, mark = f"{PROMPT_LOGS}{name}.jsonl", xxhash.xxh3_128_hexdigest(log.data)

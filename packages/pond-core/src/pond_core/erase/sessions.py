@@ -18,18 +18,21 @@ from pond_core.erase.traces import leave_traces
 from pond_core.errors import InvalidRequest, NotFound
 from pond_core.model.days import local, start_of, time_zone
 from pond_core.model.lineage import starter_of, with_descendants
+from pond_core.model.notices import STAND_IN
 from pond_core.model.records import Session
 from pond_core.operations.erase import ErasedSession, EraseReport, EraseRequest
+from pond_core.operations.style import counted
 from pond_core.reading.filters import projects_matching as projects_like
 from pond_core.reading.lookup import find_session, load_sessions
 from pond_core.store.heads import INGEST, Head, load_heads, select_heads
 from pond_core.store.redaction.redactor import MIN_BYTES, line_tombstone
-from pond_core.store.redaction.scrub import each_source, is_erased
+from pond_core.store.redaction.scrub import SourceBytes, each_source, is_erased
 from pond_core.store.schema import MESSAGES
 from pond_core.store.tombstones import Tombstone, Tombstones, write_tombstones
 from pond_core.store.vault import StoreVault
 from pond_core.writing.folders import worked_in
 from pond_core.writing.leftovers import would_sweep
+from pond_core.writing.logged_prompts import logged_apart
 from pond_core.writing.recovery import Finished, finish_recorded, open_gate
 from pond_core.writing.spilled import spilled_only_by
 from pond_core.writing.tombstones import session_tombstones, with_subagents
@@ -53,6 +56,7 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
         erased = frozenset(chosen)
         shared = [head for head in heads if head.revisions and not is_erased(head, erased)]
         lines = [*_line_tombstones(context, shared, chosen), *_output_tombstones(context, sessions, chosen)]
+        lines += _logged_tombstones(context, [sessions[name] for name in chosen])
         new, finished = session_tombstones((sessions[name] for name in chosen), tombstones), Finished()
         if (chosen or done) and request.dry_run:
             finished = Finished(*would_sweep(context, Tombstones.of([*tombstones.rows, *new])))
@@ -74,6 +78,7 @@ def erase(context: Context, request: EraseRequest) -> EraseReport:
             *(f"{given} was erased already" for given in done),
             *(f"{name} is of another project, and goes whole as it also used {to}" for name, to in named.items() if to),
             *_stranded(sessions, chosen),
+            *(_unplaced(sessions, chosen) if request.project else ()),
             *_other_checkouts(context, request.project),
         ],
     )
@@ -89,6 +94,11 @@ def _stranded(sessions: Mapping[str, Session], chosen: set[str]) -> Iterator[str
     for session in sessions.values():
         if session.id not in chosen and (needed := chosen.intersection(session.requires)):
             yield f"{session.id} reads its earlier history from {min(needed)}; its client cannot resume it without that"
+
+
+def _unplaced(sessions: Mapping[str, Session], chosen: set[str]) -> Iterator[str]:
+    if count := sum(not s.project and s.id not in chosen for s in sessions.values() if s.options.get(STAND_IN)):
+        yield f"kept {counted(count, 'session')} of which too little is left to tell the project; erase those by id"
 
 
 def _other_checkouts(context: Context, project: str | None) -> Iterator[str]:
@@ -163,17 +173,28 @@ def _line_tombstones(context: Context, shared: Sequence[Head], chosen: Collectio
     for source in each_source(StoreVault(context.store), shared):
         name = source.heads[0].source
         wanted = digests[name, True] - digests[name, False]
-        records = (
-            record_bytes(line) for blocks in source.chains for line in b"".join(source.read(blocks)).split(b"\n")
-        )
-        lines = {key: line for line in records if (key := xxhash.xxh3_64_intdigest(line)) in wanted}
+        lines = _lines(source, wanted)
         if len(lines) < len(digests[name, True]):
             others = sorted({session for head in source.heads for session in head.sessions} - set(chosen))
             raise InvalidRequest(
                 f"{source.heads[0].path} also holds {', '.join(others)}, and its records cannot be told apart; "
                 "erase those too"
             )
-        yield from (line_tombstone(line, name) for line in lines.values())
+        yield from (line_tombstone(line, name) for line in lines)
+
+
+def _logged_tombstones(context: Context, sessions: Sequence[Session]) -> Iterator[Tombstone]:
+    """Their prompts may have been archived apart, from a history that did not say whose they were."""
+    rows = logged_apart(context.store, sessions)
+    wanted = {row["digest"] % 2**64 for row in rows}
+    heads = select_heads(context.store, "id", {row["head"] for row in rows}) if rows else []
+    for source in each_source(StoreVault(context.store), heads):
+        yield from (line_tombstone(line, source.heads[0].source) for line in _lines(source, wanted))
+
+
+def _lines(source: SourceBytes, digests: Collection[int]) -> set[bytes]:
+    lines = (record_bytes(line) for blocks in source.chains for line in b"".join(source.read(blocks)).split(b"\n"))
+    return {line for line in lines if xxhash.xxh3_64_intdigest(line) in digests}
 
 
 def _output_tombstones(

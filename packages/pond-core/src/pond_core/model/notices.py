@@ -1,6 +1,5 @@
 """The marks that all clients' sessions share: an unfinished turn, text kept in a side file, and kinds of count."""
 
-from datetime import timedelta
 from typing import Literal, TypeAlias
 
 Notice: TypeAlias = Literal["error", "aborted", "rewound", "unanswered"]
@@ -35,8 +34,8 @@ STAND_IN = "stand_ins"
 """The key, in a session's options, of how the ids begin of messages that stand in for its conversation."""
 PROMPT_LOGS = "pond-prompts/"
 """How the name begins of a source that has one session's lines of a history of prompts."""
-CLOCK_SLACK = timedelta(minutes=1)
-"""How much later than its conversation's last prompt a lesser record of that prompt may be dated."""
+UNNAMED = "prompts-"
+"""How the id begins of a session that Pond makes of such lines if they name none."""
 
 
 def is_prompt_log(name: str) -> bool:

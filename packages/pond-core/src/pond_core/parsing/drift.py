@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from attrs import Factory, define
 
+from pond_core.adapters.fields import as_object
 from pond_core.adapters.protocol import Adapter
 from pond_core.model.events import Event, Unread
 from pond_core.model.json import valid_text
@@ -43,6 +44,8 @@ class Drift:
         if isinstance(event, Message):
             if event.parts or event.compaction:
                 self.seen.add("conversation")
+                if event.timestamp is None and as_object(event.options.get("source")).get("timestamp"):
+                    self.note(Unread("timestamp/unknown-format"))
             elif event.role != "system":
                 self.seen.add("hollow")
         elif isinstance(event, Part):

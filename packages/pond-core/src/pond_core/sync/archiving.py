@@ -134,14 +134,14 @@ def _attempt(
     named = {found.fingerprint for found in pending if found.named}
     jobs = [job for job in changes.jobs if job.head.fingerprint not in named or _fits(context, job, tally)]
     gate, jobs = blank_erased_lines(context, gate, jobs, dry_run=request.dry_run)
-    jobs, logs = judge_prompt_logs(context.store, gate.tombstones, jobs)
+    jobs, logs = judge_prompt_logs(context.store, gate, jobs)
     if gate.tombstones.sessions:
         jobs = [job if job.head.sessions else evolve(job, may_be_erased=True) for job in jobs]
     screen, refused, verdicts = None, list[Piece](), dict[int, str]()
     if gate.exclusions:
         screen = Screen(gate.exclusions, [context.store], include_unknown=request.include_unknown)
         refused, verdicts = _find_excluded(gate.exclusions, screen, jobs)
-    if strays := stray_verdicts(context.store, jobs) | logs:
+    if strays := stray_verdicts(context.store, jobs, tally.sessions_added) | logs:
         refused += (Piece(job=number, outcome=Outcome()) for number in strays.keys() - verdicts.keys())
         verdicts |= {number: why for number, why in strays.items() if verdicts.get(number, WAITING) == WAITING}
     writer = Writer(context, gate, tally, dry_run=request.dry_run, screen=screen)

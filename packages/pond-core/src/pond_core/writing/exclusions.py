@@ -29,7 +29,7 @@ class Exclusions:
     def __init__(self, typed: Iterable[str], env: Mapping[str, str]) -> None:
         self.env, self._marks = env, {text: short_hash(text)[:12] for text in typed}
         self._by_mark = {mark: Projects.typed([text], env) for text, mark in self._marks.items()}
-        self._folders = [form for text in self._marks for form in spellings(as_typed(text, env))]
+        self.folders = [form for text in self._marks for form in spellings(as_typed(text, env))]
         self._by_trace = {
             _trace(comparable(form)): mark
             for text, mark in self._marks.items()
@@ -69,12 +69,12 @@ class Exclusions:
 
     def may_cover(self, adapter: Adapter | None, session: Session) -> bool:
         """Whether a session that names no project could belong to an excluded one."""
-        return not isinstance(adapter, ProjectJudge) or any(adapter.may_lie_in(session, f) for f in self._folders)
+        return not isinstance(adapter, ProjectJudge) or any(adapter.may_lie_in(session, f) for f in self.folders)
 
     def filed(self, adapter: Adapter | None, name: str) -> Literal["inside", "elsewhere", "unknown"]:
         """What a source's folder says. `work-app-two` may be `/work/app/two`, but `work-shop` is not in `/work/app`."""
         slug = _slug(adapter.project_slug(name) or "") if isinstance(adapter, SlugReader) else ""
-        excluded = [_slug(folder) for folder in self._folders]
+        excluded = [_slug(folder) for folder in self.folders]
         if slug and slug in excluded:
             return "inside"
         may_be_below = any(not start or f"{slug}-".startswith(f"{start}-"[:_SLUG_CHARACTERS]) for start in excluded)

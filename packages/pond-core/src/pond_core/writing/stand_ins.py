@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from pond_core.model.notices import CLOCK_SLACK, STAND_IN
+from pond_core.model.notices import STAND_IN
 from pond_core.model.records import Session
 from pond_core.store.restate import restate
 from pond_core.store.schema import MESSAGES
 from pond_core.store.store import Store
+from pond_core.writing.logged_prompts import comes_after
 
 _COLUMNS = ("session_id", "message_id", "part_count", "search_text", "superseded", "replayed", "timestamp")
 _QUEUED = ":queued"
@@ -27,17 +28,18 @@ def retire_stand_ins(store: Store, sessions: Iterable[Session]) -> None:
         return
     stand_ins, real = [], defaultdict[str, list[dict[str, Any]]](list)
     for row in store.table(MESSAGES).select("session_id", prefixes.keys(), (*_COLUMNS, "role")).to_pylist():
-        if row["message_id"].startswith(str(prefixes[row["session_id"]])):
+        prefix = prefixes[row["session_id"]]
+        if row["message_id"].startswith(str(prefix)) if prefix else row["superseded"]:
             stand_ins.append(row)
         elif row["part_count"]:
             real[row["session_id"]].append(row)
     said = {name: " ".join(filter(None, map(_words, rows))) for name, rows in real.items()}
-    times = {name: [row["timestamp"] for row in rows if row["role"] == "user"] for name, rows in real.items()}
-    ends = {name: max(found) + CLOCK_SLACK for name, found in times.items() if found and all(found)}
+    asked = {name: [_timed(row) for row in rows if row["role"] == "user"] for name, rows in real.items()}
+    ends = {name: max(found) for name, found in asked.items() if found and all(time for time, _ in found)}
     changes = {}
     for row in (row for row in stand_ins if row["session_id"] in said):
-        end, time = ends.get(row["session_id"]), row["timestamp"]
-        gives_way = not (row["role"] == "user" and end and time and time > end)
+        end = ends.get(row["session_id"]) if row["role"] == "user" and prefixes[row["session_id"]] else None
+        gives_way = not (end and comes_after(*_timed(row), *end))
         state = {"superseded": gives_way, "replayed": gives_way and _words(row) in said[row["session_id"]]}
         if any(row[name] != value for name, value in state.items()):
             changes[row["session_id"], row["message_id"]] = state
@@ -62,6 +64,10 @@ def _delivers(prompt: dict[str, Any], queued: dict[str, Any]) -> bool:
     times = prompt["timestamp"], queued["timestamp"]
     is_later = prompt["head"] != queued["head"] and (None in times or times[0] >= times[1] - _LOGGED_LATE)
     return bool(queued["superseded"] or is_later) and f" {_words(queued)} " in f" {_words(prompt)} "
+
+
+def _timed(row: dict[str, Any]) -> tuple[datetime, str]:
+    return row["timestamp"], _words(row)
 
 
 def _words(row: dict[str, Any]) -> str:

@@ -18,6 +18,7 @@ from pond_core.context import Context, Progress
 from pond_core.model.events import Problem
 from pond_core.model.ids import short_hash
 from pond_core.model.json import valid_text
+from pond_core.model.notices import UNNAMED
 from pond_core.model.parts import JsonObject
 from pond_core.parsing.encode import Encoder
 from pond_core.parsing.jobs import ArchivedBytes, Chunk, Job, Outcome
@@ -33,6 +34,7 @@ from pond_core.writing.excluded_sources import Screen
 from pond_core.writing.folders import settle_real_folders
 from pond_core.writing.gate import Gate
 from pond_core.writing.latest_copies import follow_latest_copies
+from pond_core.writing.logged_prompts import retire_unnamed
 from pond_core.writing.origins import renew_origins
 from pond_core.writing.remainders import settle_remainders
 from pond_core.writing.repositories import settle_repositories
@@ -168,6 +170,7 @@ class Writer:
             settle_borrowed(self._store, written, tables[MESSAGES.name], reranked)
             take_off_subagents(self._store, written, tables[MESSAGES.name])
             retire_stand_ins(self._store, written)
+            retire_unnamed(self._store, [s for s in written if s.id.startswith(UNNAMED) or not batch.stored(s.id)])
             retire_queued(self._store, {name: batch.ledgers[name].entries for name in names})
             fill_spilled(self._store, names if has_spilled(tables[PARTS.name]) else (), heads)
             if heads or repeats:
