@@ -15,9 +15,10 @@ from pond_core.reading.listing import last_active_first
 from pond_core.reading.lookup import find_session
 from pond_core.restore.catch_up import sync_machine
 from pond_core.restore.folders import idle_moves
-from pond_core.restore.native import has_only_prompts
 from pond_core.restore.plan import folder_of
+from pond_core.restore.prompt_logs import only_logged
 from pond_core.restore.resume import check, restore_session
+from pond_core.store.heads import load_heads
 
 
 def resume_all(context: Context, request: ResumeAllRequest) -> ResumeAllResponse:
@@ -27,7 +28,10 @@ def resume_all(context: Context, request: ResumeAllRequest) -> ResumeAllResponse
     rows = last_active_first(context, request, ["source_agent"]).to_pylist()[::-1]
     result = ResumeAllResponse(warnings=warnings + unmatched(context, request, found=bool(rows)))
     read_only: Counter[str] = Counter()
-    unanswered = 0
+    unanswered = (
+        set() if request.exact else only_logged(load_heads(context.store)) & {row["session_id"] for row in rows}
+    )
+    rows = [row for row in rows if row["session_id"] not in unanswered]
     folders: list[str | None] = []
     for done, row in enumerate(rows):
         if request.progress:
@@ -45,11 +49,7 @@ def resume_all(context: Context, request: ResumeAllRequest) -> ResumeAllResponse
             moved=request.moved,
         )
         check(one)
-        session = find_session(context, row["session_id"])
-        if not request.exact and has_only_prompts(context, session):
-            unanswered += 1
-            continue
-        folders.append(folder_of(session))
+        folders.append(folder_of(session := find_session(context, row["session_id"])))
         try:
             result.restored.append(restored := restore_session(context, one, session))
         except (AlreadyExists, InvalidRequest, VerificationFailed, WriteFailed) as error:
@@ -58,7 +58,7 @@ def resume_all(context: Context, request: ResumeAllRequest) -> ResumeAllResponse
             result.imports.extend(_import_step(restored.sessions[0].resume_command))
     result.warnings.extend(idle_moves(context, request.moved, folders))
     if unanswered:
-        passed = f"passed over {counted(unanswered, 'session')} of which only the prompts are left"
+        passed = f"passed over {counted(len(unanswered), 'session')} of which only the prompts are left"
         result.warnings.append(f"{passed}; `pond resume ID` starts a new session from one")
     result.read_only.update(read_only)
     return result

@@ -11,16 +11,14 @@ from pond_core.adapters.protocol import Adapter, FormatJudge, NativeRestorer, Re
 from pond_core.context import Context
 from pond_core.model.clients import client_of
 from pond_core.model.lineage import starter_of, walk
-from pond_core.model.notices import STAND_IN, is_prompt_log
 from pond_core.model.records import Session
-from pond_core.operations.style import counted
 from pond_core.reading.lookup import children, load_sessions
-from pond_core.restore.lines import Copies, furthest_copies, heads_of
+from pond_core.restore.lines import Copies, furthest_copies
 from pond_core.restore.plan import Plan, calling, folder_of
+from pond_core.restore.prompt_logs import has_only_prompts, prompt_logs, untranscribed
 from pond_core.restore.revisions import choose_files
 from pond_core.store import where
-from pond_core.store.originals import ArchivedFile, archived_files
-from pond_core.store.schema import MESSAGES
+from pond_core.store.originals import ArchivedFile
 
 
 def native_plans(
@@ -50,7 +48,7 @@ def native_plans(
         if member is session and copies.scattered and not target.moved and (folder := _folder_here(session, copies)):
             target, moved = evolve(target, cwd=folder, moved=True), {session.id: folder}  # its bytes may name another
         notes += choice.notes
-        logs = _prompt_logs(context, member) if target.exact else []
+        logs = prompt_logs(context, member) if target.exact else []
         if member is session and all(file.sidecar for file in archived):
             if not (logs and has_only_prompts(context, session)):
                 return []
@@ -71,33 +69,10 @@ def native_plans(
             verbatim = plan.verbatim.union(log.name for log in logs)
             plans.append(evolve(plan, copies=copies, files=[*plan.files, *added], verbatim=verbatim))
         claimed.update(file.name for file in archived)
-    notes += _untranscribed(context, session)
+    notes += untranscribed(context, session)
     absent = {needed for plan in plans for needed in plan.session.requires} - {plan.session.id for plan in plans}
     notes += [f"the client also needs the session {needed}, which is not in the archive" for needed in sorted(absent)]
     return [evolve(plans[0], notes=(*dict.fromkeys(notes), *_warnings(plans[0], target))), *plans[1:]]
-
-
-def has_only_prompts(context: Context, session: Session) -> bool:
-    """Whether a history of prompts is all that tells of it."""
-    heads = heads_of(context, [session.id]) if STAND_IN in session.options else ()
-    return {is_prompt_log(head.name) for head in heads if head.revisions and not head.sidecar_of} == {True}
-
-
-def _untranscribed(context: Context, session: Session) -> list[str]:
-    if not (prefix := session.options.get(STAND_IN)) or has_only_prompts(context, session):
-        return []
-    standing = where.all_of(where.starts_with("message_id", str(prefix)), "role = 'user' AND NOT superseded")
-    count = context.store.table(MESSAGES).select("session_id", [session.id], ["seq"], standing).num_rows
-    lack = f"its transcript ends {counted(count, 'prompt')} before the client's history of prompts does"
-    return (
-        [f"{lack}; `pond get-session {session.id}` shows what came later"]
-        if count and _prompt_logs(context, session)
-        else []
-    )
-
-
-def _prompt_logs(context: Context, session: Session) -> list[ArchivedFile]:
-    return [file for file in archived_files(context.store, session.id) if is_prompt_log(file.name)]
 
 
 def _folder_here(session: Session, copies: Copies) -> str | None:

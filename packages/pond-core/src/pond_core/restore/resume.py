@@ -27,8 +27,9 @@ from pond_core.restore.destination import survey, write_files
 from pond_core.restore.folders import idle_moves, new_folder
 from pond_core.restore.foreign import foreign_plan
 from pond_core.restore.lines import furthest_copies
-from pond_core.restore.native import has_only_prompts, native_plans
+from pond_core.restore.native import native_plans
 from pond_core.restore.plan import Plan, folder_of, with_legal_names
+from pond_core.restore.prompt_logs import has_only_prompts
 from pond_core.restore.revisions import loss_notes
 from pond_core.restore.standing import Judge, Standing
 from pond_core.store.originals import archived_files, file_revisions
