@@ -275,3 +275,18 @@ def test_damage_and_idle_sessions_are_counted_and_a_renamed_key_is_drift(home, a
     assert ["damaged" in problem.reason for problem in report.problems] == [True]
     assert archive.search("torn egr", mode="exact", within="all").sessions
     assert [each.type for each in report.drift[0].unread] == ["prompt-history/no-content"]
+
+
+def test_values_of_any_type_stop_nothing(home, archive):
+    odd = [None, 7, -1e30, [], {"a": 1}, "", "../x", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"]
+    keys = ("display", "pastedContents", "timestamp", "project", "sessionId")
+    lines = [
+        typed("[Pasted text #1]", session=name) | {key: value}
+        for name in (SESSION, None)
+        for key in keys
+        for value in odd
+    ]
+    claude_log(home, *lines, typed("Count the herons", session=OTHER))
+    report = archive.sync()
+    assert (report.problems, said(archive, OTHER)) == ([], ["Count the herons"])
+    assert originals(archive).count(b"\n") == len(lines) + 1

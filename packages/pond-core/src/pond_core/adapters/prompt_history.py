@@ -144,7 +144,7 @@ class PromptHistory:
                 alike = [self.agent, logged, switched.get(logged) or day, record.get(self.project)]
                 unnamed.add(name := f"{UNNAMED}{json_hash(alike):016x}")
             logs[name].append(line)
-            is_known |= self.text in record
+            is_known |= self.text in record or self.session in record
             if name not in said and (self.text not in record or self.is_said(text)):
                 said.add(name)
             if self.switches and _command(text or "") in self.switches:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pond_core.model.clients import client_of
+from pond_core.model.days import EPOCH
 from pond_core.model.notices import UNNAMED
 from pond_core.model.records import Session
 from pond_core.store import where
@@ -15,6 +16,7 @@ from pond_core.store.store import Store
 
 _DELIVERY = timedelta(minutes=10)
 _AT_ONCE = timedelta(seconds=10)
+_FAR_OFF = EPOCH.replace(year=2200)
 _COMPARED = 60  # characters
 _COLUMNS = ("session_id", "source_agent", "timestamp", "search_text")
 
@@ -25,7 +27,7 @@ class PromptsNear:
     def __init__(self, store: Store, times: Iterable[datetime | None]) -> None:
         self._by_slot: dict[tuple[str, int], list[tuple[str, datetime, str]]] = defaultdict(list)
         if known := [each for each in times if each]:
-            first, last = (where.literal(each) for each in (min(known) - _DELIVERY, max(known) + _DELIVERY))
+            first, last = _around(known)
             within = f"role = 'user' AND timestamp BETWEEN {first} AND {last}"
             for row in (row for batch in store.table(MESSAGES).batches(_COLUMNS, within) for row in batch.to_pylist()):
                 prompt = row["session_id"], row["timestamp"], _squeezed(row["search_text"])
@@ -64,7 +66,7 @@ def _claimed(store: Store, sessions: Collection[Session]) -> Iterator[tuple[dict
     """Each unnamed prompt from the time of these sessions that transcripts hold, with those."""
     if not (times := [time for session in sessions for time in (session.created_at, session.updated_at) if time]):
         return
-    first, last = (where.literal(each) for each in (min(times) - _DELIVERY, max(times) + _DELIVERY))
+    first, last = _around(times)
     meanwhile = where.all_of(
         where.starts_with("session_id", UNNAMED), f"updated_at >= {first} AND created_at <= {last}"
     )
@@ -77,6 +79,12 @@ def _claimed(store: Store, sessions: Collection[Session]) -> Iterator[tuple[dict
         holders = near.holders(client_of(row["source_agent"]), row["timestamp"], row["search_text"])
         if held := {name for name in holders if not name.startswith(UNNAMED)}:
             yield row, held
+
+
+def _around(times: Sequence[datetime]) -> tuple[str, str]:
+    """The bounds of a filter. A client's time may lie at either end of the calendar."""
+    first, last = (min(max(time, EPOCH), _FAR_OFF) for time in (min(times), max(times)))
+    return where.literal(first - _DELIVERY), where.literal(last + _DELIVERY)
 
 
 def _start(text: str | None) -> str:
