@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pond_core.config import Config
 from pond_core.context import Context
+from pond_core.model.notices import UNNAMED
 from pond_core.parsing.convert import convert
 from pond_core.parsing.jobs import ClientBytes, Job
 from pond_core.store.originals import chain, load_blocks, read_bytes
@@ -40,7 +41,10 @@ class MemoryTable:
 
     def scan(self, columns=None, where=None):
         schema = columns and pa.schema([self.spec.schema.field(name) for name in columns])
-        return pa.Table.from_pylist(list(self.rows.values()), schema)
+        prefix = UNNAMED if where and UNNAMED in where else ""  # the one filter whose absence changes the outcome
+        return pa.Table.from_pylist(
+            [r for r in self.rows.values() if r.get("session_id", "").startswith(prefix)], schema
+        )
 
     def select(self, column, values, columns, where=None):
         values = set(values)
