@@ -4,8 +4,9 @@ from base64 import b64encode
 
 import pytest
 
-from pond_core import Scope
+from pond_core import Archive, Scope
 from support.notes import Notes, append, open_notes, record
+from support.sessions import events
 
 KEY = "ghp_" + "a1B2c3D4e5F6" * 3
 PLACES = ("injected", "system", "pasted", "encoded", "side", "unknown")
@@ -85,3 +86,22 @@ def test_a_masked_caller_neither_sees_nor_finds_a_credential(archive):
 
 def test_a_scoped_caller_finds_nothing_outside_its_scope(archive):
     assert found(archive.restricted(Scope(source_agents=("other",))), "wombat") == {}
+
+
+def test_remembered_exact_matches_hold_for_one_caller_and_one_state_of_the_archive(tmp_path):
+    token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+
+    def found(archive):
+        return {hit.session_id for hit in archive.search(token[4:20], mode="exact").sessions}
+
+    with Archive.open(tmp_path / "store") as archive:
+        archive.ingest(events("one", f"Use {token} here"))
+        assert (found(archive), found(archive.restricted(mask_secrets=True)), found(archive)) == (
+            {"one"},
+            set(),
+            {"one"},
+        )
+        archive.ingest(events("two", f"Use {token} there"))
+        assert found(archive) == {"one", "two"}
+        archive.erase("one")
+        assert found(archive) == {"two"}

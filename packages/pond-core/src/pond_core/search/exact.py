@@ -20,6 +20,7 @@ from pond_core.search.leftovers import Matched, leftover_texts
 from pond_core.search.population import Integers, Population, distinct, microseconds
 from pond_core.search.unindexed import attached_texts, unindexed_texts
 from pond_core.store import where
+from pond_core.store.cache import remembered
 from pond_core.store.schema import PARTS
 from pond_core.store.substrings import parts_containing
 from pond_core.store.table import Table
@@ -37,18 +38,24 @@ _FOUND_COLUMNS = ("session_id", "message_id", "timestamp")
 _SCORED = pa.schema([*map(PARTS.schema.field, _FOUND_COLUMNS), ("_rowid", pa.uint64()), ("score", pa.float64())])
 _OTHER = 2**63  # row ids from here on stand for the passages that are not parts
 _KEPT = 2000
+_ROOM, _OVERHEAD = 4 * 2**20, 2**13  # bytes of remembered matches: in all, and at least for one search
 
 
 def find_exact(context: Context, texts: Population, within: Within, needle: str) -> Findings:
     parts = context.store.table(PARTS)
-    columns = (*_FOUND_COLUMNS, "data") if context.masked else _FOUND_COLUMNS
-    batches = parts_containing(parts, needle, columns, where.all_of(texts.condition, _KINDS[within]))
-    counted, matched = [], Matched(needle)
-    for batch in batches:
-        hits = _counted(context, batch, needle)
-        for row in hits.select(("session_id", "message_id", "text")).to_pylist() if within == "all" else ():
-            matched.add(row["session_id"], row["message_id"], row["text"])
-        counted.append(hits.drop_columns(["text"]))
+    condition, matched = where.all_of(texts.condition, _KINDS[within]), Matched(needle)
+
+    def scored(_keys: object) -> list[list[pa.RecordBatch]]:
+        columns, found = (*_FOUND_COLUMNS, "data") if context.masked else _FOUND_COLUMNS, []
+        for hits in (_counted(context, batch, needle) for batch in parts_containing(parts, needle, columns, condition)):
+            for row in hits.select(("session_id", "message_id", "text")).to_pylist() if within == "all" else ():
+                matched.add(row["session_id"], row["message_id"], row["text"])
+            found.append(hits.select(_SCORED.names))
+        return [found]
+
+    # A caller who wants more hits asks again. Within `all`, the texts are needed each time.
+    keys = [(needle, condition, context.masked)]
+    counted = [*(scored(keys) if within == "all" else remembered(parts, find_exact, keys, scored, _ROOM, _bytes))[0]]
     others: list[tuple[JsonObject, Passage]] = []
     if within == "conversation":
         others += _passages(context, attached_texts(context, texts, needle, _SAID), needle)
@@ -64,6 +71,10 @@ def find_exact(context: Context, texts: Population, within: Within, needle: str)
         counted.append(pa.RecordBatch.from_pylist(rows, _SCORED))
     mark = partial(literal_spans, needle=needle)
     return findings_in_parts(context, parts, texts, counted, mark, [passage for _, passage in others])
+
+
+def _bytes(batches: Sequence[pa.RecordBatch]) -> int:
+    return _OVERHEAD + sum(int(batch.nbytes) for batch in batches)
 
 
 def _passages(context: Context, rows: Iterable[JsonObject], needle: str) -> Iterator[tuple[JsonObject, Passage]]:
