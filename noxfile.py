@@ -15,6 +15,7 @@ PACKAGES = sorted(str(path.parent) for path in Path("packages").glob("*/pyprojec
 NEWEST_PYTHON = "3.14"  # for which every dependency has wheels
 WORKERS = (os.cpu_count() or 1) + 1  # tests wait for disks and servers a fifth of the time
 PYTEST = ("--quiet", f"--numprocesses={WORKERS}", "--dist=loadfile", "--no-loadscope-reorder")
+PYTEST += ("-o", "faulthandler_timeout=420", "-o", "faulthandler_exit_on_timeout=true")  # a hang fails, and says where
 SLOW_SUITES = {
     "matrix": ("Resume every client's sessions in every real client.", "tests/restore", "tests/adapters"),
     "hosts": ("Run the plugins inside the slower real hosts.", "tests/hosts"),

@@ -1,21 +1,52 @@
+"""A request to stop is never lost, wherever it lands."""
+
+import os
+import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
-SIGNALLED_IN_A_FINALIZER = """
+import pytest
+
+from support.serving import running_server
+
+SIGNALLED = """
 import signal, threading
 from pond_cli.app import App
+from pond_core.isolation import CallFailed, here
 from pond_server.commands import serving
 
-class Finalized:
-    def __del__(self):
-        signal.raise_signal(signal.SIGTERM)
+def stop():
+    signal.raise_signal(signal.SIGTERM)
+
+def in_a_finalizer():
+    type("Finalized", (), {"__del__": lambda _: stop()})()
+
+def in_a_plugin_whose_own_exit_is_survived():
+    try:
+        list(here(stop))
+    except CallFailed:
+        pass
 
 with serving(App.for_this_process()):
-    Finalized()
+    %s()
     threading.Event().wait()
 """
 
 
-def test_a_request_to_stop_is_never_lost():
-    done = subprocess.run([sys.executable, "-c", SIGNALLED_IN_A_FINALIZER], capture_output=True, text=True, timeout=60)
+@pytest.mark.parametrize("place", ["in_a_finalizer", "in_a_plugin_whose_own_exit_is_survived"])
+def test_a_signal_stops_the_server_whatever_code_it_interrupts(place):
+    done = subprocess.run([sys.executable, "-c", SIGNALLED % place], capture_output=True, text=True, timeout=30)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal's sender prefer a thread")
+@pytest.mark.parametrize("transport", ["none", "http"])
+def test_a_signal_stops_the_server_whichever_thread_takes_it(transport):
+    with running_server("--transport", transport) as server:
+        threads = Path(f"/proc/{server.pid}/task")
+        time.sleep(0.5)  # a main thread that is still at work would notice by itself
+        second = min(int(thread.name) for thread in threads.iterdir() if int(thread.name) != server.pid)
+        os.kill(second, signal.SIGTERM)
+        assert server.wait(20) == 0

@@ -12,7 +12,7 @@ import pytest
 from pond_cli.setup.schedulers.tasks import TaskScheduler
 from pond_core import Archive
 from support.environment import BIN
-from support.serving import eventually
+from support.serving import eventually, stop
 from support.sessions import conversation, write_session
 
 JSON = ("--format", "json")
@@ -68,7 +68,7 @@ def test_what_launchd_is_told_to_run_keeps_the_archive_current(machine, home, mo
             try:
                 eventually(lambda: archive.search("aardvark").sessions)
             finally:
-                job.terminate()
+                stop(job)
         assert job.returncode == 0
 
 

@@ -92,6 +92,15 @@ def eventually(check, seconds=60):
     return found
 
 
+def stop(process):
+    """Ask it to stop, and fail if it does not."""
+    process.terminate()
+    try:
+        process.wait(30)
+    finally:
+        process.kill()
+
+
 @contextmanager
 def running_server(*arguments, **options):
     """The process, with `.log()` and, if it is on a port, `.url` and an HTTP `.client` that is the owner."""
@@ -108,11 +117,7 @@ def running_server(*arguments, **options):
                     server.client = client
                 yield server
             finally:
-                server.terminate()
-                try:
-                    server.wait(30)
-                finally:
-                    server.kill()
+                stop(server)
 
 
 @contextmanager
@@ -128,7 +133,7 @@ def running_ui(store, *program):
                 given = eventually(lambda: opened.exists() and opened.read_text())
                 yield given, re.search(r"http\S+", log.read_text())[0]
             finally:
-                server.terminate()
+                stop(server)
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -90,7 +90,7 @@ def serve(
         if listener is None:
             app.note(f"Serving {archive.location} to your own commands.")
             while True:
-                time.sleep(3600)  # on Windows, Ctrl-C ends no wait for a lock
+                time.sleep(1)  # a signal that another thread has taken is handled only once this one wakes
         names = [*names, *app.env.get("POND_ALLOWED_HOSTS", "").replace(",", " ").split()]
         api = pond_server.create_app(
             current,
@@ -117,8 +117,8 @@ def mcp(app: App, alone: str | None, log_format: str | None, **limits: Sequence[
 
     agent = Agent(*json.loads(alone)) if alone else Agent(str(Path.cwd()), log_format, limits)
     if not (alone or app.verbose):
-        _prepare_for_a_long_life()
-        return Relay(app, agent).run()
+        with _long_life():
+            return Relay(app, agent).run()
     scope, settled = agent.scope(app)
     if alone:
         print(settled, flush=True)
@@ -130,26 +130,39 @@ def mcp(app: App, alone: str | None, log_format: str | None, **limits: Sequence[
 @contextmanager
 def serving(app: App, log_format: str | None = None) -> Iterator[None]:
     """Set the process up for a long life, with a log on stderr."""
-    _prepare_for_a_long_life()
-    start_log(app, log_format)
-    yield
+    with _long_life():
+        start_log(app, log_format)
+        yield
 
 
-def _prepare_for_a_long_life() -> None:
+class _Terminated(KeyboardInterrupt):
+    """No `SystemExit`, which would be taken for that of a plugin, and survived."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
+@contextmanager
+def _long_life() -> Iterator[None]:
     """Little memory, and SIGTERM as a request to stop."""
     from pond_core import limit_heaps
 
     limit_heaps()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGTERM, _terminate)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # a closed terminal
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     sys.unraisablehook = _stop_again
+    try:
+        yield
+    except _Terminated:
+        sys.exit(0)
 
 
 def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops an exit that is raised in a finalizer, of which every import runs one."""
-    if isinstance(lost.exc_value, SystemExit | KeyboardInterrupt):
-        number = signal.SIGTERM if isinstance(lost.exc_value, SystemExit) else signal.SIGINT
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        number = signal.SIGTERM if isinstance(lost.exc_value, _Terminated) else signal.SIGINT
         threading.Timer(0.05, os.kill, [os.getpid(), number]).start()
     else:
         sys.__unraisablehook__(lost)
