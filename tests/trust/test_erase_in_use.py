@@ -108,7 +108,7 @@ def test_erase_and_redact_beside_a_server_that_syncs_and_embeds(root, home):
             return [session["session_id"] for session in reply.json()["sessions"]]
 
         eventually(lambda: found("dough", "fts") and table(store, "vectors_384").count_rows() == 3, 300)
-        assert found("car", "vector")[0] == "s1"
+        eventually(lambda: found("car", "vector")[:1] == ["s1"])  # the server reads a commit once it is on disk
         append(erased, conversation(f"in flight {MARKER}", start=2))
         pond("erase", "s1", "--yes")
         pond("redact", "qvxplorbnat7", "--yes")
