@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -140,7 +141,7 @@ def test_pastes_stand_in_their_places(home, archive):
 
 @pytest.mark.parametrize("logged", ["before the sweep", "after the sweep"])
 def test_a_session_with_a_transcript_gains_no_message(home, archive, tmp_path, logged):
-    lines = typed("/btw and the egrets?", -5), typed("Count the herons"), typed("/exit", 9000)
+    lines = typed("/feedback on the egrets", -5), typed("Count the herons"), typed("/exit", 9000)
     transcript = write(home / ".claude", [user("u", "Count the herons"), assistant("a", "Nine", "u")])
     if logged == "before the sweep":
         claude_log(home, *lines)
@@ -154,6 +155,69 @@ def test_a_session_with_a_transcript_gains_no_message(home, archive, tmp_path, l
     assert list(map(len, kinds)) == [1, 1]
     (restored,) = archive.resume(SESSION, out_dir=tmp_path / "out").sessions
     assert restored.files == (str(tmp_path / "out" / transcript.relative_to(home / ".claude")),)
+
+
+@pytest.mark.parametrize("asked", ["before the first sync", "later", "after the sweep"])
+def test_a_side_question_is_found_and_does_not_become_the_last_prompt(home, archive, tmp_path, asked):
+    transcript = write(home / ".claude", [user("u", "Count the herons"), assistant("a", "Nine", "u")])
+    whole, lines = transcript.read_bytes(), [typed("Count the herons"), typed("/btw", 50)]
+    if asked != "before the first sync":
+        claude_log(home, *lines)
+        archive.sync()
+    if asked == "after the sweep":
+        transcript.unlink()
+    for after, bird in ((60, "egrets"), (70, "storks")):
+        lines.append(typed(f"/btw and the {bird}?", after))
+        claude_log(home, *lines)
+        report = archive.sync()
+        assert (report.problems, report.skipped, report.drift) == ([], [], [])
+    for _ in range(2):
+        for bird in ("herons", "egrets", "storks"):
+            for options in ({}, {"mode": "exact", "within": "all"}):
+                (hit,) = archive.search(bird, **options).sessions
+                assert (hit.session_id, len(hit.matches)) == (SESSION, 1)
+        assert said(archive) == ["Count the herons", "Nine"]
+        archive.rebuild()
+    (restored,) = archive.resume(SESSION, out_dir=tmp_path / "out").sessions
+    assert [Path(file).read_bytes() for file in restored.files] == [whole]
+    assert archive.verify().damage == []
+    archive.erase(SESSION)
+    claude_log(home, *lines, typed("/btw more egrets?", 80))
+    archive.sync()
+    assert b"egrets" not in originals(archive)
+
+
+@pytest.mark.parametrize("with_the_transcript", [True, False])
+def test_a_side_question_neither_moves_its_session_nor_escapes_its_exclusion(home, with_the_transcript):
+    write(home / ".claude", [user("u", "kept")])
+    moved = [user("v", "Hello", sessionId=OTHER), user("w", "HIDDEN", "v", sessionId=OTHER, cwd="/srv/secret")]
+    write(home / ".claude", moved, f"-srv-app/{OTHER}.jsonl")
+    with opened(home, "/srv/secret") as archive:
+        if not with_the_transcript:
+            archive.sync()
+        claude_log(home, typed("/btw egrets", 60, project="/srv/app/docs"), typed("/btw HIDDEN", 60, session=OTHER))
+        archive.sync()
+        assert b"HIDDEN" not in originals(archive)
+        for _ in range(2):
+            assert [(hit.session_id, hit.project) for hit in archive.search("egrets").sessions] == [
+                (SESSION, "/srv/app")
+            ]
+            archive.rebuild()
+
+
+@pytest.mark.parametrize("client", ["claude-code", "antigravity", "oh-my-pi"])
+def test_a_side_question_alone_is_archived_once(home, archive, client):
+    log_of(client, home, "/btw and the egrets?")
+    assert not archive.sync().problems
+    assert prompts(archive) == said(archive) == ["/btw and the egrets?"]
+
+
+def test_a_side_question_of_a_deleted_session_stands_among_its_prompts(home, archive):
+    texts = ["Count the herons", "/btw and the egrets?", "Go on"]
+    claude_log(home, *(typed(text, 60 * n) for n, text in enumerate(texts)))
+    for step in (archive.sync, archive.rebuild):
+        step()
+        assert said(archive) == texts
 
 
 def test_prompts_from_after_the_last_sync_of_a_transcript_follow_it(home, archive):

@@ -83,7 +83,12 @@ class AntigravityAdapter:
 
 def _history() -> "pond.PromptHistory":
     return pond.PromptHistory(
-        agent=AGENT, text="display", time="timestamp", session="conversationId", project="workspace"
+        agent=AGENT,
+        text="display",
+        time="timestamp",
+        session="conversationId",
+        project="workspace",
+        asides=frozenset({"btw"}),
     )
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from pond_core import adapters as pond
 
-HISTORY = pond.PromptHistory(agent="oh-my-pi", text="prompt", time="created_at", session="session_id", project="cwd")
+HISTORY = pond.PromptHistory(
+    agent="oh-my-pi", text="prompt", time="created_at", session="session_id", project="cwd", asides=frozenset({"btw"})
+)
 
 
 def typed(path: Path) -> list[pond.JsonObject]:

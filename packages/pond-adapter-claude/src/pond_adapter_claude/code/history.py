@@ -7,7 +7,13 @@ from pond_adapter_claude.code.layout import AGENT
 from pond_core import adapters as pond
 
 HISTORY = pond.PromptHistory(
-    agent=AGENT, text="display", time="timestamp", session="sessionId", project="project", controls=CONTROLS
+    agent=AGENT,
+    text="display",
+    time="timestamp",
+    session="sessionId",
+    project="project",
+    controls=CONTROLS,
+    asides=frozenset({"btw"}),
 )
 
 _PLACEHOLDER = re.compile(r"(\[(?:Pasted text|\.\.\.Truncated text) #(\d+)[^\]]{0,40}\])")

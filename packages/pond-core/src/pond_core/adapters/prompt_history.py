@@ -22,12 +22,13 @@ from pond_core.adapters.protocol import Original, Skipped, Source
 from pond_core.adapters.side_files import bounded_lines
 from pond_core.model.events import Event, Problem, SessionUpdate, Unread
 from pond_core.model.json import dump_json
-from pond_core.model.notices import PROMPT_LOGS, UNNAMED, is_prompt_log
+from pond_core.model.notices import ASIDE, PROMPT_LOGS, UNNAMED, is_prompt_log
 from pond_core.model.parts import Json, JsonObject, Part, Text
 from pond_core.model.records import Message, Session
 from pond_core.model.text import BARE_COMMAND
 
 _ID = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
+_ASIDES = "+asides"
 _LATEST: dict[tuple[str, Path], tuple[str, list[Source | Skipped]]] = {}
 """What each file held when it last changed. A running job asks in every sync."""
 
@@ -37,7 +38,7 @@ class PromptHistory:
     """The keys of a record in the file where a client keeps what was typed, for the arrow keys to bring back.
 
     `controls` are the slash commands that only work the client. After one of the `switches`, the client goes on in
-    another session but logs under the same id.
+    another session but logs under the same id. `asides` ask a side question, which no transcript records.
     """
 
     agent: str
@@ -47,6 +48,7 @@ class PromptHistory:
     project: str = ""
     controls: frozenset[str] = frozenset()
     switches: frozenset[str] = frozenset()
+    asides: frozenset[str] = frozenset()
 
     def discover(
         self, path: Path, transcribed: Container[str], records: Callable[[Path], Iterable[Json]] | None = None
@@ -71,8 +73,10 @@ class PromptHistory:
                 return
         is_idle = False
         for found in _LATEST[key][1]:
-            if isinstance(found, Skipped) or found.sidecar_of in transcribed:
-                yield found if isinstance(found, Skipped) else evolve(found, orphaned=False)
+            if isinstance(found, Skipped) or found.name.endswith(f"{_ASIDES}.jsonl"):
+                yield found
+            elif found.sidecar_of in transcribed:
+                yield evolve(found, orphaned=False)
             elif isinstance(found.read, PromptLog) and found.read.says_anything:
                 yield found
             else:
@@ -88,7 +92,8 @@ class PromptHistory:
         self, original: Original, parts: Callable[[str, JsonObject], Sequence[Part]] | None = None
     ) -> Iterator[Event]:
         """The session as far as its prompts tell. `parts` makes those of a prompt from its text and its record."""
-        name, seen = original.name.removeprefix(PROMPT_LOGS).removesuffix(".jsonl"), Counter[str]()
+        name, only_asides, _ = original.name.removeprefix(PROMPT_LOGS).removesuffix(".jsonl").partition(_ASIDES)
+        seen = Counter[str]()
         session = Session(id=name, source_agent=self.agent, project=as_label(original.context.get("project")))
         mark_stand_ins(session, prefix := f"{name}:typed:")
         yield session
@@ -101,10 +106,10 @@ class PromptHistory:
             if project := as_label(record.get(self.project)):
                 yield SessionUpdate(session_id=name, project=project)
             time, text = take_time(record, self.time), as_label(record.get(self.text))
-            if not seen:
+            if not (seen or only_asides):
                 told = notice("unanswered", "Only the client's history of prompts is left of this session.")
                 yield Message(id=f"{prefix}0", session_id=name, role="system", timestamp=time, content=told)
-            seen[key := f"{prefix}{time and epoch_ms(time)}"] += 1
+            seen[key := f"{prefix}{time and epoch_ms(time)}{ASIDE * self.is_aside(text)}"] += 1
             message = Message(id=f"{key}.{seen[key]}", session_id=name, role="system", timestamp=time)
             if text:
                 del record[self.text]
@@ -131,7 +136,7 @@ class PromptHistory:
 
     def _split(self, path: Path, lines: Iterable[tuple[bytes, Json]]) -> Iterator[Source | Skipped]:
         logs, unnamed, switched = defaultdict[str, list[bytes]](list), set(), dict[str | None, str]()
-        said, is_known, is_damaged = set(), False, False
+        asides, said, is_known, is_damaged = defaultdict[str, list[bytes]](list), set(), False, False
         for line, record in lines:
             if type(record) is not dict:
                 is_damaged = True
@@ -139,6 +144,8 @@ class PromptHistory:
             logged, text = as_str(record.get(self.session)), as_str(record.get(self.text))
             if logged and _ID.fullmatch(logged) and logged not in switched:
                 name = logged
+                if self.is_aside(text):
+                    asides[name].append(line)
             else:
                 day = (time := as_time(record.get(self.time))) and time.date().isoformat()
                 alike = [self.agent, logged, switched.get(logged) or day, record.get(self.project)]
@@ -154,18 +161,13 @@ class PromptHistory:
         if is_damaged:
             yield Skipped(str(path), f"a half-written entry of {self.agent}'s {path.name}")
         for name, own in logs.items():
-            log = PromptLog(self, b"".join(own), name not in unnamed, name in said)
-            key, mark = f"{PROMPT_LOGS}{name}.jsonl", xxhash.xxh3_128_hexdigest(log.data)
-            yield Source(
-                key=key,
-                name=key,
-                path=path,
-                fingerprint=mark,
-                size=len(log.data),
-                read=log,
-                sidecar_of=name,
-                orphaned=True,
-            )
+            yield _source(path, name, PromptLog(self, b"".join(own), name not in unnamed, name in said))
+        for name, own in asides.items():
+            yield _source(path, name, PromptLog(self, b"".join(own), True, True, only_asides=True))
+
+    def is_aside(self, text: str | None) -> bool:
+        """Whether a prompt is a side question."""
+        return bool(text and _command(text) in self.asides and self.is_said(text))
 
     def is_said(self, text: str | None) -> bool:
         """Whether a prompt says more than a command's name, or a setting."""
@@ -187,6 +189,7 @@ class PromptLog:
     data: bytes
     is_named: bool
     says_anything: bool
+    only_asides: bool = False
 
     def __call__(self) -> bytes:
         return self.data
@@ -195,6 +198,13 @@ class PromptLog:
         for line in self.data.split(b"\n")[:-1]:
             record = load_object(line) or {}
             yield Logged(line + b"\n", as_time(record.get(self.history.time)), as_str(record.get(self.history.text)))
+
+
+def _source(path: Path, session: str, log: PromptLog) -> Source:
+    key, mark = f"{PROMPT_LOGS}{session}{_ASIDES * log.only_asides}.jsonl", xxhash.xxh3_128_hexdigest(log.data)
+    return Source(
+        key=key, name=key, path=path, fingerprint=mark, size=len(log.data), read=log, sidecar_of=session, orphaned=True
+    )
 
 
 def _command(text: str) -> str | None:

@@ -34,6 +34,8 @@ STAND_IN = "stand_ins"
 """The key, in a session's options, of how the ids begin of messages that stand in for its conversation."""
 PROMPT_LOGS = "pond-prompts/"
 """How the name begins of a source that has one session's lines of a history of prompts."""
+ASIDE = ":aside"
+"""Is in the id of a side question from such lines, which the conversation did not go on from."""
 UNNAMED = "prompts-"
 """How the id begins of a session that Pond makes of such lines if they name none."""
 

@@ -96,7 +96,11 @@ def _session(page: TranscriptPage, prefix: str) -> Iterator[str]:
 
 
 def _gap(count: int) -> str:
-    return f"*Left out here: {counted(count, 'message')} that the session rewound or replaced.*" if count else ""
+    return (
+        f"*Left out here: {counted(count, 'message')} that the session rewound, replaced or set aside.*"
+        if count
+        else ""
+    )
 
 
 def _speaker(entry: Entry) -> str:

@@ -21,7 +21,7 @@ OMISSIONS: dict[OmissionKind, tuple[str, str]] = {
     "before_compaction": ("record", "from before the last compaction, whose summary stands in (see --max-tokens)"),
     "oldest_turns": ("early turn", "that would not fit (see --max-tokens)"),
     "shortened": ("passage", "from the middle of long tool calls, results or texts (see --max-tokens)"),
-    "abandoned": ("message", "that the session had rewound or replaced"),
+    "abandoned": ("message", "that the session had rewound, replaced or set aside"),
     "subagents": ("subagent session", "(what was reported back is kept)"),
     "files": ("file", "that cannot be sent on"),
     "missing_results": ("tool result", "that the client never recorded (a note stands in)"),

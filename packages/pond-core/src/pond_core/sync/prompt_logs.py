@@ -13,6 +13,7 @@ from attrs import evolve
 from pond_core.adapters.prompt_history import Logged, PromptLog
 from pond_core.adapters.protocol import Source
 from pond_core.model.clients import client_of
+from pond_core.model.notices import ASIDE
 from pond_core.parsing.jobs import ClientBytes, Job
 from pond_core.store.schema import MESSAGES, SESSIONS
 from pond_core.store.store import Store
@@ -54,13 +55,18 @@ def judge_prompt_logs(store: Store, gate: Gate, jobs: Sequence[Job]) -> tuple[li
                 verdicts[job.number] = lacked
                 continue
             log, said = evolve(log, data=b"".join(entry.line for entry in lacked)), lacked[-1:]
-        elif end and not any(comes_after(entry.time, entry.text, *end) for entry in said):
+        elif end and not log.only_asides and not _goes_on(log, said, end):
             continue
-        if said and said[0].time and 0 <= time.time() - said[0].time.timestamp() < _TRANSCRIPT_SECONDS:
+        first = said[0].time if said and not (end and log.only_asides) else None
+        if first and 0 <= time.time() - first.timestamp() < _TRANSCRIPT_SECONDS:
             verdicts[job.number] = EARLY
         else:
             changed[job.number] = _to_parse(job, log, projects.get(job.context.get(_HASH, "")))
     return [changed.get(job.number, job) for job in jobs], verdicts
+
+
+def _goes_on(log: PromptLog, said: Iterable[Logged], end: tuple[datetime, str]) -> bool:
+    return any(comes_after(entry.time, entry.text, *end) and not log.history.is_aside(entry.text) for entry in said)
 
 
 def _lacked(
@@ -93,7 +99,8 @@ def _last_prompts(store: Store, keys: Iterable[Key]) -> dict[Key, tuple[datetime
     """The time and text for each archived session that has any. One without a time may be the last."""
     names = {name for own, client in keys for name in (own, f"{own}~{client}")}
     columns = ("session_id", "source_agent", "timestamp", "search_text")
-    rows = store.table(MESSAGES).select("session_id", names, columns, "role = 'user' AND search_text IS NOT NULL")
+    asked = f"role = 'user' AND search_text IS NOT NULL AND NOT contains(message_id, '{ASIDE}')"
+    rows = store.table(MESSAGES).select("session_id", names, columns, asked)
     last: dict[Key, tuple[datetime, str]] = {}
     for name, agent, when, text in zip(*rows.to_pydict().values(), strict=True):
         key, prompt = key_of(name, client_of(agent)), (when or datetime.now(UTC), text)

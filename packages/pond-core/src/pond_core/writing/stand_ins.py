@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from pond_core.model.notices import STAND_IN
+from pond_core.model.notices import ASIDE, STAND_IN
 from pond_core.model.records import Session
 from pond_core.store.restate import restate
 from pond_core.store.schema import MESSAGES
@@ -21,7 +21,7 @@ _LOGGED_LATE = timedelta(seconds=1)  # a delivered prompt may keep the time at w
 def retire_stand_ins(store: Store, sessions: Iterable[Session]) -> None:
     """They are superseded, and also replayed unless they have words that the real conversation lacks.
 
-    A prompt from after the end of that conversation stands.
+    A prompt from after the end of that conversation stands, unless it is a side question.
     """
     prefixes = {session.id: session.options[STAND_IN] for session in sessions if STAND_IN in session.options}
     if not prefixes:
@@ -39,7 +39,7 @@ def retire_stand_ins(store: Store, sessions: Iterable[Session]) -> None:
     changes = {}
     for row in (row for row in stand_ins if row["session_id"] in said):
         end = ends.get(row["session_id"]) if row["role"] == "user" and prefixes[row["session_id"]] else None
-        gives_way = not (end and comes_after(*_timed(row), *end))
+        gives_way = ASIDE in row["message_id"] or not (end and comes_after(*_timed(row), *end))
         state = {"superseded": gives_way, "replayed": gives_way and _words(row) in said[row["session_id"]]}
         if any(row[name] != value for name, value in state.items()):
             changes[row["session_id"], row["message_id"]] = state
