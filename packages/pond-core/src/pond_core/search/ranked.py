@@ -192,7 +192,9 @@ def _with_preference(
     context: Context, request: SearchRequest, directory: pa.Table, evidence: dict[str, Floats]
 ) -> dict[str, Floats]:
     evidence = evidence or {"meaning": np.zeros(len(directory))}
-    here = pa.array(sessions_of(context, request.prefer) if request.prefer else [], pa.string())
+    if not request.prefer:
+        return evidence
+    here = pa.array(sessions_of(context, request.prefer), pa.string())
     is_here = pc.is_in(directory["session_id"], here).to_numpy()
     if is_here.all() or not is_here.any():
         return evidence
