@@ -1,5 +1,6 @@
 """Live sync gathers lines, and whoever reads gets them all the same."""
 
+import os
 import signal
 import time
 from datetime import UTC, datetime
@@ -142,11 +143,19 @@ def test_where_no_note_can_be_left_nothing_is_held_back(archive, home):
 
 
 @pytest.mark.slow
-def test_a_closed_terminal_stops_the_server_in_good_order():
-    with running_server("--with-sync") as server:
-        server.send_signal(signal.SIGHUP)
-        server.wait(60)
-    assert server.returncode == 0
+@pytest.mark.parametrize("transport", ["none", "http"])
+@pytest.mark.parametrize(("number", "status"), [("SIGHUP", 0), ("SIGTERM", 0), ("SIGINT", 130)])
+def test_signals_to_all_of_the_servers_processes_cost_no_line(archive, home, transport, number, status):
+    with running_server("--with-sync", "--transport", transport, start_new_session=True) as server:
+        prime(archive, home)
+        gather(home, "a badger", start=2)
+        (home / ".claude/projects/-work-app/s1.jsonl").unlink()
+        for pause in (0.005, 0.05, 0):
+            os.killpg(server.pid, signal.Signals[number])
+            time.sleep(pause)
+        assert server.wait(60) == status
+    found = archive.search("badger")
+    assert (len(found.sessions), found.warnings) == (1, [])
 
 
 def test_another_hosts_silence_does_not_hide_this_ones_failure(archive):

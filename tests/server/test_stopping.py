@@ -50,3 +50,24 @@ def test_a_signal_stops_the_server_whichever_thread_takes_it(transport):
         second = min(int(thread.name) for thread in threads.iterdir() if int(thread.name) != server.pid)
         os.kill(second, signal.SIGTERM)
         assert server.wait(20) == 0
+
+
+UNWRITABLE_LOG = """
+import logging, os, time
+from pond_cli.app import App
+from pond_server.commands import serving
+
+reader, writer = os.pipe()
+os.close(reader)
+os.dup2(writer, 2)
+with serving(App.for_this_process()):
+    logging.getLogger().addHandler(counter := logging.Handler())
+    counter.emit = lambda record: print(record.msg, flush=True)
+    logging.error("a line")
+    time.sleep(0.5)
+"""
+
+
+def test_a_log_that_cannot_be_written_does_not_feed_on_its_own_failures():
+    done = subprocess.run([sys.executable, "-c", UNWRITABLE_LOG], capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stdout) == (0, "a line\n")

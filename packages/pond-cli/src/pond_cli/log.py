@@ -35,6 +35,7 @@ def start_log(app: App, format: str | None) -> None:
     handler.setFormatter(_lines(format))
     logging.basicConfig(handlers=[handler, _Copier(logging.INFO)], force=True)
     LOG.setLevel(logging.DEBUG if app.verbose else logging.INFO)
+    logging.raiseExceptions = False  # or a line that cannot be written would be reported in the next, for ever
     threading.excepthook = lambda failure: LOG.error("a thread failed", exc_info=failure.exc_value)
     reader, writer = _pipe()
     os.dup2(writer, 2)

@@ -268,7 +268,7 @@ class _Watched(Worker):
         self.is_reusable = False
         try:
             with self._watch(stop):
-                self.send(pickle.dumps((dict(os.environ), _folder())))
+                self.send(pickle.dumps((dict(os.environ), _folder(), _outlasted_signals())))
                 self.send(request)
                 for frame in iter(self._await, b""):
                     kind, value = pickle.loads(frame, buffers=iter(self._await, None))
@@ -345,6 +345,12 @@ def _folder() -> str | None:
     return None
 
 
+def _outlasted_signals() -> list[signal.Signals]:
+    """A terminal or a service manager signals every process. A caller that lives on may have last work for a worker."""
+    stops = [] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]
+    return [number for number in stops if callable(signal.getsignal(number))]
+
+
 class _Caller:
     """A worker's view of the process that it works for."""
 
@@ -374,9 +380,11 @@ class _Caller:
                 self._channel.send(buffer.raw())
 
     def answer(self) -> None:
-        (env, folder), request = pickle.loads(self._channel.receive()), self._channel.receive()
+        (env, folder, outlasted), request = pickle.loads(self._channel.receive()), self._channel.receive()
         self._is_waiting.set()
         _enter(env, folder)
+        for number in outlasted:
+            signal.signal(number, signal.SIG_IGN)
         try:
             function, arguments = pickle.loads(request)
         except Exception:

@@ -1,16 +1,13 @@
 """The commands that serve the archive to agents and programs."""
 
 import json
-import os
-import signal
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import click
 
@@ -135,37 +132,14 @@ def serving(app: App, log_format: str | None = None) -> Iterator[None]:
         yield
 
 
-class _Terminated(KeyboardInterrupt):
-    """No `SystemExit`, which would be taken for that of a plugin, and survived."""
-
-
-def _terminate(*_: object) -> NoReturn:
-    raise _Terminated
-
-
 @contextmanager
 def _long_life() -> Iterator[None]:
-    """Little memory, and SIGTERM as a request to stop."""
     from pond_core import limit_heaps
+    from pond_server.stopping import until_told_to_stop
 
     limit_heaps()
-    signal.signal(signal.SIGTERM, _terminate)
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # a closed terminal
-        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
-    sys.unraisablehook = _stop_again
-    try:
+    with until_told_to_stop():
         yield
-    except _Terminated:
-        sys.exit(0)
-
-
-def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops an exit that is raised in a finalizer, of which every import runs one."""
-    if isinstance(lost.exc_value, KeyboardInterrupt):
-        number = signal.SIGTERM if isinstance(lost.exc_value, _Terminated) else signal.SIGINT
-        threading.Timer(0.05, os.kill, [os.getpid(), number]).start()
-    else:
-        sys.__unraisablehook__(lost)
 
 
 class ConfiguredArchive:

@@ -147,7 +147,9 @@ class _Keeper:
 
     def _sync_apart(self) -> SyncReport:
         env = os.environ | {"POND_EMBEDDINGS_ENABLED": "0"}
-        with subprocess.Popen(self._bulk_command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
+        with subprocess.Popen(  # out of the terminal's reach, since it is stopped from here
+            self._bulk_command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
+        ) as child:
             output = None
             while output is None:
                 with suppress(subprocess.TimeoutExpired):

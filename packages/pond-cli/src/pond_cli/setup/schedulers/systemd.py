@@ -39,6 +39,7 @@ class Systemd(Scheduler):
             "Type=exec",
             "ExecStart=" + " ".join(self._quoted(word.replace("$", "$$")) for word in words),
             *(f"Environment={self._quoted(f'{name}={value}')}" for name, value in job.env.items()),
+            "KillMode=mixed",
             "Restart=on-failure",
             "RestartSec=30",
             "Nice=5",
