@@ -68,6 +68,7 @@ class _Keeper:
         self._unembedded = threading.Event()
         self._unembedded.set()
         self._told: set[str] = set()
+        self._is_first = True
 
     def stop(self) -> None:
         self._changes.close(_LAST_SYNC_SECONDS)
@@ -139,6 +140,9 @@ class _Keeper:
             if self._bulk_command and total > _BULK_BYTES:
                 raise _Bulky
 
+        is_first, self._is_first = self._is_first, False
+        if is_first and self._bulk_command and not archive.sessions(limit=1).sessions:
+            return self._sync_apart()  # to weigh it here would delay the first hit by as long again
         try:
             return archive.sync(embed=False, progress=check_size)
         except _Bulky:
