@@ -117,7 +117,7 @@ def test_sql_knows_time_zones_writes_lines_as_they_are_and_is_held_to_its_memory
     reader.pond("sql", query, "-o", "~\\days.parquet")
     assert (reader.home / "days.parquet").exists() and not list(reader.home.glob(".pond-*"))
     greedy = "select length(repeat('x', 1500000000) || repeat('y', 600000000 + seq)) from messages"
-    assert "memory" in reader.pond("sql", greedy, status=None).stderr
+    assert "memory" in reader.pond("sql", greedy, "--timeout", "200", status=None).stderr
 
 
 def test_a_reader_that_stops_early_is_no_error(reader):
