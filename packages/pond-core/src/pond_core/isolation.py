@@ -347,8 +347,9 @@ def _folder() -> str | None:
 
 def _outlasted_signals() -> list[signal.Signals]:
     """A terminal or a service manager signals every process. A caller that lives on may have last work for a worker."""
-    stops = [] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]
-    return [number for number in stops if callable(signal.getsignal(number))]
+    if sys.platform == "win32":
+        return []
+    return [number for number in (signal.SIGTERM, signal.SIGHUP) if callable(signal.getsignal(number))]
 
 
 class _Caller:
