@@ -45,17 +45,19 @@ def find_exact(context: Context, texts: Population, within: Within, needle: str)
     parts = context.store.table(PARTS)
     condition, matched = where.all_of(texts.condition, _KINDS[within]), Matched(needle)
 
-    def scored(_keys: object) -> list[list[pa.RecordBatch]]:
+    def scored() -> list[pa.RecordBatch]:
         columns, found = (*_FOUND_COLUMNS, "data") if context.masked else _FOUND_COLUMNS, []
         for hits in (_counted(context, batch, needle) for batch in parts_containing(parts, needle, columns, condition)):
             for row in hits.select(("session_id", "message_id", "text")).to_pylist() if within == "all" else ():
                 matched.add(row["session_id"], row["message_id"], row["text"])
             found.append(hits.select(_SCORED.names))
-        return [found]
+        return found
 
-    # A caller who wants more hits asks again. Within `all`, the texts are needed each time.
-    keys = [(needle, condition, context.masked)]
-    counted = [*(scored(keys) if within == "all" else remembered(parts, find_exact, keys, scored, _ROOM, _bytes))[0]]
+    if within == "all":  # which needs the texts each time
+        counted = scored()
+    else:  # a caller who wants more hits asks again
+        key = (needle, condition, context.masked)
+        counted = [*remembered(parts, find_exact, [key], lambda _: [scored()], _ROOM, _bytes)[0]]
     others: list[tuple[JsonObject, Passage]] = []
     if within == "conversation":
         others += _passages(context, attached_texts(context, texts, needle, _SAID), needle)
