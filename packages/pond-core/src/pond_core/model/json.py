@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Final
 
+import msgspec
 import orjson
 
 from pond_core.model.parts import Json
@@ -18,8 +19,6 @@ TOO_LONG = f"longer than the limit of {MAX_JSON_BYTES >> 20} MiB"
 _MAX_VALUES = 5_000_000  # each takes up to a hundred bytes of memory, however few it is written in
 _STRING_OR_VALUE = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|([,\[{])', re.DOTALL)
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[\]{}]', re.DOTALL)
-_AS_ZEROS = bytes.maketrans(b"-123456789", b"0" * 10)
-_LONG_INTEGER = re.compile(rb"(?:^|[:,\[])\s*+[-\d]\d{19,}+\s*+(?:[,\]}]|\Z)")
 OMIT_NONE: Final = {"wire": "omit_none"}
 """Field metadata: leave the field out while it is None."""
 LOCAL: Final = {"wire": "local"}
@@ -46,18 +45,17 @@ def load_json(data: bytes | str) -> Json:
         raise ValueError(f"the JSON is {reason}")
     try:
         return load_strict_json(data)
-    except orjson.JSONDecodeError:
+    except ValueError:
         text = data.decode("utf-8", "replace") if isinstance(data, bytes) else data
         return _tame(json.loads(_quote_deep_values(text.removeprefix("\ufeff")), strict=False))
 
 
 def load_strict_json(data: bytes | str) -> Json:
-    """Decode only what is well-formed. orjson alone would round an integer beyond 64 bits to a float."""
-    value = orjson.loads(data)
-    raw = data.encode() if isinstance(data, str) else data
-    if b"0" * 20 in raw.translate(_AS_ZEROS) and _LONG_INTEGER.search(raw):  # the first test is far the quicker
-        return json.loads(_quote_deep_values(raw.decode()))
-    return value
+    """Decode only what is well-formed. Not with orjson, which would round an integer beyond 64 bits to a float."""
+    try:
+        return msgspec.json.decode(data)
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
 
 
 def dump_json(value: Json) -> bytes:
