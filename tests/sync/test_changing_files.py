@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 import subprocess
@@ -7,6 +8,9 @@ import pytest
 import zstandard
 
 from pond_core import Archive, Config, NotFound, from_json
+from pond_core.parsing.capture import _sealed_start
+from pond_core.store.heads import load_heads
+from pond_core.store.originals import chain, load_blocks
 from support.environment import pond, pond_json
 from support.sessions import append, conversation, lines, record, restored, said, table, write_session
 
@@ -282,3 +286,17 @@ def test_what_grew_while_excluded_is_archived_afterwards_despite_a_rebuild(archi
     assert said(archive) == ["one"]
     archive.sync()
     assert said(archive) == ["one", "two"]
+
+
+def test_a_file_that_grew_is_recognised_by_its_seal_alone(archive, root):
+    path = write_session(root, conversation("one", "two"))
+    for number in range(2, 5):
+        append(path, conversation("more", start=number))
+        archive.sync()
+        [head] = load_heads(archive._context.store)
+        [revision] = head.revisions
+        blocks = chain(load_blocks(archive._context.store, None), revision)
+
+        assert _sealed_start(io.BytesIO(path.read_bytes() + b"{}\n"), blocks, revision.seal)
+        assert not _sealed_start(io.BytesIO(path.read_bytes().replace(b"two", b"TWO")), blocks, revision.seal)
+        assert not _sealed_start(io.BytesIO(path.read_bytes()[:-1]), blocks, revision.seal)

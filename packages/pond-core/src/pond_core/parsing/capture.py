@@ -4,10 +4,13 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, Literal
 
+from xxhash import xxh3_128
+
 from pond_core.parsing.jobs import ArchivedBytes, ClientBytes, Job, NewBytes
 from pond_core.store.originals import BLOCK_BYTES, Block, Redactor, block_id, compress, decompress, digest
 
 _REWRITE_TAIL = 16 * 2**10  # a rewritten source mostly changes at its end: the next revision can share all before it
+_CACHED_BYTES = 256 * 2**10  # which are still in the processor's cache when they are hashed
 
 
 class SourceUnreadable(Exception):
@@ -27,6 +30,7 @@ class Capture:
         self.size = self.start = 0
         self.length = job.size
         self.failure: Exception | None = None
+        self._running: xxh3_128 | None = None  # of a client's bytes up to `size`, before any redaction
         if isinstance(job.input, ArchivedBytes):
             self._chunks: Iterator[bytes] = (decompress(block, frame) for block, frame in job.input.frames)
         elif isinstance(job.input, NewBytes):
@@ -34,6 +38,10 @@ class Capture:
         else:
             assert file is not None
             self._chunks = self._follow(file, job.input)
+
+    @property
+    def seal(self) -> str | None:
+        return _seal(self.tip, self._running) if self._running and self.tip else None
 
     def stream(self) -> io.BufferedReader:
         """The bytes from `start` on."""
@@ -62,7 +70,8 @@ class Capture:
     def _follow(self, file: IO[bytes], known: ClientBytes) -> Iterator[bytes]:
         size = self.length = file.seek(0, io.SEEK_END)
         own = known.own or ()
-        shared = own[: matching_blocks(file, own)]
+        seal = self._job.head.revisions[-1].seal if own and not known.verify else None
+        shared, self._running = (seal and _sealed_start(file, own, seal)) or _shared_start(file, own)
         if known.own is not None and len(shared) == len(own):
             self.change = "appended" if size > (own[-1].end if own else 0) else "none"
             self.start = self._job.head.checkpoint["offset"] if self._job.head.checkpoint else 0
@@ -70,8 +79,10 @@ class Capture:
             self.change = "rewritten"
         for other in known.others:
             covered = shared[-1].end if shared else 0
-            if other and other[-1].end > covered and (count := matching_blocks(file, other)):
-                shared = other[:count] if other[count - 1].end > covered else shared
+            if other and other[-1].end > covered:
+                blocks, running = _shared_start(file, other)
+                if blocks and blocks[-1].end > covered:
+                    shared, self._running = blocks, running
         if shared:
             self.tip, self.size = shared[-1].id, shared[-1].end
         return self._reread_then_archive(file, size, split_tail=self.change == "rewritten" and known.own is not None)
@@ -100,16 +111,40 @@ class Capture:
             )
             self._emit(block, compress(stored))
             self.tip, self.size = block.id, block.end
+            if self._running:
+                self._running.update(raw)
             yield stored
 
 
 def matching_blocks(file: IO[bytes], blocks: Sequence[Block]) -> int:
     """How many of the blocks, from the first, the file still holds."""
+    return len(_shared_start(file, blocks)[0])
+
+
+def _shared_start(file: IO[bytes], blocks: Sequence[Block]) -> tuple[Sequence[Block], xxh3_128]:
+    """The blocks, from the first, that the file still holds, and the hash of their bytes."""
+    running = xxh3_128()
     for count, block in enumerate(blocks):
         file.seek(block.offset)
-        if block_id(block.source, block.previous, digest(file.read(block.length))) != block.id:
-            return count
-    return len(blocks)
+        data = file.read(block.length)
+        if block_id(block.source, block.previous, digest(data)) != block.id:
+            return blocks[:count], running
+        running.update(data)
+    return blocks, running
+
+
+def _sealed_start(file: IO[bytes], blocks: Sequence[Block], seal: str) -> tuple[Sequence[Block], xxh3_128] | None:
+    """`_shared_start` in a fifth of the time, if the file still holds all of the blocks."""
+    running, end = xxh3_128(), blocks[-1].end
+    file.seek(0)
+    for offset in range(0, end, _CACHED_BYTES):
+        running.update(file.read(min(_CACHED_BYTES, end - offset)))
+    return (blocks, running) if _seal(blocks[-1].id, running) == seal else None
+
+
+def _seal(tip: str, running: xxh3_128) -> str:
+    """Hashed again, as XXH3 is not made to keep a redacted value secret. It fits no other chain than that of `tip`."""
+    return digest(tip.encode() + running.digest())[:32]
 
 
 def read_span(file: IO[bytes], offset: int, length: int, redactor: Redactor | None) -> tuple[bytes, bytes]:

@@ -100,6 +100,7 @@ def _run(job: Job, output: _Output) -> Iterator[None]:
             change=capture.change,
             tip=capture.tip,
             size=capture.size,
+            seal=capture.seal,
             parsed=wanted,
             complete=parse.complete,
             checkpoint=parse.with_findings(),

@@ -86,6 +86,7 @@ class Outcome:
     change: Literal["none", "appended", "rewritten"] = "none"
     tip: str | None = None
     size: int = 0
+    seal: str | None = None
     parsed: bool = False
     complete: bool = False
     checkpoint: Json = None

@@ -39,7 +39,7 @@ class Revision:
     """One content of a source: the chain of blocks that ends at `tip`, if any.
 
     Times are epoch seconds, and never go back within a source, whatever the clock does. `lost` counts the bytes that
-    damage has taken from its end.
+    damage has taken from its end. `seal` tells quickly that a client's file still begins with all of its bytes.
     """
 
     tip: str | None
@@ -48,6 +48,7 @@ class Revision:
     updated_at: float
     context: JsonObject = Factory(dict)
     lost: int = 0
+    seal: str | None = None
 
 
 @frozen(kw_only=True)

@@ -258,19 +258,15 @@ class Writer:
 
 def _revisions(job: Job, outcome: Outcome, now: float) -> tuple[Revision, ...]:
     revisions = job.head.revisions
-    if outcome.change == "rewritten":
-        return (
-            *revisions,
-            Revision(tip=outcome.tip, size=outcome.size, begun_at=now, updated_at=now, context=job.context),
-        )
-    updated_at = now if outcome.change == "appended" else revisions[-1].updated_at
-    lost = max(revisions[-1].size + revisions[-1].lost - outcome.size, 0)
-    return (
-        *revisions[:-1],
-        evolve(
-            revisions[-1], tip=outcome.tip, size=outcome.size, updated_at=updated_at, context=job.context, lost=lost
-        ),
+    new = Revision(
+        tip=outcome.tip, size=outcome.size, seal=outcome.seal, begun_at=now, updated_at=now, context=job.context
     )
+    if outcome.change == "rewritten":
+        return (*revisions, new)
+    *earlier, last = revisions
+    updated_at = now if outcome.change == "appended" else last.updated_at
+    lost = max(last.size + last.lost - outcome.size, 0)
+    return (*earlier, evolve(new, begun_at=last.begun_at, updated_at=updated_at, lost=lost))
 
 
 def new_head(context: Context, adapter: str, version: int, key: str, path: str) -> Head:
