@@ -99,6 +99,8 @@ def syncs(figures: Figures, home: Path, rounds: int) -> None:
     for number in range(rounds):
         forget(home, ".local", ".cache")
         figures.add("From the start of a first sync to a hit in the newest session", first_hit(home, number))
+        forget(home, ".local", ".cache")
+        figures.add("The same from the start of `pond serve --with-sync`", first_served_hit(home, number))
         forget(home, ".local", ".cache", ".agentsview")
         figures.compare("First sync, with every index built", ["--rebuild"], pond, agentsview, fast_resume)
     source = disk_bytes(home / ".claude", home / ".codex")
@@ -122,6 +124,16 @@ def first_hit(home: Path, number: int) -> float:
     syncing = start(home, (POND, "sync"))
     waited = seconds_until(is_found)
     finish(syncing)
+    dismiss_agents(home)
+    return waited
+
+
+def first_served_hit(home: Path, number: int) -> float:
+    word, started = Agent(home, f"newest served {number}").say_a_new_word(), time.perf_counter()
+    with serving(home, 9797, POND, "serve", "--with-sync") as server:
+        seconds_until(partial(server.finds, word))
+        waited = time.perf_counter() - started
+        wait_until_idle(server.process.pid)
     dismiss_agents(home)
     return waited
 

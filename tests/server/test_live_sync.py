@@ -2,11 +2,12 @@ import logging
 import shutil
 import time
 from contextlib import contextmanager
+from functools import cache
 
 import anyio
 import pytest
 
-from pond_core import Archive, StorageError
+from pond_core import Archive, PondError, StorageError
 from pond_server import keeping_current
 from support.environment import SAMPLES
 from support.serving import eventually, mcp_over_stdio, post, running_server
@@ -77,6 +78,34 @@ def test_a_large_sync_is_left_to_a_process_of_its_own(home, tmp_path, caplog):
         assert archive.search("aardvark").sessions
     assert (tmp_path / "ran").exists()
     assert "Traceback" not in caplog.text
+
+
+def test_the_first_sync_of_a_new_store_begins_before_the_store_is_opened_and_runs_once(home, tmp_path, caplog):
+    write_session(home / ".claude", conversation("an aardvark") + b"damaged\n")
+    script = f'echo ran >> "{tmp_path}/runs" && pond sync --format json --storage-path "{tmp_path}/store"'
+
+    @cache
+    def opened():
+        eventually((tmp_path / "runs").exists)
+        return Archive.open(tmp_path / "store")
+
+    with keeping_current(opened, bulk_command=["sh", "-c", script], is_new=True):
+        eventually(lambda: "s1.jsonl" in caplog.text)
+    with opened() as archive:
+        assert archive.search("aardvark").sessions
+    assert (tmp_path / "runs").read_text() == "ran\n"
+
+
+def test_a_server_that_cannot_start_ends_the_sync_that_it_began(tmp_path):
+    script = f'trap "touch {tmp_path}/ended; exit" TERM; touch {tmp_path}/begun; while sleep 0.1; do :; done'
+
+    def unopenable():
+        eventually((tmp_path / "begun").exists)
+        raise PondError("the disk is away")
+
+    with pytest.raises(PondError), keeping_current(unopenable, bulk_command=["sh", "-c", script], is_new=True):
+        pass
+    eventually((tmp_path / "ended").exists)
 
 
 def test_a_stdio_server_syncs_too(home):

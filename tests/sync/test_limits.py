@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 import zstandard
 
-from pond_core.adapters import Allowance, unpack_zstd
+from pond_core.adapters import Allowance, dump_json, load_json, unpack_zstd
 from pond_core.store.derived import humps, trigrams
 from support.sessions import append, conversation, lines, record, restored, said, write_session
 
@@ -132,3 +132,19 @@ def test_a_long_text_is_indexed_a_piece_at_a_time_to_the_same_result(monkeypatch
         monkeypatch.setattr(trigrams, "_LONG", size)
         monkeypatch.setattr(humps, "_STRETCH", size)
         assert (trigrams.signatures(texts), humps.with_humps(texts)) == whole
+
+
+@pytest.mark.parametrize("number", [2**63, 2**64, -(2**63) - 1, 10**19 - 1, -(10**19), 10**40 + 1])
+def test_an_integer_of_any_size_keeps_every_digit(number):
+    assert load_json(dump_json({"amount": [number]})) == {"amount": [number]}
+    assert type(load_json(str(number))) is int
+
+
+@pytest.mark.parametrize("depth", [250, 900, 1100, 5000, 300_000])
+def test_json_of_any_depth_is_archived_and_read(archive, root, tmp_path, depth):
+    deep = lines(record(0, "an aardvark", extra="HERE")).replace(b'"HERE"', b"[" * depth + b'"core"' + b"]" * depth)
+    write_session(root, data := deep + conversation("a bandicoot", start=1))
+
+    assert archive.sync().failed == 0
+    assert said(archive) == ["an aardvark", "a bandicoot"]
+    assert list(restored(archive, "s1", tmp_path / "out").values()) == [data]

@@ -75,6 +75,13 @@ class App:
 
         return self.storage_path or self.config.storage.path or str(user_dir("data", self.env))
 
+    @property
+    def is_store_new(self) -> bool:
+        """Whether that is a folder which has yet to be made."""
+        from pond_common.folders import expand_home
+
+        return "://" not in self.place and not expand_home(self.place, self.env).exists()
+
     @contextmanager
     def archive(self, *, create: bool = False, required: bool = False, quiet: bool = False) -> Iterator["Archive"]:
         """The archive that the user chose.

@@ -76,11 +76,12 @@ def serve(
     with serving(app, log_format), ExitStack() as stack:
         listener = stack.enter_context(pond_server.listen(socket or (host, port))) if transport == "http" else None
         current = ConfiguredArchive(app, stack.enter_context(ExitStack()))
-        archive = current()
         stack.enter_context(relaying(lambda: audited(current()), stack.enter_context(answering_agents())))
         if with_sync:
             bulk = [*pond_command(app), "sync", "--format=json"]
-            stack.enter_context(pond_server.keeping_current(current, every=sync_every * 60, bulk_command=bulk))
+            every, is_new = sync_every * 60, app.is_store_new
+            stack.enter_context(pond_server.keeping_current(current, every=every, bulk_command=bulk, is_new=is_new))
+        archive = current()
         if transport == "stdio":
             return pond_server.serve_stdio(current)
         pond_server.warm_up(archive)

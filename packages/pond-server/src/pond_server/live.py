@@ -1,17 +1,15 @@
 """Keeping an archive current: watch the clients' folders, sync what changes, and embed it."""
 
 import gc
-import os
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pond_common.events import LOG, event, note_sync, origin
-from pond_core import Archive, PondError, SyncReport, from_json, release_memory
-from pond_core.adapters import load_json
+from pond_core import Archive, PondError, SyncReport, release_memory
+from pond_server.bulk import BulkSync
 from pond_server.changes import Changes, watch
 
 _BULK_BYTES = 8 << 20
@@ -31,7 +29,7 @@ class _Bulky(BaseException):
 
 @contextmanager
 def keeping_current(
-    archive: Callable[[], Archive], *, every: float = 300.0, bulk_command: Sequence[str] = ()
+    archive: Callable[[], Archive], *, every: float = 300.0, bulk_command: Sequence[str] = (), is_new: bool = False
 ) -> Iterator[None]:
     """Sync now, when a client writes, and every `every` seconds besides, while the block runs.
 
@@ -39,29 +37,35 @@ def keeping_current(
     `archive` is asked for before each sync, so that it can follow the configuration: a project may have been excluded.
     A large sync is left to `bulk_command`, which prints its report as JSON. In this process it would compete with the
     callers for the interpreter, and double the server's memory.
+    If the store `is_new`, that command starts at once, before `archive` is asked to make it.
     """
-    keeper = _Keeper(archive, every, bulk_command)
-    threads = [
-        threading.Thread(target=keeper.until_stopped, args=(job,), name=f"pond-{job.__name__}", daemon=True)
-        for job in (keeper.watch, keeper.sync, keeper.embed)
-    ]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        keeper.stop()
-        deadline = time.monotonic() + _STOP_SECONDS
+    with ExitStack() as stack:
+        if begun := BulkSync(bulk_command) if is_new and bulk_command else None:
+            stack.callback(begun.end)
+        keeper = _Keeper(archive, every, bulk_command, begun)
+        threads = [
+            threading.Thread(target=keeper.until_stopped, args=(job,), name=f"pond-{job.__name__}", daemon=True)
+            for job in (keeper.watch, keeper.sync, keeper.embed)
+        ]
         for thread in threads:
-            thread.join(max(0.0, deadline - time.monotonic()))
+            thread.start()
+        try:
+            yield
+        finally:
+            keeper.stop()
+            deadline = time.monotonic() + _STOP_SECONDS
+            for thread in threads:
+                thread.join(max(0.0, deadline - time.monotonic()))
 
 
 class _Keeper:
-    def __init__(self, archive: Callable[[], Archive], every: float, bulk_command: Sequence[str]) -> None:
+    def __init__(
+        self, archive: Callable[[], Archive], every: float, bulk_command: Sequence[str], begun: BulkSync | None
+    ) -> None:
         self._open = archive
         self._archive = archive()
         self._every = every
-        self._bulk_command = bulk_command
+        self._bulk_command, self._begun = bulk_command, begun
         self._roots = _roots_of(self._archive)
         self._changes = Changes(lambda: self._archive.note_gathered())
         self._stopping = threading.Event()
@@ -141,7 +145,7 @@ class _Keeper:
                 raise _Bulky
 
         is_first, self._is_first = self._is_first, False
-        if is_first and self._bulk_command and not archive.sessions(limit=1).sessions:
+        if self._begun or (is_first and self._bulk_command and not archive.sessions(limit=1).sessions):
             return self._sync_apart()  # to weigh it here would delay the first hit by as long again
         try:
             return archive.sync(embed=False, progress=check_size)
@@ -150,21 +154,10 @@ class _Keeper:
         return self._sync_apart()
 
     def _sync_apart(self) -> SyncReport:
-        env = os.environ | {"POND_EMBEDDINGS_ENABLED": "0"}
-        with subprocess.Popen(  # out of the terminal's reach, since it is stopped from here
-            self._bulk_command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
-        ) as child:
-            output = None
-            while output is None:
-                with suppress(subprocess.TimeoutExpired):
-                    output, _ = child.communicate(timeout=0.5)
-                if self._stopping.is_set():
-                    child.terminate()
-                    raise _Stopped
-        reply = load_json(output) if output else {"error": {"message": f"it ended with status {child.returncode}"}}
-        if "error" in reply:
-            raise PondError(reply["error"]["message"])
-        return from_json(SyncReport, reply)
+        bulk, self._begun = self._begun or BulkSync(self._bulk_command), None
+        if (report := bulk.report(self._stopping)) is None:
+            raise _Stopped
+        return report
 
     def _check_stop(self, *progress: object) -> None:
         if self._stopping.is_set():

@@ -9,7 +9,6 @@ import pond_core
 from pond_cli.app import App
 from pond_cli.options import command, complete_adapter, log_format_option
 from pond_cli.request_options import request_options
-from pond_common.folders import expand_home
 from pond_core import Operations
 
 _NICENESS = 5
@@ -31,7 +30,7 @@ def sync(app: App, log_format: str | None, **request: Any) -> int:
         os.nice(max(_NICENESS - os.nice(0), 0))
     if log_format:
         start_log(app, log_format)
-    if "://" not in app.place and not expand_home(app.place, app.env).exists():
+    if app.is_store_new:
         pond_core.start_workers()
     with event("sync"), app.archive(create=not request["dry_run"], quiet=True) as archive, app.progress() as progress:
         report = archive.sync(**request, progress=progress)
