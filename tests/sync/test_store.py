@@ -1,13 +1,16 @@
 import json
 import os
+import random
 import stat
 from contextlib import nullcontext
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from pond_core import Archive, Config, Conflict, from_json
 from pond_core.store.files import LocalFiles
+from pond_core.store.schema import MESSAGES
 from pond_core.store.table import Table
 from support.environment import pond, pond_json
 from support.sessions import append, conversation, lines, record, said, table, write_session
@@ -128,6 +131,59 @@ def test_a_writer_whose_lease_has_lapsed_doubles_no_row(archive, root, monkeypat
         archive.sync("claude-code")
     assert said(archive) == ["an aardvark", "a badger"]
     assert [table(archive, name).count_rows() for name in ("originals", "parts", "messages", "conversation")] == [2] * 4
+
+
+def patched(store, changes):
+    rows = [{"session_id": session, "message_id": name, "model": model} for (session, name), model in changes.items()]
+    with store.lease():
+        store.table(MESSAGES).patch(pa.Table.from_pylist(rows))
+
+
+def messages_by_key(store):
+    rows = store.table(MESSAGES).scan().to_pylist()
+    found = {(row["session_id"], row["message_id"]): row for row in rows}
+    assert len(found) == len(rows)
+    return found
+
+
+@pytest.mark.parametrize("listed", [0, 256])
+def test_a_patch_changes_its_columns_in_its_rows_and_nothing_else(archive, root, monkeypatch, listed):
+    monkeypatch.setattr("pond_core.store.table._MAX_LISTED", listed)
+    monkeypatch.setattr("pond_core.store.table._PATCHED_ROWS", 2)
+    for name in "abc":
+        write_session(root, conversation("one", "two", "three", session=name), name)
+        archive.sync()
+    store, chance = archive._context.store, random.Random(1)
+    wanted = messages_by_key(store)
+    for turn in range(12):
+        changes = {key: f"model {turn}.{n}" for n, key in enumerate(chance.sample(sorted(wanted), turn % 10))}
+        patched(store, changes | {("a", "none such"): "", ("none such", "x"): ""})
+        wanted |= {key: wanted[key] | {"model": model} for key, model in changes.items()}
+
+        assert messages_by_key(store) == wanted
+        if turn == 5:
+            archive.optimize()
+    assert [said(archive, name) for name in "abc"] == [["one", "two", "three"]] * 3
+
+
+def test_a_patch_under_a_lapsed_lease_doubles_no_row(archive, root, monkeypatch):
+    write_session(root, conversation("one", "two"))
+    archive.sync()
+    monkeypatch.setattr(LocalFiles, "lease", lambda *_: nullcontext())
+    store, select, rivals = archive._context.store, Table.select, [Archive.open(archive.location)]
+    key = min(messages_by_key(store))
+
+    def overtaken(self, *arguments):
+        found = select(self, *arguments)
+        if rivals:
+            with rivals.pop() as rival:
+                patched(rival._context.store, {key: "the rival's"})
+        return found
+
+    monkeypatch.setattr(Table, "select", overtaken)
+    with pytest.raises(Conflict):
+        patched(store, {key: "too late"})
+    assert messages_by_key(store)[key]["model"] == "the rival's"
 
 
 def test_a_long_sync_first_commits_the_newest_sessions(archive, root, monkeypatch):

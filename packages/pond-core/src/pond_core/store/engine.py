@@ -12,6 +12,7 @@ os.environ.update(_added)
 try:
     import lance
     import lance.file
+    import lance.fragment
     import lance.query
     import pyarrow as pa
 

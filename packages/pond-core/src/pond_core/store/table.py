@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +30,7 @@ _MAX_LISTED = 256  # a longer IN list costs more to plan than one column costs t
 _INDEXING_MIB = 512  # Lance's own limit is 2 GiB for each core
 _BUCKET_READ_BYTES = 2**18  # reads that lie this close are one request
 _ROWS_PER_INDEXER = 20_000
+_PATCHED_ROWS = 1024
 _DAMAGE_HINT = "if this persists, run `pond verify`"
 
 
@@ -192,15 +194,15 @@ class Table:
     def insert(self, rows: pa.Table) -> None:
         """Add the rows whose key is new. Keys must be unique within `rows`."""
         if not self._append_if_new(rows):
-            self._merge(rows, insert=True, update=False)
+            self._merge(rows, update=False)
 
     def upsert(self, rows: pa.Table, condition: str | None = None) -> int:
         """Add or replace rows, replacing only where `condition` holds of `source` and `target`. Says how many."""
-        return sum(self._merge(rows, insert=True, update=True, condition=condition))
+        return sum(self._merge(rows, update=True, condition=condition))
 
     def replace(self, rows: pa.Table) -> int:
         """Like `upsert`, but says how many of the rows were there already."""
-        return 0 if self._append_if_new(rows) else self._merge(rows, insert=True, update=True)[1]
+        return 0 if self._append_if_new(rows) else self._merge(rows, update=True)[1]
 
     def overwrite(self, batches: Iterable[pa.RecordBatch]) -> None:
         """Replace all rows, the schema and the file format in one commit. The indexes go."""
@@ -229,8 +231,25 @@ class Table:
                 dataset.merge_insert(self.spec.key).use_index(False).when_matched_delete().execute(keys)
 
     def patch(self, rows: pa.Table) -> None:
-        """Change some columns of stored rows, given with their key."""
-        self._merge(rows, insert=False, update=True)
+        """Change some columns of stored rows, given with their key. A merge would read every column of every row."""
+        latest, key = self._connection.recent(self.spec), self.spec.key
+        places = {each: place for place, each in enumerate(zip(*rows.select(key).to_pydict().values(), strict=True))}
+        stored = latest.select(key[0], {each[0] for each in places}, ["_rowid", *key]).to_pydict().values()
+        found = sorted((row[0], places[row[1:]]) for row in zip(*stored, strict=True) if row[1:] in places)
+        if not found:
+            return
+        kept = [name for name in self.spec.schema.names if name not in rows.column_names]
+
+        def changed() -> Iterator[pa.RecordBatch]:
+            for start in range(0, len(found), _PATCHED_ROWS):
+                row_ids, given = zip(*found[start : start + _PATCHED_ROWS], strict=True)
+                old, new = latest.take(row_ids, kept), rows.take(list(given))
+                columns = [(old if name in kept else new)[name] for name in self.spec.schema.names]
+                yield from pa.table(columns, schema=self.spec.schema).to_batches()
+
+        with self.writing() as dataset:
+            change = _moved(latest.dataset, [row_id for row_id, _ in found], changed())
+            dataset._ds = lance.LanceDataset.commit(dataset, change, read_version=latest.version)._ds
 
     def delete(self, where: str) -> None:
         """Hide rows. Their bytes stay in the table's files until it is purged."""
@@ -367,13 +386,12 @@ class Table:
         schema = pa.schema([field for field in self.spec.schema if field.name in rows.column_names])
         return pa.table([rows[name] for name in schema.names], schema=schema)
 
-    def _merge(self, rows: pa.Table, *, insert: bool, update: bool, condition: str | None = None) -> tuple[int, int]:
+    def _merge(self, rows: pa.Table, *, update: bool, condition: str | None = None) -> tuple[int, int]:
         if not rows.num_rows:
             return 0, 0
         with self.writing() as dataset:
             # For many keys, a join on the key columns beats probing an index once for each.
-            merge = dataset.merge_insert(self.spec.key).use_index(False)
-            merge = merge.when_not_matched_insert_all() if insert else merge
+            merge = dataset.merge_insert(self.spec.key).use_index(False).when_not_matched_insert_all()
             merge = merge.when_matched_update_all(condition) if update else merge
             change, done = merge.execute_uncommitted(self._as_stored(rows))
             if not done["num_inserted_rows"]:  # or the note of the keys that it adds would take 66 KB
@@ -384,7 +402,23 @@ class Table:
 
 @cache
 def _no_rows(spec: TableSpec) -> pa.Table:
-    return spec.schema.empty_table()
+    return spec.schema.append(pa.field("_rowid", pa.uint64())).empty_table()
+
+
+def _moved(dataset: lance.LanceDataset, row_ids: Sequence[int], rows: Iterator[pa.RecordBatch]) -> Any:
+    """The operation that puts `rows`, in new fragments, in the place of those with the ascending `row_ids`."""
+    reader = pa.RecordBatchReader.from_batches(dataset.schema, rows)
+    new = lance.fragment.write_fragments(reader, dataset, max_bytes_per_file=FILE_BYTES)
+    left = {
+        number: dataset.get_fragment(number).delete_rows(row_id & 0xFFFFFFFF for row_id in own)
+        for number, own in groupby(row_ids, lambda row_id: row_id >> 32)
+    }
+    return lance.LanceOperation.Update(
+        removed_fragment_ids=[number for number, fragment in left.items() if fragment is None],
+        updated_fragments=[fragment for fragment in left.values() if fragment],
+        new_fragments=new,
+        update_mode="rewrite_rows",
+    )
 
 
 def _fragment_ids(dataset: lance.LanceDataset) -> set[int]:
