@@ -41,6 +41,25 @@ def test_a_signal_stops_the_server_whatever_code_it_interrupts(place):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+INTERRUPTED_WHILE_LOADING = """
+import signal, sys, pond_cli.main
+
+def lose_one(event, arguments):
+    if event == "import" and arguments[0] == "click":
+        type("Finalized", (), {"__del__": lambda _: signal.raise_signal(signal.SIGINT)})()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lose_one)
+pond_cli.main.main()
+"""
+
+
+def test_ctrl_c_is_not_lost_while_the_command_loads():
+    command = [sys.executable, "-c", INTERRUPTED_WHILE_LOADING, "serve", "--transport", "none"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (130, "pond: interrupted")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal's sender prefer a thread")
 @pytest.mark.parametrize("transport", ["none", "http"])
 def test_a_signal_stops_the_server_whichever_thread_takes_it(transport):

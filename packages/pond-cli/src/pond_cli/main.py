@@ -5,10 +5,12 @@ import os
 import sys
 
 from pond_common import console
+from pond_common.interrupts import repeat_if_lost
 
 
 def main() -> None:
     console.prepare()
+    sys.unraisablehook = repeat_if_lost
     arguments = sys.argv[1:]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin while it loads
     if {"serve", "mcp", "ui"}.isdisjoint(arguments):

@@ -1,13 +1,13 @@
 """Signals as a request to stop, which is neither lost nor cut short by a second one."""
 
 import math
-import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from pond_common.interrupts import repeat_if_lost
 
 # A closed terminal sends two signals, and the last commit may hold the only copy of some lines.
 _UNDISTURBED_SECONDS = 15.0
@@ -29,13 +29,10 @@ def until_told_to_stop() -> Iterator[None]:
             raise KeyboardInterrupt if number == signal.SIGINT else _Terminated
 
     def stop_again(lost: "sys.UnraisableHookArgs") -> None:
-        """Python drops what is raised in a finalizer, of which every import runs one."""
         nonlocal asked_at
         if isinstance(lost.exc_value, KeyboardInterrupt):
-            asked_at, number = -math.inf, signal.SIGTERM if isinstance(lost.exc_value, _Terminated) else signal.SIGINT
-            threading.Timer(0.05, os.kill, [os.getpid(), number]).start()
-        else:
-            sys.__unraisablehook__(lost)
+            asked_at = -math.inf
+        repeat_if_lost(lost, signal.SIGTERM if isinstance(lost.exc_value, _Terminated) else signal.SIGINT)
 
     signal.signal(signal.SIGTERM, stop)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
