@@ -148,3 +148,18 @@ def test_json_of_any_depth_is_archived_and_read(archive, root, tmp_path, depth):
     assert archive.sync().failed == 0
     assert said(archive) == ["an aardvark", "a bandicoot"]
     assert list(restored(archive, "s1", tmp_path / "out").values()) == [data]
+
+
+@pytest.mark.parametrize(
+    "number", ["0.00005", "-0.0000012", "1e-7", "2.5e-10", "1e+21", "3.0", "0.25", pytest.param("7" * 5000, id="long")]
+)
+def test_a_number_in_a_tool_call_is_found_as_the_client_spelled_it(archive, root, number):
+    call = {
+        "role": "assistant",
+        "content": [{"type": "tool_use", "id": "t", "name": "Tune", "input": {"rate": "HERE"}}],
+    }
+    write_session(root, lines(record(0), record(1, message=call)).replace(b'"HERE"', number.encode()))
+    archive.sync()
+
+    assert archive.sql("SELECT text FROM parts WHERE type = 'tool_call'").to_pylist() == [{"text": number}]
+    assert archive.search(number[:50], mode="exact", within="tools").sessions

@@ -47,7 +47,7 @@ def load_json(data: bytes | str) -> Json:
         return load_strict_json(data)
     except ValueError:
         text = data.decode("utf-8", "replace") if isinstance(data, bytes) else data
-        return _tame(json.loads(_quote_deep_values(text.removeprefix("\ufeff")), strict=False))
+        return _tame(json.loads(_quote_deep_values(text.removeprefix("\ufeff")), strict=False, parse_int=_integer))
 
 
 def load_strict_json(data: bytes | str) -> Json:
@@ -74,6 +74,14 @@ def json_copy(value: Json) -> Json:
 def valid_text(text: str) -> str:
     """The text with U+FFFD in place of each lone surrogate."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _integer(digits: str) -> int | str:
+    """Python converts no more than some thousands of digits."""
+    try:
+        return int(digits)
+    except ValueError:
+        return digits
 
 
 def _tame(value: Json, depth: int = 0) -> Json:

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from decimal import Decimal
 from typing import Protocol
 
 from pond_core.model.parts import File, FileData, Json, Part, Reasoning, Text, ToolCall, ToolResult
@@ -125,8 +126,16 @@ def plain_text(value: Json) -> str | None:
             else:
                 pending += reversed(item)
         elif item is not None and not isinstance(item, bool):
-            lines.append(str(item))
+            lines.append(_spelled(item))
     return "\n".join(lines) or None
+
+
+def _spelled(number: float) -> str:
+    """As JavaScript, and so most clients, would have written it: 0.00005 and 1e-7, where Python has 5e-05 and 1e-07."""
+    digits, _, exponent = (text := str(number)).partition("e")
+    if type(number) is not float or not exponent:
+        return text
+    return f"{Decimal(text):f}" if -7 < int(exponent) < 21 else f"{digits}e{int(exponent):+}"
 
 
 def is_encoded_url(text: str) -> bool:
